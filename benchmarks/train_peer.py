@@ -1,0 +1,63 @@
+"""Trains the peer: YOLO26n from scratch with Ultralytics' own recipe, on the photos that pickline learns from.
+
+    python benchmarks/train_peer.py $PICKLINE_DATA/cyprus-belt runs/peer
+
+Run it again to resume.
+"""
+
+import sys
+from pathlib import Path
+
+import cv2
+import yaml
+
+import pickline_train  # noqa: F401 - puts Ultralytics offline before it is imported
+from pickline.datasets.labels import Dataset
+from pickline.datasets.read import read_dataset
+from pickline.datasets.split import hold_out
+from pickline.photos import read_photo
+
+BELT_LEFT, BELT_RIGHT = 240, 752
+
+
+def write_windows(dataset: Dataset, root: Path, split: str) -> None:
+    """Saves the belt window of each photo, with its labels, in Ultralytics' format."""
+    for kind in ("images", "labels"):
+        (root / kind / split).mkdir(parents=True, exist_ok=True)
+    for photo in dataset.photos:
+        window = read_photo(photo.path)[:, BELT_LEFT:BELT_RIGHT]
+        height, width = window.shape[:2]
+        rows = []
+        for label in photo.labels:
+            x0, y0, x1, y1 = label.box
+            x0, x1 = max(x0 - BELT_LEFT, 0), min(x1 - BELT_LEFT, width)
+            box = (x0 + x1) / 2 / width, (y0 + y1) / 2 / height, (x1 - x0) / width, (y1 - y0) / height
+            rows.append(" ".join(map(str, (dataset.materials.index(label.material), *box))))
+        cv2.imwrite(str(root / "images" / split / f"{photo.path.stem}.png"), window)
+        (root / "labels" / split / f"{photo.path.stem}.txt").write_text("\n".join(rows))
+
+
+def main(data: Path, out: Path) -> None:
+    import matplotlib
+    from ultralytics import YOLO
+    from ultralytics.utils import USER_CONFIG_DIR
+
+    # Ultralytics downloads a font for its plots unless one of this name is there.
+    font = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
+    (USER_CONFIG_DIR / "Arial.ttf").write_bytes(font.read_bytes())
+    last = out / "train/weights/last.pt"
+    if last.exists():
+        YOLO(last).train(resume=True)
+        return
+    learn, check = hold_out(read_dataset(data, "train"))
+    write_windows(learn, out, "train")
+    write_windows(check, out, "val")
+    spec = {"path": str(out), "train": "images/train", "val": "images/val", "names": list(learn.materials)}
+    (out / "data.yaml").write_text(yaml.safe_dump(spec))
+    YOLO("yolo26n.yaml").train(
+        data=out / "data.yaml", imgsz=384, epochs=100, project=out, name="train", cache=True, plots=False
+    )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]).resolve())

@@ -1,0 +1,1 @@
+"""Timing, CPU and memory of a line on this device."""

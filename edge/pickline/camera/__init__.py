@@ -1,0 +1,1 @@
+"""Frames with their capture time, from cameras and recordings."""

@@ -1,0 +1,1 @@
+"""A running line: its config, its main loop and its events."""

@@ -1,0 +1,32 @@
+"""Labelled photos, whatever format they came in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pickline.arrays import Floats, Size
+
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Label:
+    """One piece, in the pixels of the upright photo. The photo's top left corner is (0, 0)."""
+
+    material: str
+    box: Box
+    """x0, y0, x1, y1."""
+    polygons: tuple[Floats, ...] = ()
+    """The outline, as one (n, 2) array for each visible part. Empty when only the box is known."""
+
+
+@dataclass(frozen=True, slots=True)
+class Photo:
+    path: Path
+    size: Size
+    labels: tuple[Label, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    photos: tuple[Photo, ...]
+    materials: tuple[str, ...]

@@ -1,0 +1,1 @@
+"""From detections to pieces, and from pieces to picks."""

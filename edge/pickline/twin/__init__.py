@@ -1,0 +1,1 @@
+"""The simulated line: belt, pieces, pickers, and the truth."""

@@ -1,0 +1,1 @@
+"""Models, runtimes, and the geometry that training and the device share."""

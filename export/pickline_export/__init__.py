@@ -1,0 +1,1 @@
+"""From a trained network to one checked, self-describing ONNX file."""

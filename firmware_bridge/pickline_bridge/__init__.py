@@ -1,0 +1,1 @@
+"""Pick commands and the links that carry them."""

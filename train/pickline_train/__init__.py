@@ -1,0 +1,11 @@
+"""Networks and their training."""
+
+import os
+from pathlib import Path
+
+# Ultralytics reads these at import. They stop its analytics, update checks and pip installs.
+os.environ["YOLO_OFFLINE"] = "1"
+os.environ["YOLO_AUTOINSTALL"] = "0"
+_settings = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "pickline")
+_settings.mkdir(parents=True, exist_ok=True)
+os.environ.setdefault("YOLO_CONFIG_DIR", str(_settings))
