@@ -5,10 +5,6 @@ from typing import Protocol
 from pickline_bridge.messages import Cancel, Outcome, Pick
 
 
-class LinkError(Exception):
-    """A link cannot be opened. The message gives the cause and the remedy, and no secret."""
-
-
 class Link(Protocol):
     """The daemon's end. No call blocks, and none raises once the link is open."""
 

@@ -1,5 +1,6 @@
 """What the daemon and a picker say to each other."""
 
+import time
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -27,7 +28,7 @@ class Pick(Message):
     y_mm: float
     due_unix_ms: int
     expires_unix_ms: int
-    """The last moment at which a picker may accept the pick."""
+    """After this the pick is void."""
     speed_mm_s: float
     angle_deg: float
     """Direction in which the gripper's jaws close, from +x toward +y."""
@@ -49,5 +50,9 @@ class Outcome(Message):
 
 class PickerState(Message):
     ready: bool
-    unix_ms: int
-    """The picker's clock when it sent this."""
+    unix_ms: int | None = None
+    """The picker's clock when it sent this. A last will has none."""
+
+
+def unix_ms() -> int:
+    return time.time_ns() // 1_000_000

@@ -1,0 +1,5 @@
+"""The error that a user can put right."""
+
+
+class LinkError(Exception):
+    """A link cannot be opened. The message gives the cause and the remedy, and no secret."""

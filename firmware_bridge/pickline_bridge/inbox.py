@@ -1,0 +1,44 @@
+"""The rules by which a picker accepts commands, on any link."""
+
+import contextlib
+import queue
+from collections.abc import Callable
+
+from pickline_bridge.messages import Cancel, Outcome, Pick, unix_ms
+
+REMEMBERED = 4096
+
+
+class Inbox:
+    """Drops repeats and stale revisions, and answers an expired pick with `late`."""
+
+    def __init__(self, report: Callable[[Outcome], None]) -> None:
+        self._report = report
+        self._revisions: dict[str, int] = {}
+        self._waiting: queue.Queue[Pick | Cancel] = queue.Queue(REMEMBERED)
+
+    def put(self, message: Pick | Cancel) -> None:
+        """Called by the link's thread."""
+        with contextlib.suppress(queue.Full):
+            self._waiting.put_nowait(message)
+
+    def receive(self, timeout_s: float) -> Pick | Cancel | None:
+        with contextlib.suppress(queue.Empty):
+            while not self._accepts(message := self._waiting.get(timeout=timeout_s)):
+                pass
+            return message
+        return None
+
+    def _accepts(self, message: Pick | Cancel) -> bool:
+        earlier = self._revisions.get(message.id)
+        if earlier is not None and message.revision <= earlier:
+            return False
+        self._revisions[message.id] = message.revision
+        if len(self._revisions) > REMEMBERED:
+            del self._revisions[next(iter(self._revisions))]
+        if isinstance(message, Pick) and unix_ms() > message.expires_unix_ms:
+            # An earlier revision may have been carried out, and then it has an outcome of its own.
+            if earlier is None:
+                self._report(Outcome(id=message.id, result="late"))
+            return False
+        return True
