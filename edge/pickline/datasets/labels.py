@@ -18,6 +18,10 @@ class Label:
     polygons: tuple[Floats, ...] = ()
     """The outline, as one (n, 2) array for each visible part. Empty when only the box is known."""
 
+    def scaled(self, factor: float) -> "Label":
+        x0, y0, x1, y1 = (side * factor for side in self.box)
+        return Label(self.material, (x0, y0, x1, y1), tuple(part * factor for part in self.polygons))
+
 
 @dataclass(frozen=True, slots=True)
 class Photo:

@@ -1,0 +1,92 @@
+"""A labelled picture under composition: pieces are laid on it, and the labels follow what stays visible."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from pickline.arrays import Floats, Image
+from pickline.datasets.cutouts import Cutout, fill, paste
+from pickline.datasets.labels import Label
+from pickline.vision.geometry import bounds, corners, project, scaling, shifting, turning
+
+LEAST_VISIBLE = 0.15
+"""A piece of which less shows, under others or at the picture's edge, carries no label."""
+MOST_COVERED = 0.55
+"""A new piece hides no more than this share of a piece below."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Laid:
+    material: str
+    outline: Floats
+    area: float
+
+
+class Scene:
+    def __init__(self, image: Image) -> None:
+        self.image = image
+        self.size = image.shape[1], image.shape[0]
+        self.owners = np.zeros(image.shape[:2], np.int16)
+        """For each pixel, the number from 1 of the piece on top. 0 is the belt."""
+        self._laid: list[_Laid] = []
+
+    def note(self, label: Label, matrix: Floats) -> None:
+        """Records a piece that the picture already shows. `matrix` leads from its photo to the picture."""
+        polygons = [project(matrix, part) for part in label.polygons or (corners(*label.box),)]
+        x0, y0, x1, y1 = np.clip(bounds(np.vstack(polygons)) + np.array([0, 0, 1, 1]), 0, self.size * 2).astype(int)
+        if x1 > x0 and y1 > y0:
+            mask = fill((x1 - x0, y1 - y0), [polygon - (x0, y0) for polygon in polygons])
+            self._claim(label.material, polygons, (slice(y0, y1), slice(x0, x1)), mask)
+
+    def drop(self, rng: Generator, cutout: Cutout, scale: float, piled: bool) -> None:
+        """Lays a piece at a random angle: against another if `piled`, else on free belt, if there is room."""
+        pose = turning(rng.uniform(0, math.tau)) @ scaling(scale, scale * rng.choice([-1, 1])) @ cutout.centred
+        outline = project(pose, cutout.outline)
+        for _ in range(6):
+            place = self._beside(rng, outline) if piled and self._laid else rng.uniform(0, self.size)
+            if self._hides(outline + place) <= (MOST_COVERED if piled else 0):
+                matrix = shifting(*place) @ pose
+                shadow = rng.normal(0, 2 * scale), rng.normal(0, 2 * scale)
+                if pasted := paste(self.image, cutout, matrix, shadow, math.exp(rng.normal(0, 0.15))):
+                    self._claim(cutout.material, [outline + place], *pasted)
+                return
+
+    def labels(self) -> tuple[Label, ...]:
+        """Boxes around what can be seen of each piece."""
+        visible = np.bincount(self.owners.ravel(), minlength=len(self._laid) + 1)
+        labels = []
+        for number, laid in enumerate(self._laid, 1):
+            if visible[number] < max(LEAST_VISIBLE * laid.area, 12):
+                continue
+            x, y, width, height = cv2.boundingRect((self.owners == number).view(np.uint8))
+            seen, whole = np.array([x, y, x + width, y + height]), bounds(laid.outline)
+            # The outline is finer than the mask, so it decides each side that nothing hides.
+            box = np.clip(np.where(abs(seen - whole) < 2, whole, seen), 0, self.size * 2)
+            labels.append(Label(laid.material, tuple(box.tolist())))
+        return tuple(labels)
+
+    def _claim(self, material: str, polygons: list[Floats], region: tuple[slice, slice], mask: Image) -> None:
+        area = sum(cv2.contourArea(polygon.astype(np.float32)) for polygon in polygons)
+        self._laid.append(_Laid(material, np.vstack(polygons), area))
+        self.owners[region][mask > 127] = len(self._laid)
+
+    def _beside(self, rng: Generator, outline: Floats) -> Floats:
+        other = self._laid[rng.integers(len(self._laid))].outline
+        distance = rng.uniform(0.45, 0.95) * (np.ptp(other, axis=0).mean() + np.ptp(outline, axis=0).mean()) / 2
+        return np.asarray(other.mean(axis=0) + turning(rng.uniform(0, math.tau))[:2, 0] * distance)
+
+    def _hides(self, outline: Floats) -> float:
+        """The largest share of any piece that would be out of sight with this outline on top."""
+        x0, y0, x1, y1 = np.clip(bounds(outline), 0, self.size * 2).astype(int)
+        under = self.owners[y0:y1, x0:x1]
+        if not under.any():
+            return 0
+        covered = np.bincount(under[fill((x1 - x0, y1 - y0), [outline - (x0, y0)]) > 127])
+        shares = [
+            1 - (np.count_nonzero(self.owners == number) - covered[number]) / max(self._laid[number - 1].area, 1)
+            for number in np.flatnonzero(covered[1:]) + 1
+        ]
+        return float(max([*shares, 1e-3])) if shares else 0

@@ -1,0 +1,59 @@
+"""What a model file says about itself."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pickline.arrays import Size
+from pickline.vision.geometry import scaled
+
+METADATA_KEY = "pickline"
+FORMAT = 1
+
+
+class Accuracy(BaseModel):
+    """Precision and recall are at the model's working threshold, with IoU 0.5 and the right material."""
+
+    photos: int
+    pieces: int
+    map50: float
+    map50_95: float
+    precision: float
+    recall: float
+    map50_by_material: dict[str, float]
+
+
+class TrainingData(BaseModel):
+    name: str
+    photos: int
+    credit: str
+
+
+class Card(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: int = FORMAT
+    task: Literal["detect"] = "detect"
+    network: str
+    materials: tuple[str, ...] = Field(min_length=1)
+    photo_side: int = Field(gt=0)
+    """A photo has no known scale, so its long side is resized to this."""
+    mm_per_px: float | None = Field(gt=0)
+    """The scale of the input on a line. None where it is unknown: the window is then taken as a photo."""
+    input_size: Size | None = None
+    """None where the input may be any multiple of 32 pixels each way."""
+    min_score: float = Field(0.25, gt=0, lt=1)
+    precision: Literal["fp32", "int8"] = "fp32"
+    training_data: TrainingData | None = None
+    held_out: Accuracy | None = None
+    """Measured on the training photos that were held out."""
+
+    def size_for_photo(self, photo: Size) -> Size:
+        room = self.input_size or (self.photo_side, self.photo_side)
+        return scaled(photo, min(room[0] / photo[0], room[1] / photo[1]))
+
+    def size_for_window(self, length_mm: float, width_mm: float) -> Size:
+        """A wider belt means more pixels, never smaller pieces."""
+        if self.mm_per_px is None or self.input_size:
+            return self.size_for_photo((round(length_mm), round(width_mm)))
+        return round(length_mm / self.mm_per_px), round(width_mm / self.mm_per_px)

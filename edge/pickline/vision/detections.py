@@ -1,0 +1,72 @@
+"""What a detector finds in one picture."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pickline.arrays import Floats, Ints
+from pickline.vision.geometry import ious
+
+SAME_PIECE_IOU = 0.6
+"""Boxes that overlap more than this show one piece, whatever materials they name."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Detections:
+    """One row for each piece."""
+
+    boxes: Floats
+    """(n, 4): x0, y0, x1, y1."""
+    scores: Floats
+    """(n, materials), each from 0 to 1."""
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    @property
+    def materials(self) -> Ints:
+        return np.asarray(self.scores.argmax(axis=1))
+
+    @property
+    def best_scores(self) -> Floats:
+        return np.asarray(self.scores.max(axis=1))
+
+    def above(self, min_score: float) -> "Detections":
+        keep = self.best_scores >= min_score
+        return Detections(self.boxes[keep], self.scores[keep])
+
+    def rescaled(self, size: tuple[float, float], to: tuple[float, float]) -> "Detections":
+        """From a picture of `size` to one of size `to`. What lies in the padding is cut off."""
+        boxes = np.clip(self.boxes, 0, size * 2) * np.divide(to * 2, size * 2)
+        keep = (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
+        return Detections(boxes[keep], self.scores[keep])
+
+
+def from_anchors(output: Floats, min_score: float) -> Detections:
+    """Reads YOLO's usual output: a column of centre, size and material scores for each anchor."""
+    candidates = output[:, output[4:].max(axis=0) >= min_score].T
+    centres, halves = candidates[:, :2], candidates[:, 2:4] / 2
+    return _merge(np.hstack([centres - halves, centres + halves]), candidates[:, 4:])
+
+
+def from_rows(output: Floats, min_score: float, materials: int) -> Detections:
+    """Reads an end-to-end model's output: rows of box, score and material."""
+    rows = output[output[:, 4] >= min_score]
+    return _merge(rows[:, :4], np.eye(materials, dtype=np.float32)[rows[:, 5].astype(int)] * rows[:, 4:5])
+
+
+def _merge(boxes: Floats, scores: Floats) -> Detections:
+    """Keeps the best of each cluster of boxes, placed at the cluster's weighted mean."""
+    if not len(boxes):
+        return Detections(boxes, scores)
+    best = scores.max(axis=1)
+    rectangles = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+    kept = np.asarray(cv2.dnn.NMSBoxes(rectangles, best, 0, SAME_PIECE_IOU), int)  # type: ignore[arg-type]
+    overlap = ious(boxes[kept], boxes)
+    members = (overlap > SAME_PIECE_IOU) & (overlap == overlap.max(axis=0, initial=0))
+    members[np.arange(len(kept)), kept] = True
+    weights = members * (best * best + 1e-12)
+    weights /= weights.sum(axis=1, keepdims=True)
+    # An end-to-end model names a second material in a second row, so each material keeps its best score.
+    return Detections(weights @ boxes, (members[:, :, None] * scores).max(axis=1))

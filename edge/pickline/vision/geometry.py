@@ -1,0 +1,145 @@
+"""The one way from a picture to a model's input, for training, photos and the line alike.
+
+Coordinates are continuous: a picture's top left corner is (0, 0), and its first pixel's centre (0.5, 0.5).
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pickline.arrays import Floats, Image, Size
+from pickline.camera.frame import Picture
+
+STRIDE = 32
+PADDING = 114
+
+
+def scaling(x: float, y: float) -> Floats:
+    return np.diag([x, y, 1.0])
+
+
+def shifting(x: float, y: float) -> Floats:
+    return np.array([[1.0, 0, x], [0, 1, y], [0, 0, 1]])
+
+
+def turning(radians: float) -> Floats:
+    cos, sin = math.cos(radians), math.sin(radians)
+    return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+
+
+def project(matrix: Floats, points: Floats) -> Floats:
+    """Takes (n, 2) points through a 3x3 matrix."""
+    moved = points @ matrix[:, :2].T + matrix[:, 2]
+    return np.asarray(moved[:, :2] / moved[:, 2:])
+
+
+def corners(x0: float, y0: float, x1: float, y1: float) -> Floats:
+    return np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]], np.float64)
+
+
+def bounds(points: Floats) -> Floats:
+    """The box x0, y0, x1, y1 around (n, 2) points."""
+    return np.concatenate([points.min(axis=0), points.max(axis=0)])
+
+
+def overlaps(boxes: Floats, others: Floats) -> Floats:
+    """The area that each of (n, 4) boxes shares with each of (m, 4) others."""
+    sides = np.minimum(boxes[:, None, 2:], others[:, 2:]) - np.maximum(boxes[:, None, :2], others[:, :2])
+    sides = np.maximum(sides, 0)
+    return np.asarray(sides[..., 0] * sides[..., 1])
+
+
+def areas(boxes: Floats) -> Floats:
+    return np.asarray((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]))
+
+
+def ious(boxes: Floats, others: Floats) -> Floats:
+    shared = overlaps(boxes, others)
+    return np.asarray(shared / (areas(boxes)[:, None] + areas(others) - shared + 1e-9))
+
+
+def scaled(size: Size, factor: float) -> Size:
+    return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
+
+
+def padded(size: Size) -> Size:
+    """The smallest input that holds a picture of this size."""
+    return -(-size[0] // STRIDE) * STRIDE, -(-size[1] // STRIDE) * STRIDE
+
+
+def pad(image: Image, size: Size) -> Image:
+    """Pads at the right and the bottom, so that coordinates stay as they are."""
+    below, right = size[1] - image.shape[0], size[0] - image.shape[1]
+    return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(PADDING,) * 3)
+
+
+@dataclass(frozen=True, slots=True)
+class PlaneWarp:
+    """A warp worked out for planes of one size. It reads only the pixels that it needs."""
+
+    region: tuple[slice, slice]
+    halvings: int
+    inverse: Floats
+    size: Size
+
+    @classmethod
+    def of(cls, source: Size, matrix: Floats, size: Size) -> "PlaneWarp":
+        """`matrix` takes the source's coordinates to the result's."""
+        outline = project(np.linalg.inv(matrix), corners(0, 0, *size))
+        edges = np.linalg.norm(outline - np.roll(outline, -1, axis=0), axis=1)
+        # Bilinear sampling skips pixels once it shrinks by 2 or more, so such steps are averaged first.
+        shrink = min((edges / np.tile(size, 2)).min(), *source)
+        halvings = max(0, math.floor(math.log2(shrink) + 1e-6))
+        step = 2**halvings
+        limit = np.array(source) // step
+        start = np.clip(np.floor(outline.min(axis=0) / step) - 1, 0, limit - 1).astype(int) * step
+        stop = np.clip(np.ceil(outline.max(axis=0) / step) + 1, 1, limit).astype(int) * step
+        forward = shifting(-0.5, -0.5) @ matrix @ shifting(*start) @ scaling(step, step) @ shifting(0.5, 0.5)
+        inverse = np.linalg.inv(forward)
+        region = slice(start[1], stop[1]), slice(start[0], stop[0])
+        return cls(region, halvings, inverse / inverse[2, 2], size)
+
+    def __call__(self, plane: Image, outside: int | None = None) -> Image:
+        """Beyond the source's edge the result is `outside`, or else the edge repeated."""
+        plane = plane[self.region]
+        for _ in range(self.halvings):
+            plane = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
+        fill = (outside or 0,) * 4
+        if abs(self.inverse[2, 0]) + abs(self.inverse[2, 1]) < 1e-9:
+            return cv2.warpAffine(plane, self.inverse[:2], self.size, None, flags, border, fill)
+        return cv2.warpPerspective(plane, self.inverse, self.size, None, flags, border, fill)
+
+
+def warp(image: Image, matrix: Floats, size: Size, outside: int | None = None) -> Image:
+    return PlaneWarp.of((image.shape[1], image.shape[0]), matrix, size)(image, outside)
+
+
+def resize(image: Image, size: Size) -> Image:
+    return warp(image, scaling(size[0] / image.shape[1], size[1] / image.shape[0]), size)
+
+
+class Warp:
+    """A fixed warp of a camera's pictures. Colour is converted last, when the pixels are fewest."""
+
+    def __init__(self, source: Size, matrix: Floats, size: Size) -> None:
+        self._source, self._matrix, self.size = source, matrix, size
+        self._by_shape: dict[tuple[int, ...], PlaneWarp] = {}
+
+    def colour(self, picture: Picture) -> Image:
+        planes = [self._plane(plane) for plane in picture.planes]
+        return planes[0] if picture.to_bgr is None else cv2.transform(cv2.merge(planes), picture.to_bgr)
+
+    def grey(self, picture: Picture) -> Image:
+        plane = self._plane(picture.planes[0])
+        return plane if plane.ndim == 2 else cv2.cvtColor(plane, cv2.COLOR_BGR2GRAY)
+
+    def _plane(self, plane: Image) -> Image:
+        if plane.shape not in self._by_shape:
+            height, width = plane.shape[:2]
+            to_full = scaling(round(self._source[0] / width), round(self._source[1] / height))
+            self._by_shape[plane.shape] = PlaneWarp.of((width, height), self._matrix @ to_full, self.size)
+        return self._by_shape[plane.shape](plane)

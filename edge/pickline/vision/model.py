@@ -1,0 +1,90 @@
+"""A model file: pickline's own, or a stock Ultralytics export."""
+
+import ast
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnxruntime
+
+from pickline.errors import PicklineError
+from pickline.vision.card import FORMAT, METADATA_KEY, Card
+
+SHIPPED = Path(__file__).parent.parent / "models"
+_REMEDY = "Copy it again, or make it with `pickline export`."
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.stem for path in SHIPPED.glob("*.onnx"))
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    onnx: bytes
+    card: Card
+    input_shape: tuple[int | str, ...]
+    """A name stands for a free dimension."""
+    takes_pixels: bool
+    """True for uint8 BGR, channels last. False for Ultralytics' float RGB from 0 to 1, channels first."""
+    gives_rows: bool
+    """True for an end-to-end head's rows, False for a column for each anchor."""
+
+    @classmethod
+    def load(cls, name_or_file: str | Path) -> "Model":
+        path = SHIPPED / f"{name_or_file}.onnx" if name_or_file in shipped_names() else Path(name_or_file)
+        try:
+            return cls.parse(path.read_bytes(), str(path))
+        except OSError as error:
+            raise PicklineError(
+                f"{path}: cannot read the model: {error.strerror}.\n"
+                f"Give an ONNX file, or a shipped model: {', '.join(shipped_names())}."
+            ) from error
+
+    @classmethod
+    def parse(cls, onnx: bytes, name: str) -> "Model":
+        session = _inspect(onnx, name)
+        metadata, given = session.get_modelmeta().custom_metadata_map, session.get_inputs()[0]
+        try:
+            card = _own_card(metadata, name) if METADATA_KEY in metadata else _stock_card(metadata, given.shape, name)
+        except (KeyError, ValueError, SyntaxError) as error:
+            raise PicklineError(f"{name}: its metadata does not say what the model finds.\n{_REMEDY}") from error
+        return cls(onnx, card, tuple(given.shape), given.type == "tensor(uint8)", _gives_rows(metadata))
+
+
+def _inspect(onnx: bytes, name: str) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    try:
+        return onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"], enable_fallback=0)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise PicklineError(
+            f"{name}: not a whole ONNX model ({len(onnx):,} bytes): it is truncated, damaged or of another kind.\n"
+            f"{_REMEDY}"
+        ) from error
+
+
+def _own_card(metadata: dict[str, str], name: str) -> Card:
+    fields = json.loads(metadata[METADATA_KEY])
+    if fields["format"] > FORMAT:
+        raise PicklineError(f"{name}: model format {fields['format']} is newer than this pickline. Upgrade it.")
+    return Card.model_validate(fields)
+
+
+def _stock_card(metadata: dict[str, str], shape: list[int | str], name: str) -> Card:
+    if metadata["task"] != "detect":
+        raise PicklineError(f"{name}: a model for the task {metadata['task']!r}. Give a detector.")
+    batch, _, height, width = shape
+    if isinstance(batch, int) and batch > 1:
+        raise PicklineError(f"{name}: it takes {batch} pictures at a time. Export it with batch=1.")
+    return Card(
+        network=metadata.get("description", "Ultralytics").split(" trained on")[0],
+        materials=tuple(ast.literal_eval(metadata["names"]).values()),
+        photo_side=max(ast.literal_eval(metadata["imgsz"])),
+        mm_per_px=None,
+        input_size=(width, height) if isinstance(width, int) and isinstance(height, int) else None,
+    )
+
+
+def _gives_rows(metadata: dict[str, str]) -> bool:
+    return metadata.get("end2end") == "True" or "'nms': True" in metadata.get("args", "")
