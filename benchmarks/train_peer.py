@@ -7,15 +7,17 @@ Run it again to resume.
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import cv2
+import torch
 import yaml
 
-import pickline_train  # noqa: F401 - puts Ultralytics offline before it is imported
 from pickline.datasets.labels import Dataset
 from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.photos import read_photo
+from pickline_train.cpu import use_cpu_fully
 
 BELT_LEFT, BELT_RIGHT = 240, 752
 
@@ -37,6 +39,11 @@ def write_windows(dataset: Dataset, root: Path, split: str) -> None:
         (root / "labels" / split / f"{photo.path.stem}.txt").write_text("\n".join(rows))
 
 
+def speed_up(trainer: Any) -> None:
+    use_cpu_fully(torch.get_num_threads())
+    trainer.model.to(memory_format=torch.channels_last)
+
+
 def main(data: Path, out: Path) -> None:
     import matplotlib
     from ultralytics import YOLO
@@ -46,17 +53,17 @@ def main(data: Path, out: Path) -> None:
     font = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
     (USER_CONFIG_DIR / "Arial.ttf").write_bytes(font.read_bytes())
     last = out / "train/weights/last.pt"
+    peer = YOLO(last if last.exists() else "yolo26n.yaml")
+    peer.add_callback("on_train_start", speed_up)
     if last.exists():
-        YOLO(last).train(resume=True)
+        peer.train(resume=True)
         return
     learn, check = hold_out(read_dataset(data, "train"))
     write_windows(learn, out, "train")
     write_windows(check, out, "val")
     spec = {"path": str(out), "train": "images/train", "val": "images/val", "names": list(learn.materials)}
     (out / "data.yaml").write_text(yaml.safe_dump(spec))
-    YOLO("yolo26n.yaml").train(
-        data=out / "data.yaml", imgsz=384, epochs=100, project=out, name="train", cache=True, plots=False
-    )
+    peer.train(data=out / "data.yaml", imgsz=384, epochs=100, project=out, name="train", cache=True, plots=False)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,57 @@
+"""Static INT8 quantisation, with the decode left in float."""
+
+import logging
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import onnx
+from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
+
+from pickline.arrays import Image
+
+
+class _Tensors(CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, name: str, tensors: Iterable[Image]) -> None:
+        self._feeds = ({name: tensor} for tensor in tensors)
+
+    def get_next(self) -> dict[str, Image] | None:
+        return next(self._feeds, None)
+
+
+def quantise(model: onnx.ModelProto, tensors: Iterable[Image]) -> onnx.ModelProto:
+    """Ranges are calibrated on `tensors`, which are the model's inputs for training photos."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
+        onnx.save(model, source)
+        logging.disable(logging.WARNING)  # the quantiser logs each tensor that it passes over
+        try:
+            quantize_static(
+                source,
+                target,
+                _Tensors(model.graph.input[0].name, tensors),
+                QuantFormat.QDQ,
+                per_channel=True,
+                # 7-bit weights: with 8, the sums overflow on x86 processors that lack VNNI.
+                reduce_range=True,
+                activation_type=QuantType.QUInt8,
+                weight_type=QuantType.QInt8,
+                nodes_to_exclude=decode_nodes(model.graph),
+            )
+        finally:
+            logging.disable(logging.NOTSET)
+        return onnx.load(target)
+
+
+def decode_nodes(graph: onnx.GraphProto) -> list[str]:
+    """The nodes behind the last learnt convolutions. One scale cannot serve both pixels and scores."""
+    # The convolution that sums a box side's distribution has one filter, and belongs to the decode.
+    filters = {tensor.name: tensor.dims[0] for tensor in graph.initializer if tensor.dims}
+    feeds_learnt: set[str] = set()
+    decode = []
+    for node in reversed(graph.node):
+        if (node.op_type == "Conv" and filters.get(node.input[1]) != 1) or feeds_learnt & set(node.output):
+            feeds_learnt.update(node.input)
+        else:
+            decode.append(node.name)
+    return decode

@@ -1,0 +1,23 @@
+"""Settings that make training on a CPU fast. None changes what is learnt."""
+
+import ctypes
+import os
+
+import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def use_cpu_fully(threads: int | None) -> None:
+    """Call after Ultralytics has chosen its device, for it leaves one core idle."""
+    torch.set_num_threads(threads or len(os.sched_getaffinity(0)))
+    # glibc hands large blocks back to the kernel, and each step would then fault all its pages in again.
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def cpu_has_bf16() -> bool:
+    """Without the instructions, BF16 is emulated and many times slower than float."""
+    features = torch.cpu.get_capabilities()
+    return any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))

@@ -1,0 +1,134 @@
+"""Training scenes: turned and scaled crops of the photos, with more pieces laid on them.
+
+A crop that is full of pieces teaches as much as a whole photo for a quarter of the arithmetic.
+"""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from pickline.arrays import Floats, Image
+from pickline.datasets.cutouts import Cutout, cut_out
+from pickline.datasets.labels import Dataset, Label, Photo
+from pickline.datasets.scenes import Scene
+from pickline.datasets.surfaces import BELT_COLOURS, draw_belt
+from pickline.photos import read_photo
+from pickline.vision.geometry import PADDING, resize, scaled, scaling, shifting, turning, warp
+from pickline_train.light import vary_light
+
+SCENES_PER_PHOTO = 8
+"""In one epoch."""
+PHOTOS_IN_MEMORY = 1000
+PHOTOS_FOR_CUTOUTS = 600
+THUMBNAIL_STEP = 16
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Loaded:
+    image: Image
+    labels: tuple[Label, ...]
+    decoys: Floats
+    """For each cell of a thumbnail, the chance that a crop with no piece at its centre is taken there."""
+
+
+class Scenes(torch.utils.data.Dataset[tuple[Image, tuple[Label, ...]]]):
+    """An endless variety of square scenes, as a torch dataset that Ultralytics' loader can draw from."""
+
+    def __init__(self, dataset: Dataset, photo_side: int, crop: int) -> None:
+        self._dataset, self._photo_side, self._crop = dataset, photo_side, crop
+        self._load = functools.lru_cache(PHOTOS_IN_MEMORY)(self._read)
+        self._cutouts: dict[str, list[tuple[Cutout, float]]] = {}
+        for photo in dataset.photos[:PHOTOS_FOR_CUTOUTS]:
+            loaded = self._load(photo)
+            for cutout in cut_out(loaded.image, loaded.labels):
+                self._cutouts.setdefault(cutout.material, []).append((cutout, self._scale_of(loaded)))
+        self.mosaic = True
+        """Ultralytics clears this for the last epochs, in which scenes stay close to the photos."""
+
+    def __len__(self) -> int:
+        return SCENES_PER_PHOTO * len(self._dataset.photos)
+
+    def __getitem__(self, index: int) -> tuple[Image, tuple[Label, ...]]:
+        # torch's generator is seeded for each run, worker and GPU, so scenes differ between them.
+        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        zoom = 2 ** (rng.uniform(-1, 1) if rng.random() < 0.25 else rng.normal(0, 0.15))
+        if self._cutouts and rng.random() < (0.15 if self.mosaic else 0.05):
+            colour = BELT_COLOURS[rng.integers(len(BELT_COLOURS))]
+            scene, added = Scene(draw_belt(rng, (self._crop,) * 2, colour, rng.uniform(0, 2))), 20
+        else:
+            photo = self._dataset.photos[index % len(self._dataset.photos)]
+            scene, added = self._crop_of(rng, self._load(photo), zoom), 16 if self.mosaic else 5
+        self._add_pieces(rng, scene, int(rng.integers(added + 1) / max(zoom, 1) ** 2), zoom)
+        return vary_light(rng, scene.image), scene.labels()
+
+    def collate_fn(self, scenes: list[tuple[Image, tuple[Label, ...]]]) -> dict[str, Any]:
+        """A batch as Ultralytics' loss reads it: RGB, and boxes as centre and size in shares of the crop."""
+        rows = torch.tensor(
+            [
+                (number, self._dataset.materials.index(label.material), *label.box)
+                for number, (_, labels) in enumerate(scenes)
+                for label in labels
+            ],
+            dtype=torch.float32,
+        ).reshape(-1, 6)
+        starts, ends = rows[:, 2:4] / self._crop, rows[:, 4:] / self._crop
+        images = np.stack([cv2.cvtColor(image, cv2.COLOR_BGR2RGB) for image, _ in scenes])
+        return {
+            "img": torch.from_numpy(images).permute(0, 3, 1, 2),
+            "batch_idx": rows[:, 0],
+            "cls": rows[:, 1:2],
+            "bboxes": torch.hstack([(starts + ends) / 2, ends - starts]),
+        }
+
+    def _crop_of(self, rng: Generator, loaded: _Loaded, zoom: float) -> Scene:
+        if loaded.labels and rng.random() < 0.75:
+            box = loaded.labels[rng.integers(len(loaded.labels))].box
+            centre = np.reshape(box, (2, 2)).mean(axis=0)
+        else:
+            cell = np.unravel_index(rng.choice(loaded.decoys.size, p=loaded.decoys.ravel()), loaded.decoys.shape)
+            centre = (np.array(cell[::-1]) + 0.5) * THUMBNAIL_STEP
+        # A box with no outline would swell if it were turned by anything but right angles.
+        turn_freely = all(label.polygons for label in loaded.labels) and rng.random() < 0.5
+        angle = rng.uniform(0, math.tau) if turn_freely else rng.integers(4) * math.pi / 2
+        scale = zoom * self._scale_of(loaded)
+        stretch = scaling(scale, scale * rng.choice([-1, 1]) * math.exp(rng.normal(0, 0.06)))
+        matrix = shifting(*rng.uniform(0.2, 0.8, 2) * self._crop) @ turning(angle) @ stretch @ shifting(*-centre)
+        scene = Scene(warp(loaded.image, matrix, (self._crop,) * 2, PADDING))
+        for label in loaded.labels:
+            scene.note(label, matrix)
+        return scene
+
+    def _add_pieces(self, rng: Generator, scene: Scene, count: int, zoom: float) -> None:
+        """Each material is drawn equally often, however rare it is in the photos."""
+        heaps = list(self._cutouts.values())
+        piled = rng.choice([0, 0.2, 0.7])
+        for _ in range(count if heaps else 0):
+            heap = heaps[rng.integers(len(heaps))]
+            cutout, scale = heap[rng.integers(len(heap))]
+            scene.drop(rng, cutout, scale * zoom * math.exp(rng.normal(0, 0.15)), rng.random() < piled)
+
+    def _scale_of(self, loaded: _Loaded) -> float:
+        return self._photo_side / int(max(loaded.image.shape))
+
+    def _read(self, photo: Photo) -> _Loaded:
+        image, factor = read_photo(photo.path), min(1, 2 * self._photo_side / max(photo.size))
+        if factor < 1:
+            image = resize(image, scaled(photo.size, factor))
+        labels = tuple(label.scaled(factor) for label in photo.labels)
+        return _Loaded(image, labels, _decoys(image, labels))
+
+
+def _decoys(image: Image, labels: tuple[Label, ...]) -> Floats:
+    """Favours colourful places with no label, such as a glove, which a network would take for brick."""
+    thumbnail = resize(image, scaled(image.shape[1::-1], 1 / THUMBNAIL_STEP))
+    weights = np.ptp(thumbnail, axis=2).astype(np.float64) ** 2 + 50
+    for label in labels:
+        x0, y0, x1, y1 = (int(max(side, 0)) // THUMBNAIL_STEP for side in label.box)
+        weights[y0 : y1 + 1, x0 : x1 + 1] = 1
+    return np.asarray(weights / weights.sum())
