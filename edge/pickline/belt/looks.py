@@ -1,0 +1,46 @@
+"""When to run the network: by distance, not by frame."""
+
+import math
+from dataclasses import dataclass
+
+from pickline.belt.odometer import Position
+from pickline.vision.detections import Detections
+
+LOOKS_PER_PIECE = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    time_s: float
+    travel_mm: float
+    detections: Detections
+    """Boxes in the window's millimetres."""
+    last_from_mm: float
+    """For a piece whose centre is past this x, no later look would come in time."""
+
+
+class LookSchedule:
+    def __init__(self, length_mm: float, reach_mm: float = math.inf, notice_s: float = 0) -> None:
+        """The first picker's reach starts at `reach_mm`, and it needs `notice_s` before a piece gets there."""
+        self._length_mm, self._reach_mm, self._notice_s = length_mm, reach_mm, notice_s
+        self._latest: Position | None = None
+        self._taken = 0
+
+    def due(self, position: Position, time_s: float, frame_s: float) -> bool:
+        """Whether the next frame, `frame_s` on, would come too late for the next look."""
+        # What is about to leave the window at the start needs a second look at once, or it counts as a ghost.
+        if self._latest is None or self._taken < 2:
+            return True
+        if not position.speed_mm_s:
+            # One look as the belt comes to rest, and none while it runs back over what has been seen.
+            return self._latest.speed_mm_s > 0 and position.travel_mm >= self._latest.travel_mm - 1
+        return position.travel_at(time_s + frame_s) > self._latest.travel_mm + self.step_mm(position)
+
+    def take(self, position: Position, detections: Detections) -> Look:
+        self._latest, self._taken = position, self._taken + 1
+        last_from_mm = (LOOKS_PER_PIECE - 1) * self.step_mm(position)
+        return Look(position.time_s, position.travel_mm, detections, last_from_mm)
+
+    def step_mm(self, position: Position) -> float:
+        in_time_mm = self._reach_mm - position.speed_mm_s * self._notice_s
+        return min(max(in_time_mm, self._length_mm / 2), self._length_mm) / LOOKS_PER_PIECE

@@ -1,0 +1,100 @@
+"""Where the belt is, and whether that can be trusted."""
+
+from dataclasses import dataclass, replace
+
+from pickline.belt.gauge import Evidence, Gauge
+from pickline.belt.window import Window
+from pickline.camera.frame import Frame
+
+READ_EVERY_S = 0.1
+READ_EVERY = 1 / 10
+"""Of the window."""
+SLOWER, FASTER = 0.015, 0.06
+"""By how much the picture may differ from a set speed. Parallax makes tall pieces seem faster, never slower."""
+MOST_SLIP_MM = 8.0
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    time_s: float
+    travel_mm: float
+    speed_mm_s: float
+    losses: int = 0
+    """Rises each time that the belt's position is lost. Travel then starts from 0 again."""
+    doubt: str | None = None
+    """Why there must be no picks."""
+
+    def travel_at(self, time_s: float) -> float:
+        return self.travel_mm + self.speed_mm_s * (time_s - self.time_s)
+
+
+class Odometer:
+    """Follows a set speed while the picture agrees with it, and the picture otherwise."""
+
+    def __init__(self, window: Window, set_mm_s: float | None, most_blind_mm: float) -> None:
+        self._gauge = Gauge(window, set_mm_s or 0)
+        self._set_mm_s, self._most_blind_mm = set_mm_s, most_blind_mm
+        self._read_every_mm = READ_EVERY * window.length_mm
+        self._agreed, self._lost = set_mm_s is not None, set_mm_s is None
+        self._slip_mm = self._blind_mm = 0.0
+        self._running_mm_s = set_mm_s or 0.0
+        self.position: Position | None = None
+
+    def due(self, time_s: float, frame_s: float) -> bool:
+        """Whether the next frame, `frame_s` on, would come too late for the next reading."""
+        if self.position is None:
+            return True
+        gap_s = time_s + frame_s * 0.99 - self.position.time_s
+        unmeasured = not self._running_mm_s and self.position.losses == 0 and not self.position.travel_mm
+        return unmeasured or gap_s > READ_EVERY_S or gap_s * abs(self.position.speed_mm_s) > self._read_every_mm
+
+    def read(self, frame: Frame, occupied: bool) -> Position:
+        before = self.position or Position(frame.time_s, 0, 0)
+        elapsed_s, gauge_mm = frame.time_s - before.time_s, self._gauge.travel_mm
+        if self._set_mm_s and self._agreed:
+            self._gauge.speed_mm_s = self._set_mm_s
+        evidence = self._gauge.update(frame, occupied)
+        moved_mm, speed = self._reconcile(self._gauge.travel_mm - gauge_mm, elapsed_s)
+        position = Position(frame.time_s, before.travel_mm + moved_mm, speed, before.losses)
+        if self._loses_track(evidence, elapsed_s):
+            position = replace(position, travel_mm=0, losses=before.losses + 1)
+        self._running_mm_s = max(abs(speed), self._running_mm_s if evidence is Evidence.NONE or not speed else 0)
+        self.position = replace(position, doubt=self._doubt())
+        return self.position
+
+    def _reconcile(self, seen_mm: float, elapsed_s: float) -> tuple[float, float]:
+        """The travel and the speed to go by."""
+        if self._set_mm_s is None:
+            return seen_mm, self._gauge.speed_mm_s
+        if not self._agreed:
+            self._agreed = 1 - SLOWER <= self._gauge.speed_mm_s / self._set_mm_s <= 1 + FASTER
+            return seen_mm, self._gauge.speed_mm_s
+        set_mm = self._set_mm_s * elapsed_s
+        self._slip_mm += seen_mm - set_mm
+        self._slip_mm -= min(max(self._slip_mm, -SLOWER * set_mm), FASTER * set_mm)
+        if abs(self._slip_mm) <= MOST_SLIP_MM:
+            return set_mm, self._set_mm_s
+        slip_mm, self._slip_mm, self._agreed = self._slip_mm, 0, False
+        return set_mm + slip_mm, self._gauge.speed_mm_s
+
+    def _loses_track(self, evidence: Evidence, elapsed_s: float) -> bool:
+        was_lost = self._lost
+        if evidence is Evidence.NONE:
+            # A belt last seen at rest may have started unseen, so it is counted at its running speed.
+            self._blind_mm += self._running_mm_s * elapsed_s
+            self._lost = was_lost or self._blind_mm > self._most_blind_mm
+            return self._lost and not was_lost
+        self._blind_mm, self._lost = 0, False
+        return evidence is Evidence.BROKEN and not was_lost
+
+    def _doubt(self) -> str | None:
+        if self._lost:
+            return "The picture does not show how the belt moves. If it is not empty, check the lens and the light."
+        if self._set_mm_s and not self._agreed:
+            if not self._gauge.speed_mm_s:
+                return "The belt stands still."
+            return (
+                f"The picture shows {self._gauge.speed_mm_s:.0f} mm/s, but belt.speed_mm_s is {self._set_mm_s:g}. "
+                "Check it, belt.length_mm and the order of belt.corners_px."
+            )
+        return None

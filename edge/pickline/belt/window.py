@@ -1,0 +1,41 @@
+"""The stretch of belt that the camera sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pickline.arrays import Floats, Size
+from pickline.vision.geometry import Warp, project, scaling
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """x runs with the belt from the upstream edge, and y across it."""
+
+    corners_px: Sequence[tuple[float, float]]
+    """Upstream y=0, upstream y=width, downstream y=width, downstream y=0."""
+    length_mm: float
+    width_mm: float
+    picture_size: Size
+
+    @property
+    def size_mm(self) -> tuple[float, float]:
+        return self.length_mm, self.width_mm
+
+    @property
+    def to_mm(self) -> Floats:
+        """The matrix from the picture's pixels to the belt's millimetres."""
+        belt = np.array([[0, 0], [0, 1], [1, 1], [1, 0]], np.float32)
+        return scaling(*self.size_mm) @ cv2.getPerspectiveTransform(np.array(self.corners_px, np.float32), belt)
+
+    @property
+    def below_camera_mm(self) -> Floats:
+        """The camera is taken to look straight down, at the middle of its picture."""
+        return np.asarray(project(self.to_mm, np.array([self.picture_size]) / 2)[0])
+
+    def warp_to(self, size: Size) -> Warp:
+        """Straightens the window into a picture whose x runs with the belt."""
+        matrix = scaling(size[0] / self.length_mm, size[1] / self.width_mm) @ self.to_mm
+        return Warp(self.picture_size, matrix, size)

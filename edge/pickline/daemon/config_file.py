@@ -1,0 +1,84 @@
+"""Reads a config, and words its faults: the key, the value and the remedy."""
+
+import difflib
+import json
+import typing
+from pathlib import Path
+from typing import Any
+
+import tomli
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from pickline.daemon.config import Config
+from pickline.errors import PicklineError
+from pickline.vision.model import shipped_names
+from pickline_bridge.address import hide_secrets
+
+
+def load_config(path: Path, source: str | None = None) -> Config:
+    """Paths in the file count from the file's folder. `source`, if given, replaces camera.source."""
+    try:
+        data = tomli.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise PicklineError(f"{path}: cannot read the config: {error.strerror}. Check the path.") from error
+    except UnicodeError as error:
+        raise PicklineError(f"{path}: the config is not UTF-8 text. Save it as UTF-8.") from error
+    except tomli.TOMLDecodeError as error:
+        hint = 'Text goes in "quotes", and numbers have a decimal point and no unit.'
+        raise PicklineError(f"{path}: {error}.\n{hint}") from error
+    if source and isinstance(data.setdefault("camera", {}), dict):
+        data["camera"]["source"] = source
+    try:
+        config = Config.model_validate(data)
+    except ValidationError as error:
+        faults = dict.fromkeys(f"{path}: {_explain(fault)}" for fault in error.errors())
+        raise PicklineError("\n".join(faults)) from None  # the original quotes passwords
+    return _anchored(config, path.parent, keep_source=bool(source))
+
+
+def _anchored(config: Config, folder: Path, keep_source: bool) -> Config:
+    camera, model = config.camera, config.model
+    if not keep_source and "://" not in camera.source:
+        camera = camera.model_copy(update={"source": str(folder / Path(camera.source).expanduser())})
+    if model.file not in shipped_names():
+        model = model.model_copy(update={"file": str(folder / Path(model.file).expanduser())})
+    return config.model_copy(update={"camera": camera, "model": model})
+
+
+def _explain(fault: ErrorDetails) -> str:
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
+    section, remedy = _locate(fault["loc"])
+    if fault["type"] == "extra_forbidden":
+        known = list(section.model_fields)
+        near = difflib.get_close_matches(str(fault["loc"][-1]).casefold(), known, 1)
+        return f"{key} is not a known key. " + (f"Did you mean {near[0]}?" if near else f"Use {', '.join(known)}.")
+    if fault["type"] == "missing":
+        return f"{key} is missing. Give {remedy}."
+    if fault["type"] in ("model_type", "string_pattern_mismatch") or isinstance(fault["input"], dict):
+        return f"{key} is {_shown(fault['input'])}. Give {remedy}."
+    cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"{key} is {_shown(fault['input'])}: {cause}. Give {remedy}."
+
+
+def _shown(value: Any) -> str:
+    """Whole sections are not quoted, for they may hold a password."""
+    if isinstance(value, dict):
+        return "one section"
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        return "a list of sections"
+    return json.dumps(hide_secrets(value) if isinstance(value, str) else value, default=str, ensure_ascii=False)
+
+
+def _locate(location: tuple[int | str, ...]) -> tuple[type[BaseModel], str]:
+    """The innermost section on the way to a key, and the description of the innermost known key."""
+    section: type[BaseModel] = Config
+    remedy, skip = "", False
+    for part in location:
+        field = None if skip else section.model_fields.get(str(part))
+        skip = bool(field and typing.get_origin(field.annotation) is dict)
+        if field:
+            remedy = field.description or remedy
+            kinds = (field.annotation, *typing.get_args(field.annotation))
+            section = next((k for k in kinds if isinstance(k, type(BaseModel)) and issubclass(k, BaseModel)), section)
+    return section, remedy

@@ -1,0 +1,132 @@
+"""From frames to pieces. It has no I/O, thread or clock, so a live line, a recording and the twin share it."""
+
+import secrets
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from pickline.belt.looks import LookSchedule
+from pickline.belt.odometer import Odometer, Position
+from pickline.belt.window import Window
+from pickline.camera.frame import Frame
+from pickline.daemon.config import Config
+from pickline.sorting.orders import Arm
+from pickline.sorting.pieces import FAINT_SHARE, Piece, Pieces
+from pickline.sorting.planner import notice_s
+from pickline.sorting.track import Viewpoint
+from pickline.vision.detector import Detector
+
+
+class Lap(Protocol):
+    def __call__(self, stage: str, pieces: Sequence[str] = ()) -> None:
+        """Told of each stage as it ends, with the ids of the pieces that came out of it."""
+
+
+def no_lap(stage: str, pieces: Sequence[str] = ()) -> None:
+    """For when nobody is timing."""
+
+
+class Line:
+    def __init__(self, config: Config, window: Window, detector: Detector, arms: list[Arm], lap: Lap) -> None:
+        self._window, self._detector, self._lap = window, detector, lap
+        self._min_score = config.model.min_score or detector.card.min_score
+        self._latency_s = config.camera.latency_ms / 1000
+        x_mm, y_mm = window.below_camera_mm.tolist()
+        self._viewpoint = Viewpoint(x_mm, y_mm, config.camera.height_mm)
+        self._first_arm = min(arms, key=lambda arm: arm.start_mm, default=None)
+        self._warp = window.warp_to(detector.card.size_for_window(*window.size_mm))
+        detector.prepare(self._warp.size)
+        self.model = "{}, {}, {}x{} on {} with {} threads".format(
+            detector.card.network,
+            detector.card.precision,
+            *self._warp.size,
+            detector.runtime,
+            detector.threads,
+        )
+        self._odometer = Odometer(window, config.belt.speed_mm_s, config.belt.max_blind_mm)
+        self._gaps_s: deque[float] = deque(maxlen=5)
+        self._unseen: deque[Frame] = deque(maxlen=2)
+        self._previous_s: float | None = None
+        self.frames = self.looks = 0
+        self._open_run()
+
+    @property
+    def run_id(self) -> str:
+        return self._pieces.run_id
+
+    @property
+    def position(self) -> Position | None:
+        return self._odometer.position
+
+    @property
+    def problem(self) -> str | None:
+        """Why pieces may go by unreported."""
+        frame_mm = self.position.speed_mm_s * self._frame_s if self.position else 0
+        if frame_mm > self._window.length_mm / 2:
+            return f"The belt moves {frame_mm:.0f} mm a frame, too far to see a piece twice. Raise the frame rate."
+        return None
+
+    def see(self, frame: Frame) -> list[Piece]:
+        """The pieces for which this frame was the last look."""
+        frame = self._count(frame)
+        known, frame_s = self.position, self._frame_s
+        if known and not (self._odometer.due(frame.time_s, frame_s) or self._looks.due(known, frame.time_s, frame_s)):
+            return []
+        position, pieces = self._read_belt(frame)
+        if self._looks.due(position, frame.time_s, frame_s):
+            pieces += self._look(frame, position)
+        return pieces
+
+    def finish(self) -> list[Piece]:
+        """Looks at the last frames, for what has only just come into view, and reports all that remains."""
+        pieces = []
+        for frame in list(self._unseen):
+            if self.position and frame.time_s > self.position.time_s:
+                pieces += self._read_belt(frame)[1]
+            if self.position:
+                then = replace(self.position, time_s=frame.time_s, travel_mm=self.position.travel_at(frame.time_s))
+                pieces += self._look(frame, then)
+        return pieces + self._pieces.remaining()
+
+    @property
+    def _frame_s(self) -> float:
+        return sorted(self._gaps_s)[len(self._gaps_s) // 2] if self._gaps_s else 0
+
+    def _count(self, frame: Frame) -> Frame:
+        frame = Frame(frame.picture, frame.time_s - self._latency_s, frame.decoded_s)
+        if self._previous_s is not None:
+            self._gaps_s.append(frame.time_s - self._previous_s)
+        self._previous_s, self.frames = frame.time_s, self.frames + 1
+        self._unseen.append(frame)
+        return frame
+
+    def _read_belt(self, frame: Frame) -> tuple[Position, list[Piece]]:
+        """The position, and if that was lost, the pieces that were left of the old run."""
+        known, left = self.position, []
+        position = self._odometer.read(frame, bool(known and self._pieces.in_view(known.travel_mm)))
+        if known and position.losses != known.losses:
+            left = self._pieces.remaining()
+            self._open_run()
+        self._lap("belt")
+        return position, left
+
+    def _look(self, frame: Frame, position: Position) -> list[Piece]:
+        self.looks += 1
+        self._unseen.clear()
+        image = self._warp.colour(frame.picture)
+        self._lap("warp")
+        output = self._detector.run(image)
+        self._lap("model")
+        found = self._detector.decode(output, FAINT_SHARE * self._min_score)
+        look = self._looks.take(position, found.rescaled(self._warp.size, self._window.size_mm))
+        self._lap("decode")
+        pieces = self._pieces.update(look)
+        self._lap("pieces", [piece.id for piece in pieces])
+        return pieces
+
+    def _open_run(self) -> None:
+        arm, length_mm = self._first_arm, self._window.length_mm
+        self._looks = LookSchedule(length_mm, *(arm.start_mm, notice_s(arm) + self._latency_s) if arm else ())
+        materials = self._detector.card.materials
+        self._pieces = Pieces(secrets.token_hex(6), materials, self._min_score, length_mm, self._viewpoint)

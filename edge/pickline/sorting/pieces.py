@@ -1,0 +1,145 @@
+"""Joins the looks into pieces, and reports each once."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pickline.belt.looks import Look
+from pickline.sorting.matching import LEAST_IOU, best_pairs, overlap_in_common_view, roll_likeness
+from pickline.sorting.track import Sighting, Track, Viewpoint
+from pickline.vision.geometry import areas, overlaps
+
+EDGE_MM = 5.0
+"""A box that ends this near the window's edge is taken to be cut by it."""
+FAINT_SHARE = 0.5
+"""Of the threshold. A look counts down to this, since the other looks can bear it out."""
+NESTED = 0.8
+DOUBLE_SHARE = 0.8
+"""A box nested with one that is surer by more than this ratio is a part of that piece, or several as one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    id: str
+    run_id: str
+    material: str
+    score: float
+    belt_mm: float
+    """The travel at which its centre was at x = 0."""
+    y_mm: float
+    length_mm: float
+    width_mm: float
+    height_mm: float | None
+    looks: int
+    time_s: float
+    """The capture time of the last look, when its centre was at `x_mm`."""
+    x_mm: float
+
+
+class Pieces:
+    """The pieces in and around the window during one run."""
+
+    def __init__(
+        self, run_id: str, materials: Sequence[str], min_score: float, length_mm: float, camera: Viewpoint
+    ) -> None:
+        self.run_id, self._materials, self._min_score = run_id, materials, min_score
+        self._length_mm, self._camera = length_mm, camera
+        self._tracks: list[Track] = []
+        self._latest: Look | None = None
+        self._plain_tails: list[float] = []
+        self._reported = 0
+
+    def update(self, look: Look) -> list[Piece]:
+        """The pieces for which this was the last look."""
+        self._absorb(look)
+        self._latest = look
+        # A piece longer than the window waits for its tail, unless that went by unseen.
+        gone_mm = -look.travel_mm + self._length_mm
+        pieces = self._report(
+            [
+                track
+                for track in self._tracks
+                if (track.box[0] + track.box[2]) / 2 + look.travel_mm > look.last_from_mm
+                and (not track.tail_unseen or track.box[0] + look.travel_mm > look.last_from_mm)
+            ]
+        )
+        self._tracks = [track for track in self._tracks if track.box[0] < gone_mm + self._length_mm / 3]
+        return pieces
+
+    def remaining(self) -> list[Piece]:
+        """At the end of a run: the pieces that were still waiting for a look."""
+        return self._report(self._tracks)
+
+    def in_view(self, travel_mm: float) -> bool:
+        """Whether a piece that the latest look showed plainly is in the window still."""
+        return any(tail + travel_mm < self._length_mm * 0.9 for tail in self._plain_tails)
+
+    def _absorb(self, look: Look) -> None:
+        boxes, edge_mm = look.detections.boxes, self._length_mm - EDGE_MM
+        sightings = [
+            Sighting(look.travel_mm, tail, y0, front, y1, tail < EDGE_MM, front > edge_mm, scores)
+            for (tail, y0, front, y1), scores in zip(boxes.tolist(), look.detections.scores.tolist(), strict=True)
+        ]
+        self._plain_tails = [s.tail - look.travel_mm for s in sightings if s.presence >= self._min_score]
+        pairs = best_pairs(overlap_in_common_view(self._tracks, boxes, look.travel_mm, self._length_mm), LEAST_IOU)
+        pairs |= self._rolled(look, sightings, pairs)
+        for index, sighting in enumerate(sightings):
+            if index in pairs:
+                self._tracks[pairs[index]].add(sighting)
+            else:
+                self._tracks.append(Track(sighting))
+
+    def _rolled(self, look: Look, sightings: list[Sighting], pairs: dict[int, int]) -> dict[int, int]:
+        """Pairs pieces missing from their place with plain boxes on belt that the look before showed empty."""
+        if self._latest is None:
+            return {}
+        likeness = np.zeros((len(self._tracks), len(sightings)))
+        matched, fresh_mm = set(pairs.values()), look.travel_mm - self._latest.travel_mm
+        for column, sighting in enumerate(sightings):
+            if column not in pairs and sighting.tail > fresh_mm and sighting.presence >= self._min_score:
+                for row, track in enumerate(self._tracks):
+                    before = track.sightings[-1]
+                    if row not in matched and before.travel_mm == self._latest.travel_mm:
+                        likeness[row, column] = roll_likeness(track, sighting) * (before.presence >= self._min_score)
+        return best_pairs(likeness, math.ulp(0))
+
+    def _report(self, tracks: list[Track]) -> list[Piece]:
+        ready = [track for track in tracks if not track.closed and track.presence >= self._min_score]
+        for track in ready:
+            track.closed = True
+        ready = sorted(self._without_doubles(ready), key=lambda track: -(track.box[0] + track.box[2]))
+        return [self._piece(track) for track in ready]
+
+    def _without_doubles(self, ready: list[Track]) -> list[Track]:
+        if not ready:
+            return []
+        own, others = (np.array([track.box for track in tracks]) for tracks in (ready, self._tracks))
+        nested = overlaps(own, others) > NESTED * np.minimum(areas(own)[:, None], areas(others))
+        return [
+            track
+            for track, row in zip(ready, nested, strict=True)
+            if all(track.presence >= DOUBLE_SHARE * self._tracks[other].presence for other in np.flatnonzero(row))
+        ]
+
+    def _piece(self, track: Track) -> Piece:
+        assert self._latest
+        self._reported += 1
+        box, height_mm = track.locate(self._camera)
+        tail, y0, front, y1 = box.tolist()
+        material, score = track.vote()
+        return Piece(
+            id=f"{self.run_id}-{self._reported}",
+            run_id=self.run_id,
+            material=self._materials[material],
+            score=round(score, 3),
+            belt_mm=round(-(tail + front) / 2, 1),
+            y_mm=round((y0 + y1) / 2, 1),
+            length_mm=round(front - tail, 1),
+            width_mm=round(y1 - y0, 1),
+            height_mm=None if height_mm is None else round(height_mm),
+            looks=len(track.sightings),
+            time_s=round(self._latest.time_s, 4),
+            x_mm=round(self._latest.travel_mm + (tail + front) / 2, 1),
+        )
