@@ -1,0 +1,3 @@
+from pickline.cli.main import main
+
+main()

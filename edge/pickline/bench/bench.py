@@ -1,0 +1,69 @@
+"""Runs a line with a stopwatch on it."""
+
+import logging
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from pickline.bench.machine import CpuMeter, hardware, peak_memory_mb, spread_ms
+from pickline.bench.stopwatch import Stopwatch
+from pickline.daemon.config import Config
+from pickline.daemon.daemon import TICK_S
+from pickline.daemon.source import open_source
+from pickline.daemon.start import start
+from pickline.twin.broker import embedded_broker
+from pickline.twin.simulation import FIRST_REACH_MM, taking_everything
+
+log = logging.getLogger(__name__)
+
+STAGES = ("belt", "warp", "model", "decode", "pieces", "plan", "link")
+
+
+def bench(config: Config, live_seconds: float) -> dict[str, Any]:
+    """A recording runs to its end at full speed. The config's own pickers and feed are never contacted."""
+    watch = Stopwatch()
+    with embedded_broker() as url, closing(open_source(config.camera, decoder_threads=1)) as source:
+        started_s = time.monotonic()
+        with start(_with_stand_in(config, url), source, lap=watch.lap) as daemon:
+            meter, ready_s = CpuMeter(), time.monotonic()
+            with suppress(EOFError):
+                while not source.live or time.monotonic() < ready_s + live_seconds:
+                    with meter.decoding():
+                        frame = source.read(TICK_S)
+                    if frame:
+                        watch.begin(frame)
+                    daemon.step(frame)
+            cpu_s, status = meter.working_s(), daemon.status()
+            travel_mm = status["travel_mm"]
+    return {
+        "hardware": hardware(),
+        "model": status["model"],
+        "picture": list(source.size),
+        **{name: status[name] for name in ("frames", "looks", "pieces")},
+        "belt_m": round(travel_mm / 1000, 2),
+        "stages": {stage: spread_ms(watch.stages[stage]) for stage in STAGES},
+        "frame_to_command": spread_ms(watch.frame_to_command),
+        "cpu_s": round(cpu_s, 3),
+        "cpu_ms_per_m": round(cpu_s / travel_mm * 1e6, 1) if travel_mm > 0 else None,
+        "decoding_cpu_s": None if source.live else round(meter.decoding_s, 3),
+        "peak_memory_mb": peak_memory_mb(),
+        "loading_s": round(ready_s - started_s, 2),
+    }
+
+
+def simulated_clip(folder: Path, seconds: float) -> Path:
+    """Saves a 1080p clip of the twin, and returns its config. Another process draws it, to keep memory apart."""
+    log.info("Drawing a %g s clip of the twin", seconds)
+    options = ["--size", "1920x1080", "--seconds", str(seconds), "--video", str(folder / "twin.mp4")]
+    subprocess.run([sys.executable, "-m", "pickline", "simulate", *options], stdout=subprocess.DEVNULL, check=True)
+    return folder / "twin.toml"
+
+
+def _with_stand_in(config: Config, url: str) -> Config:
+    """One arm that is quick enough to be given every piece, on a broker of the benchmark's own."""
+    start_mm = config.belt.length_mm + FIRST_REACH_MM
+    arm = {"name": "bench", "url": url, "reach_mm": (start_mm, start_mm + 5000), "cycle_s": 0.001}
+    return Config.model_validate(taking_everything(config.model_dump()) | {"picker": [arm], "feed": None})

@@ -1,0 +1,64 @@
+"""Options and output that several commands share."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from pickline.daemon.events import Listener
+
+T = TypeVar("T")
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+ModelName = Annotated[str, typer.Option("--model", help="An ONNX file, or the name of a shipped model.")]
+Runtime = Annotated[str | None, typer.Option(help="openvino or onnxruntime. Default: the fastest installed.")]
+Threads = Annotated[int | None, typer.Option(min=1, max=256, help="Threads for the network.")]
+EventsFile = Annotated[Path | None, typer.Option("--events", help="Append events to this file, as JSON Lines.")]
+SourceOverride = Annotated[str | None, typer.Option(help="A camera or recording in place of camera.source.")]
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, ensure_ascii=False), flush=True)
+
+
+def print_rows(rows: Sequence[Sequence[object]]) -> None:
+    widths = [max(len(str(row[column])) for row in rows) for column in range(len(rows[0]))]
+    for row in rows:
+        print("  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def counted(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in sorted(counts.items())) or "none"
+
+
+def status_rows(status: dict[str, Any]) -> list[tuple[str, str]]:
+    return [
+        ("belt", f"{status['travel_mm'] / 1000:.1f} m, {status['frames']} frames, {status['looks']} looks"),
+        ("pieces", f"{status['pieces']}: {counted(status['materials'])}"),
+        ("ended as", counted(status["states"])),
+        *([("skipped for", counted(status["skipped"]))] if status["skipped"] else []),
+    ]
+
+
+def progress(items: Iterable[T], description: str, total: float | None = None) -> Iterable[T]:
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    return track(items, description, total, console=console, transient=True, disable=not console.is_terminal)
+
+
+@contextmanager
+def event_writers(path: Path | None) -> Iterator[list["Listener"]]:
+    from pickline.daemon.events import json_lines
+
+    if path is None:
+        yield []
+        return
+    # Unbuffered, so that a full disk fails the write, which raises an alarm, and not the closing.
+    with path.open("ab", buffering=0) as file:
+        yield [json_lines(file)]

@@ -1,0 +1,49 @@
+"""The commands, and the one place where a user's mistake becomes a message and a status."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from pickline.cli import line, models, training, twin
+from pickline.errors import PicklineError
+from pickline_bridge.errors import LinkError
+
+app = typer.Typer(
+    help="Sorts construction and demolition waste on a conveyor: camera in, pick commands out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    twin.demo,
+    line.run,
+    twin.simulate,
+    line.bench,
+    models.predict,
+    models.evaluate,
+    training.export,
+):
+    app.command()(command)
+app.add_typer(training.train, name="train")
+
+
+def main() -> None:
+    # numpy's matrices here are tiny, and OpenBLAS's idle workers would spin on the network's cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    for package in ("pickline", "pickline_bridge", "pickline_export", "pickline_train"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(logging.INFO)
+    try:
+        app(prog_name="pickline")
+    except (PicklineError, LinkError) as error:
+        sys.exit(str(error))
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"{error.filename}: {error.strerror}. Check the path and its permissions.")

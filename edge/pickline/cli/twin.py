@@ -1,0 +1,136 @@
+"""Commands that run the simulated line."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pickline.cli.common import (
+    AsJson,
+    EventsFile,
+    ModelName,
+    Runtime,
+    event_writers,
+    print_json,
+    print_rows,
+    progress,
+    status_rows,
+)
+from pickline.errors import PicklineError
+
+Seconds = Annotated[float, typer.Option(min=1, max=3600, help="For how long pieces keep coming.")]
+Seed = Annotated[int, typer.Option(min=0)]
+
+
+def demo(seconds: Seconds = 20, seed: Seed = 0, as_json: AsJson = False) -> None:
+    """Watch a simulated line sort drawn pieces, with one arm on MQTT and one on a serial port.
+
+    Example: pickline demo --seconds 10
+    """
+    from pickline.twin.camera import Optics
+    from pickline.twin.scenario import Scenario, Settings
+    from pickline.twin.simulation import run_with_pickers
+
+    scenario = Scenario.of(Settings(seconds, 400, vary=True, per_metre=8, seed=seed), Optics(seed=seed))
+    listeners = [] if as_json else [_show]
+    result = run_with_pickers(scenario, scenario.config("twin", set_speed=False), ["mqtt", "serial"], listeners)
+    _print_result(result, as_json, "drawn pieces, so this is no accuracy figure")
+
+
+def simulate(
+    seconds: Seconds = 20,
+    speed: Annotated[float, typer.Option(min=10, max=10_000, help="The belt's speed in mm/s.")] = 600,
+    vary: Annotated[bool, typer.Option("--vary", help="Change the speed every few seconds.")] = False,
+    measure: Annotated[bool, typer.Option("--measure", help="Give the line no set speed, as --vary does.")] = False,
+    width_mm: Annotated[int, typer.Option(min=200, max=4000, help="The belt's width.")] = 512,
+    per_metre: Annotated[float, typer.Option(min=0, max=300, help="Pieces on a metre of belt, room allowing.")] = 12,
+    wear: Annotated[float, typer.Option(min=0, max=5, help="Marks on the belt. 0 is featureless.")] = 1,
+    pieces: Annotated[Path | None, typer.Option(help="Cut the pieces from this dataset's outlines.")] = None,
+    photos: Annotated[Path | None, typer.Option(help="Scroll this dataset's photos as the belt.")] = None,
+    belt_px: Annotated[tuple[int, int] | None, typer.Option(help="The photos' columns that show the belt.")] = None,
+    photo_mm_per_px: Annotated[float, typer.Option(min=0.05, max=10, help="The dataset's scale.")] = 1,
+    size: Annotated[str, typer.Option(help="The camera's picture.")] = "1024x640",
+    fps: Annotated[float, typer.Option(min=1, max=240)] = 30,
+    noise: Annotated[float, typer.Option(min=0, max=40, help="Sensor noise in grey levels.")] = 2,
+    exposure_ms: Annotated[float, typer.Option(min=0, max=40, help="Gives the motion blur.")] = 2,
+    camera_height_mm: Annotated[float, typer.Option(min=300, max=20_000, help="Gives the parallax.")] = 1200,
+    camera_delay_ms: Annotated[float, typer.Option(min=0, max=2000)] = 40,
+    picker: Annotated[
+        list[str] | None,
+        typer.Option(help="Add an arm, and run in real time: mqtt, serial or a broker's URL."),
+    ] = None,
+    video: Annotated[Path | None, typer.Option(help="Save the clip, its config and its truth, and run on it.")] = None,
+    model: ModelName = "detector",
+    runtime: Runtime = None,
+    events: EventsFile = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Run the daemon on a simulated belt, and score it against the truth.
+
+    Example: pickline simulate --vary --picker mqtt --picker serial
+    """
+    from pickline.twin import simulation
+    from pickline.twin.camera import Optics
+    from pickline.twin.scenario import Scenario, Settings
+    from pickline.vision.model import Model, shipped_names
+    from pickline.vision.runtime import choose
+
+    if (pieces and photos) or (picker and video):
+        raise PicklineError(f"Give {'--pieces or --photos' if pieces and photos else '--picker or --video'}, not both.")
+    Model.load(model)  # a wrong name should show before a long clip is drawn
+    settings = Settings(seconds, speed, vary, width_mm, per_metre, wear, pieces, photos, belt_px, photo_mm_per_px, seed)
+    optics = Optics(_size(size), fps, noise, exposure_ms, camera_height_mm, camera_delay_ms, seed)
+    scenario = Scenario.of(settings, optics)
+    config = scenario.config(video.name if video else "twin", set_speed=not (vary or measure))
+    config["model"] = {"file": model if model in shipped_names() else str(Path(model).resolve())}
+    config["model"] |= {"runtime": choose(runtime)} if runtime else {}
+    with event_writers(events) as listeners:
+        if picker:
+            result = simulation.run_with_pickers(scenario, config, picker, listeners)
+        else:
+            pictures = progress(scenario.pictures(), "Simulating", scenario.end_s(0) * fps)
+            result = simulation.run_without_pickers(scenario, config, pictures, video, listeners)
+    _print_result(result, as_json, "real photos" if photos else "real cut-outs" if pieces else "drawn pieces")
+
+
+def _size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)[xX](\d+)", text)
+    if not match or not all(160 <= int(side) <= 8192 and int(side) % 2 == 0 for side in match.groups()):
+        raise PicklineError(f"--size is {text}. Give two even numbers from 160 to 8192, as in 1920x1080.")
+    return int(match[1]), int(match[2])
+
+
+def _show(event: dict[str, Any]) -> None:
+    if event["event"] == "pick" and event["revision"] == 0:
+        news = "{picker} pick {material} at ({x_mm:.0f}, {y_mm:.0f}) mm for bin {bin}".format(**event)
+    elif event["event"] in ("outcome", "passed"):
+        news = f"{event.get('picker', '    ')}   {event['result']}" + (
+            f": {event['reason']}" if event["reason"] else ""
+        )
+    else:
+        return
+    print(f"piece {event['id'].split('-')[1]:>3}  {news}", flush=True)
+
+
+def _print_result(result: dict[str, Any], as_json: bool, kind: str) -> None:
+    if as_json:
+        print_json(result)
+        return
+    score, total = result["score"], max(result["score"]["pieces"], 1)
+    rows = [
+        ("found", f"{score['found']} of {score['pieces']} ({score['found'] / total:.1%})"),
+        ("named right", f"{score['named_right']} ({score['named_right'] / total:.1%})"),
+        ("doubled", str(score["doubled"])),
+        ("ghosts", f"{score['ghosts']} ({score['ghosts'] / total:.1%})"),
+        (
+            "position error",
+            f"{score['error_median_mm']:.1f} mm median, {score['error_p95_mm']:.1f} mm at p95",
+        ),
+    ]
+    if grasps := result.get("grasps"):
+        text = "{picked}, {right_material} in the right bin, {picked_twice} twice, within {error_p95_mm:.1f} mm at p95"
+        rows.append(("picked", text.format(**grasps)))
+    print(f"\nScore against the truth (simulated; {kind})")
+    print_rows(rows + status_rows(result["status"]))
