@@ -62,7 +62,7 @@ class FEYOLO(DetectionModel):
         layout = yaml_model_load("yolov8n.yaml")
         depth, width, most = layout["scales"]["n"]
         layout["scales"] = {"n": [depth, width * architecture.width, most]}
-        super().__init__(layout, nc=materials, verbose=False)
+        super().__init__(layout | {"nc": materials}, verbose=False)
         self.architecture = architecture
         self.bf16 = False
         """Whether training on a CPU runs the network in BF16, which Ultralytics offers only on CUDA."""
