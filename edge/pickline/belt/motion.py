@@ -1,26 +1,29 @@
 """How far the belt has moved between two pictures.
 
 Glare, rails and dirt on the lens stand still, and on a smooth belt they outweigh all that moves. So only
-what differs between the two pictures is correlated.
+what differs between the two pictures is correlated. Shifts are in columns of a glance.
 """
 
+import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Image
-from pickline.belt.window import Window
-from pickline.camera.frame import Picture
 
 COLUMNS, ROWS = 208, 104
-STRONGEST_EDGE = 5
-"""Grey levels. With edges clipped, the belt's faint grain counts beside the pieces, which parallax speeds up."""
+FAINT, PLAIN = 5, 40
+"""Grey levels. Edges are first clipped to FAINT, so that the belt's grain outweighs the pieces, which
+parallax speeds up. On a belt with no grain, the edges from twice FAINT to PLAIN are used."""
 LEAST_SHIFT = 3
-"""Columns. Nearer to zero, noise makes a peak of its own."""
+"""Nearer to zero, noise makes a peak of its own."""
 MOST_SHIFT = COLUMNS * 6 // 10
-LEAST_SIGNIFICANCE = 7.0
-"""Standard deviations of the correlation at other shifts."""
+SURE, LIKELY = 7.0, 4.5
+"""Standard deviations of the correlation at other shifts. A likely peak counts only where one is expected."""
+NEAR, VERY_NEAR = 6, 1.5
+LEAST_PLAIN_PIXELS, LEAST_AGREEMENT = 8, 0.5
 RIVAL_SHARE = 0.6
 """Peaks this near the highest are as likely as it: evenly spaced pieces and cleats give several."""
 CHANGED_LEVELS, CHANGED_PIXELS = 8, 8
@@ -28,57 +31,108 @@ CHANGED_LEVELS, CHANGED_PIXELS = 8, 8
 
 _PADDED = cv2.getOptimalDFTSize(COLUMNS + MOST_SHIFT)
 _SHIFTS = np.arange(-MOST_SHIFT, MOST_SHIFT + 1)
-_EVEN_NOISE = 1 / np.sqrt(COLUMNS - abs(_SHIFTS))
+_OVERLAPS = COLUMNS - abs(_SHIFTS)
 _USABLE = abs(_SHIFTS) >= LEAST_SHIFT
 
 
-@dataclass(frozen=True, slots=True, eq=False)
 class Glance:
     """The window, small and grey."""
 
-    grey: Image
-    edges: Floats
-    """Edges across the belt. Rails and streaks, which run along it, have none."""
+    def __init__(self, grey: Image) -> None:
+        self._grey = grey
+        # Edges across the belt. Rails and streaks, which run along it, have none.
+        self._edges = cv2.Sobel(grey, cv2.CV_32F, 1, 0, ksize=1)
+        self.faint = np.clip(self._edges, -FAINT, FAINT)
+
+    @functools.cached_property
+    def plain(self) -> Floats:
+        return np.asarray(np.clip(self._edges, -PLAIN, PLAIN) - np.clip(self._edges, -2 * FAINT, 2 * FAINT))
 
     def same_as(self, other: "Glance") -> bool:
         """Whether nothing as plain as a piece has moved. Noise and a lamp's flicker do not count."""
-        change = cv2.blur(cv2.subtract(self.grey, other.grey, dtype=cv2.CV_32F), (3, 3))
-        return bool(np.count_nonzero(abs(change - change.mean()) > CHANGED_LEVELS) <= CHANGED_PIXELS)
+        change = cv2.blur(cv2.subtract(self._grey, other._grey, dtype=cv2.CV_32F), (3, 3))
+        mean = cv2.mean(change)[0]
+        return (
+            change.size - cv2.countNonZero(cv2.inRange(change, mean - CHANGED_LEVELS, mean + CHANGED_LEVELS))
+            <= CHANGED_PIXELS
+        )  # type: ignore[call-overload]
 
 
-class Motion:
-    def __init__(self, window: Window) -> None:
-        self._warp = window.warp_to((COLUMNS, ROWS))
-        self.column_mm = window.length_mm / COLUMNS
+@dataclass(frozen=True, slots=True)
+class _Peak:
+    shift: float
+    share: float
+    """Of the highest peak."""
+    sure: bool
 
-    def glance(self, picture: Picture) -> Glance:
-        grey = self._warp.grey(picture)
-        slopes = cv2.Sobel(grey, cv2.CV_32F, 1, 0, ksize=1)
-        return Glance(grey, np.clip(slopes, -STRONGEST_EDGE, STRONGEST_EDGE, out=slopes))
 
-    def shift_mm(self, before: Glance, after: Glance, expected_mm: float) -> float | None:
-        """The travel between two glances, or None if they do not show it beyond doubt."""
-        match = _correlate(before.edges, after.edges)
-        others = match[_USABLE]
-        noise = 1.4826 * np.partition(abs(others), len(others) // 2)[len(others) // 2]
-        floor = max(LEAST_SIGNIFICANCE * noise, RIVAL_SHARE * others.max(), 1.0)
-        inner = match[1:-1]
-        peaks = 1 + np.flatnonzero(_USABLE[1:-1] & (inner >= floor) & (inner > match[:-2]) & (inner >= match[2:]))
-        if not len(peaks):
-            return None
-        peak = peaks[abs(_SHIFTS[peaks] * self.column_mm - expected_mm).argmin()]
-        left, top, right = match[peak - 1 : peak + 2]
-        return float(_SHIFTS[peak] + (right - left) / (4 * top - 2 * left - 2 * right)) * self.column_mm
+class Comparison:
+    """Two glances. Each correlation is worked out only if it is asked for."""
+
+    def __init__(self, before: Glance, after: Glance) -> None:
+        self._before, self._after = before, after
+
+    def shift_near(self, expected: float, following: bool) -> float | None:
+        """The shift, if the pictures bear out about the expected one. Less proof does while `following` a belt."""
+        reach = {True: NEAR, False: VERY_NEAR if following else 0}
+        for peaks in self._levels() if abs(expected) < MOST_SHIFT else ():
+            if near := [peak for peak in peaks if abs(peak.shift - expected) < reach[peak.sure]]:
+                return max(near, key=lambda peak: peak.share).shift
+        return None
+
+    def shift_anywhere(self, expected: float) -> float | None:
+        """The shift, if the pictures show one beyond doubt. `expected` only settles a tie."""
+        for peaks in self._levels():
+            if rivals := [peak.shift for peak in peaks if peak.sure and peak.share >= RIVAL_SHARE]:
+                return min(rivals, key=lambda shift: abs(shift - expected))
+        return None
+
+    def _levels(self) -> Iterator[list[_Peak]]:
+        yield self._faint_peaks
+        yield self._plain_peaks
+
+    @functools.cached_property
+    def _faint_peaks(self) -> list[_Peak]:
+        match = _correlate(*_moved(self._before.faint, self._after.faint)) / np.sqrt(_OVERLAPS)
+        others = abs(match[_USABLE])
+        noise = max(1.4826 * np.partition(others, len(others) // 2)[len(others) // 2], 1)
+        return _peaks(match, LIKELY * noise, SURE * noise)
+
+    @functools.cached_property
+    def _plain_peaks(self) -> list[_Peak]:
+        """Any two plain edges match at some shift, so most of those in the common view must agree."""
+        before, after = _moved(self._before.plain, self._after.plain)
+        if min(np.count_nonzero(before), np.count_nonzero(after)) < LEAST_PLAIN_PIXELS:
+            return []
+        sums = [np.concatenate([[0], np.cumsum(np.square(edges).sum(axis=0))]) for edges in (before, after)]
+        starts = np.maximum(-_SHIFTS, 0), np.maximum(_SHIFTS, 0)
+        energies = [total[start + _OVERLAPS] - total[start] for total, start in zip(sums, starts, strict=True)]
+        floor = LEAST_PLAIN_PIXELS * (2 * FAINT) ** 2
+        agreement = _correlate(before, after) / np.sqrt((energies[0] + floor) * (energies[1] + floor))
+        return _peaks(agreement, LEAST_AGREEMENT, LEAST_AGREEMENT)
+
+
+def _moved(before: Floats, after: Floats) -> tuple[Floats, Floats]:
+    """The edges, less those that both pictures have in the same place."""
+    change = cv2.absdiff(before, after)
+    return cv2.max(cv2.min(before, change), -change), cv2.max(cv2.min(after, change), -change)
 
 
 def _correlate(before: Floats, after: Floats) -> Floats:
-    change = cv2.absdiff(before, after)
-    spectra = []
-    for edges in (after, before):
-        moved = cv2.max(cv2.min(edges, change), -change)
-        rows = cv2.copyMakeBorder(moved, 0, 0, 0, _PADDED - COLUMNS, cv2.BORDER_CONSTANT)
-        spectra.append(cv2.dft(rows, flags=cv2.DFT_ROWS))
-    product = cv2.mulSpectrums(spectra[0], spectra[1], cv2.DFT_ROWS, conjB=True)
-    summed = cv2.reduce(product, 0, cv2.REDUCE_SUM)
-    match = cv2.idft(summed, flags=cv2.DFT_ROWS | cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)[0]
-    return np.asarray(match[_SHIFTS] * _EVEN_NOISE)
+    earlier, later = (
+        cv2.dft(cv2.copyMakeBorder(edges, 0, 0, 0, _PADDED - COLUMNS, cv2.BORDER_CONSTANT), flags=cv2.DFT_ROWS)
+        for edges in (before, after)
+    )
+    summed = cv2.reduce(cv2.mulSpectrums(later, earlier, cv2.DFT_ROWS, conjB=True), 0, cv2.REDUCE_SUM)
+    return np.asarray(cv2.idft(summed, flags=cv2.DFT_ROWS | cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)[0, _SHIFTS])
+
+
+def _peaks(match: Floats, least: float, sure: float) -> list[_Peak]:
+    inner, highest = match[1:-1], match[_USABLE].max()
+    tops = _USABLE[1:-1] & (inner >= max(least, highest / 4)) & (inner > match[:-2]) & (inner >= match[2:])
+    peaks = []
+    for index in np.flatnonzero(tops).tolist():
+        left, top, right = match[index : index + 3].tolist()
+        between = (right - left) / (4 * top - 2 * left - 2 * right)
+        peaks.append(_Peak(index + 1 - MOST_SHIFT + between, top / highest, bool(top >= sure)))
+    return peaks

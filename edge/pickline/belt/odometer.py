@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 from pickline.belt.gauge import Evidence, Gauge
 from pickline.belt.window import Window
-from pickline.camera.frame import Frame
+from pickline.camera.frame import Frame, Picture
 
 READ_EVERY_S = 0.1
 READ_EVERY = 1 / 10
 """Of the window."""
 SLOWER, FASTER = 0.015, 0.06
 """By how much the picture may differ from a set speed. Parallax makes tall pieces seem faster, never slower."""
+FASTEST_MM_S = 5000
 MOST_SLIP_MM = 8.0
 
 
@@ -32,7 +33,7 @@ class Odometer:
     """Follows a set speed while the picture agrees with it, and the picture otherwise."""
 
     def __init__(self, window: Window, set_mm_s: float | None, most_blind_mm: float) -> None:
-        self._gauge = Gauge(window, set_mm_s or 0)
+        self._gauge = Gauge(window, set_mm_s)
         self._set_mm_s, self._most_blind_mm = set_mm_s, most_blind_mm
         self._read_every_mm = READ_EVERY * window.length_mm
         self._agreed, self._lost = set_mm_s is not None, set_mm_s is None
@@ -45,15 +46,17 @@ class Odometer:
         if self.position is None:
             return True
         gap_s = time_s + frame_s * 0.99 - self.position.time_s
-        unmeasured = not self._running_mm_s and self.position.losses == 0 and not self.position.travel_mm
-        return unmeasured or gap_s > READ_EVERY_S or gap_s * abs(self.position.speed_mm_s) > self._read_every_mm
+        # Until it is first measured, the belt may run at any speed.
+        speed_mm_s = abs(self.position.speed_mm_s) if self._gauge.has_speed else FASTEST_MM_S
+        return gap_s > READ_EVERY_S or gap_s * speed_mm_s > self._read_every_mm
 
-    def read(self, frame: Frame, occupied: bool) -> Position:
+    def read(self, frame: Frame, previous: Picture | None = None) -> Position:
+        """`previous` is as for `Gauge.update`."""
         before = self.position or Position(frame.time_s, 0, 0)
         elapsed_s, gauge_mm = frame.time_s - before.time_s, self._gauge.travel_mm
         if self._set_mm_s and self._agreed:
             self._gauge.speed_mm_s = self._set_mm_s
-        evidence = self._gauge.update(frame, occupied)
+        evidence = self._gauge.update(frame, previous)
         moved_mm, speed = self._reconcile(self._gauge.travel_mm - gauge_mm, elapsed_s)
         position = Position(frame.time_s, before.travel_mm + moved_mm, speed, before.losses)
         if self._loses_track(evidence, elapsed_s):

@@ -1,5 +1,6 @@
 """From frames to pieces. It has no I/O, thread or clock, so a live line, a recording and the twin share it."""
 
+import math
 import secrets
 from collections import deque
 from collections.abc import Sequence
@@ -46,8 +47,8 @@ class Line:
         )
         self._odometer = Odometer(window, config.belt.speed_mm_s, config.belt.max_blind_mm)
         self._gaps_s: deque[float] = deque(maxlen=5)
-        self._unseen: deque[Frame] = deque(maxlen=2)
-        self._previous_s: float | None = None
+        self._recent: deque[Frame] = deque(maxlen=2)
+        self._looked_s = -math.inf
         self.frames = self.looks = 0
         self._open_run()
 
@@ -81,10 +82,8 @@ class Line:
     def finish(self) -> list[Piece]:
         """Looks at the last frames, for what has only just come into view, and reports all that remains."""
         pieces = []
-        for frame in list(self._unseen):
-            if self.position and frame.time_s > self.position.time_s:
-                pieces += self._read_belt(frame)[1]
-            if self.position:
+        for frame in self._recent:
+            if self.position and frame.time_s > self._looked_s:
                 then = replace(self.position, time_s=frame.time_s, travel_mm=self.position.travel_at(frame.time_s))
                 pieces += self._look(frame, then)
         return pieces + self._pieces.remaining()
@@ -95,16 +94,17 @@ class Line:
 
     def _count(self, frame: Frame) -> Frame:
         frame = Frame(frame.picture, frame.time_s - self._latency_s, frame.decoded_s)
-        if self._previous_s is not None:
-            self._gaps_s.append(frame.time_s - self._previous_s)
-        self._previous_s, self.frames = frame.time_s, self.frames + 1
-        self._unseen.append(frame)
+        if self._recent:
+            self._gaps_s.append(frame.time_s - self._recent[-1].time_s)
+        self._recent.append(frame)
+        self.frames += 1
         return frame
 
     def _read_belt(self, frame: Frame) -> tuple[Position, list[Piece]]:
         """The position, and if that was lost, the pieces that were left of the old run."""
         known, left = self.position, []
-        position = self._odometer.read(frame, bool(known and self._pieces.in_view(known.travel_mm)))
+        occupied = known and self._pieces.in_view(known.travel_mm)
+        position = self._odometer.read(frame, self._recent[0].picture if occupied else None)
         if known and position.losses != known.losses:
             left = self._pieces.remaining()
             self._open_run()
@@ -112,8 +112,7 @@ class Line:
         return position, left
 
     def _look(self, frame: Frame, position: Position) -> list[Piece]:
-        self.looks += 1
-        self._unseen.clear()
+        self.looks, self._looked_s = self.looks + 1, frame.time_s
         image = self._warp.colour(frame.picture)
         self._lap("warp")
         output = self._detector.run(image)

@@ -15,6 +15,8 @@ EDGE_MM = 5.0
 """A box that ends this near the window's edge is taken to be cut by it."""
 FAINT_SHARE = 0.5
 """Of the threshold. A look counts down to this, since the other looks can bear it out."""
+ALIKE_IOU = 0.55
+"""A box that overlaps a reported piece by more than this is that piece again."""
 NESTED = 0.8
 DOUBLE_SHARE = 0.8
 """A box nested with one that is surer by more than this ratio is a part of that piece, or several as one."""
@@ -106,22 +108,20 @@ class Pieces:
         return best_pairs(likeness, math.ulp(0))
 
     def _report(self, tracks: list[Track]) -> list[Piece]:
-        ready = [track for track in tracks if not track.closed and track.presence >= self._min_score]
-        for track in ready:
-            track.closed = True
-        ready = sorted(self._without_doubles(ready), key=lambda track: -(track.box[0] + track.box[2]))
-        return [self._piece(track) for track in ready]
-
-    def _without_doubles(self, ready: list[Track]) -> list[Track]:
+        ready = [track for track in tracks if track.verdict is None and track.presence >= self._min_score]
         if not ready:
             return []
-        own, others = (np.array([track.box for track in tracks]) for tracks in (ready, self._tracks))
-        nested = overlaps(own, others) > NESTED * np.minimum(areas(own)[:, None], areas(others))
-        return [
-            track
-            for track, row in zip(ready, nested, strict=True)
-            if all(track.presence >= DOUBLE_SHARE * self._tracks[other].presence for other in np.flatnonzero(row))
-        ]
+        ready.sort(key=lambda track: -track.presence)
+        own, others = (np.array([track.box for track in each]) for each in (ready, self._tracks))
+        shared, sizes = overlaps(own, others), (areas(own)[:, None], areas(others))
+        alike, nested = shared > ALIKE_IOU * (sizes[0] + sizes[1] - shared), shared > NESTED * np.minimum(*sizes)
+        for row, track in enumerate(ready):
+            double = any(self._tracks[other].verdict == "piece" for other in np.flatnonzero(alike[row])) or any(
+                track.presence < DOUBLE_SHARE * self._tracks[other].presence for other in np.flatnonzero(nested[row])
+            )
+            track.verdict = "double" if double else "piece"
+        ready.sort(key=lambda track: -(track.box[0] + track.box[2]))
+        return [self._piece(track) for track in ready if track.verdict == "piece"]
 
     def _piece(self, track: Track) -> Piece:
         assert self._latest

@@ -1,6 +1,7 @@
 """The sightings of one piece, and what they say of its place and material."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -52,8 +53,8 @@ class Track:
         self.sightings = [first]
         self.box = _on_belt(first)
         self.tail_unseen = first.tail_cut
-        self.closed = False
-        """Reported, or put down as a double. It stays, to take the sightings that are still to come."""
+        self.verdict: Literal["piece", "double"] | None = None
+        """A track stays after its verdict, to take the sightings that are still to come."""
 
     def add(self, sighting: Sighting) -> None:
         seen, (tail, y0, front, y1) = _on_belt(sighting), self.box

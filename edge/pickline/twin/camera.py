@@ -14,9 +14,6 @@ from pickline.twin.cargo import WINDOW_MM, Cargo
 from pickline.twin.truth import Truth
 from pickline.vision.geometry import scaling, shifting, warp
 
-NOISE_SLACK = 64
-"""Each frame takes its noise from another place in a sheet that is this much larger."""
-
 
 @dataclass(frozen=True, slots=True)
 class Optics:
@@ -30,6 +27,19 @@ class Optics:
     seed: int = 0
 
 
+class SensorNoise:
+    """Drawing fresh noise takes longer than all the rest, so each picture gets its rows from a stock, shuffled."""
+
+    def __init__(self, size: Size, levels: float, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+        stock = 128.5 + levels * self._rng.standard_normal(2**21, np.float32)
+        self._rows = np.lib.stride_tricks.sliding_window_view(stock.clip(0, 255).astype(np.uint8), size[0] * 3)
+
+    def added_to(self, picture: Image) -> Image:
+        noise = self._rows[self._rng.integers(len(self._rows), size=len(picture))]
+        return cv2.addWeighted(picture, 1, noise.reshape(picture.shape), 1, -128)
+
+
 class Camera:
     def __init__(self, cargo: Cargo, truth: Truth, optics: Optics) -> None:
         self._cargo, self._truth, self.optics = cargo, truth, optics
@@ -40,9 +50,7 @@ class Camera:
             raise PicklineError(f"A picture of {width}x{height} would show over 4 m of belt. Give a wider --size.")
         self._belt_size = int(cargo.width_mm * self._scale), height
         self._left = (width - self._belt_size[0]) // 2
-        self._rng = np.random.default_rng(optics.seed)
-        noise = self._rng.normal(128, optics.noise, (height + NOISE_SLACK, width + NOISE_SLACK, 3))
-        self._noise = noise.round().clip(0, 255).astype(np.uint8)
+        self._noise = SensorNoise(optics.size, optics.noise, optics.seed)
         self._surroundings = self._draw_surroundings()
         # Photos bring their own light.
         self._light = self._draw_light() if cargo.sprites or not cargo.pieces else None
@@ -65,8 +73,7 @@ class Camera:
             belt = cv2.add(cv2.multiply(belt, self._light[0], scale=1 / 128), self._light[1])
         picture = self._surroundings.copy()
         picture[:, self._left : self._left + belt.shape[1]] = belt
-        x, y = self._rng.integers(NOISE_SLACK, size=2)
-        return cv2.addWeighted(picture, 1, self._noise[y : y + picture.shape[0], x : x + picture.shape[1]], 1, -128)
+        return self._noise.added_to(picture)
 
     def _draw_belt(self, travel_mm: float) -> Image:
         section_mm = self._cargo.section_mm

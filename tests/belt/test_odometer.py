@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+
+from pickline.belt.odometer import Odometer
+from pickline.belt.window import Window
+from pickline.camera.frame import Frame, Picture
+from pickline.camera.video import video_frames
+from pickline.twin.truth import Drive
+from tests.support.painted import LENGTH, WIDTH, Painter, block, run
+
+
+@pytest.mark.parametrize("speed", [15, 80, 400, 1500, 3000])
+def test_travel_is_measured_under_glare_and_a_bar_that_stand_still(speed):
+    last = run(Painter(Drive.steady(speed), []), 3).positions[-1]
+    assert last.doubt is None
+    assert last.losses == 0
+    assert last.travel_mm == pytest.approx(speed * last.time_s, rel=0.002, abs=1)
+    assert last.speed_mm_s == pytest.approx(speed, rel=0.01, abs=2)
+
+
+def test_travel_follows_changes_of_speed():
+    drive = Drive(points=((0, 300), (1, 300), (2, 1200), (3, 1200), (3.5, 0), (4, 0), (5, 500)))
+    positions = run(Painter(drive, []), 6).positions[3:]
+    assert max(abs(p.travel_mm - drive.travel_at(p.time_s)) for p in positions) < 3
+    assert not any(p.doubt for p in positions)
+
+
+def test_a_featureless_belt_gives_no_speed_and_no_trust():
+    positions = run(Painter(Drive.steady(600), [], wear=0, noise=4), 10).positions
+    assert all(p.doubt and p.travel_mm == 0 for p in positions)
+
+
+def test_a_set_speed_that_the_picture_bears_out_is_followed_exactly():
+    positions = run(Painter(Drive.steady(600), [block(300)]), 5, speed_mm_s=600).positions
+    assert all(p.doubt is None and p.travel_mm == pytest.approx(600 * p.time_s) for p in positions)
+
+
+@pytest.mark.parametrize("true_speed", [400, 570, 680, -600])
+def test_a_wrong_set_speed_is_doubted_and_the_pieces_are_still_counted_right(true_speed):
+    pieces = [block(200), block(500)] if true_speed > 0 else []
+    result = run(Painter(Drive.steady(true_speed), pieces), 3.2, speed_mm_s=600)
+    assert all("but belt.speed_mm_s is 600" in p.doubt for p in result.positions[20:])
+    assert result.each_once(), result.score
+
+
+def test_travel_with_no_evidence_ends_at_the_stated_distance_and_opens_a_new_run():
+    painter = Painter(Drive.steady(600), [block(50), block(2600)], wear=0)
+    result = run(painter, 6, speed_mm_s=600, max_blind_mm=1000)
+    first_doubt = next(p for p in result.positions if p.doubt)
+    assert 600 * first_doubt.time_s == pytest.approx(50 + LENGTH + 1000, abs=100)
+    assert (result.positions[-1].doubt, result.positions[-1].losses) == (None, 1)
+    assert result.each_once(), result.score
+    assert result.pieces[0].run_id != result.pieces[1].run_id
+
+
+def test_a_change_of_speed_that_went_unseen_opens_a_new_run():
+    drive = Drive(points=((0, 600), (1.5, 600), (1.6, 400)))
+    result = run(Painter(drive, [block(50), block(1400)], wear=0), 5)
+    assert result.positions[-1].losses == 1
+    assert result.each_once(), result.score
+
+
+@pytest.mark.parametrize("speed", [600, None])
+def test_a_frozen_picture_does_not_leave_the_run_with_a_wrong_travel(speed):
+    painter = Painter(Drive.steady(600), [block(200 * n) for n in range(1, 4)])
+    frames = [Frame(painter.frame(1 if 30 <= n < 90 else n / 30).picture, n / 30, 0) for n in range(120)]
+    positions = run(painter, 0, frames=frames, speed_mm_s=speed).positions
+    assert all(p.doubt or p.speed_mm_s == 0 for p in positions[40:90])
+    assert not any(p.losses == 0 and p.doubt is None and p.speed_mm_s for p in positions[90:])
+
+
+def test_noise_alone_is_never_taken_for_travel():
+    rng = np.random.default_rng(0)
+    odometer = Odometer(
+        Window([(0, 0), (0, WIDTH), (LENGTH, WIDTH), (LENGTH, 0)], LENGTH, WIDTH, (LENGTH, WIDTH)), None, 1500
+    )
+    for index in range(300):
+        dark = rng.integers(0, 30, (WIDTH, LENGTH, 1), np.uint8).repeat(3, axis=2)
+        assert odometer.read(Frame(Picture((dark,)), index / 10, 0)).doubt
+
+
+def test_a_real_smooth_belt_is_measured_as_its_bolt_shows(real_data):
+    frames = list(video_frames(real_data / "bolts-belt/bolts.gif", 1))
+    odometer = Odometer(Window([(0, 0), (0, 270), (480, 270), (480, 0)], 480, 270, (480, 270)), None, 1500)
+    positions = [odometer.read(frame) for frame in frames]
+    bolt_x = [np.flatnonzero(frames[n].picture.planes[0][25:35].mean(axis=(0, 2)) > 170).mean() for n in (4, 18)]
+    assert positions[18].travel_mm - positions[4].travel_mm == pytest.approx(bolt_x[1] - bolt_x[0], rel=0.03)
+    assert not any(p.doubt or p.losses for p in positions[1:])
+    assert all(270 < p.speed_mm_s < 370 for p in positions[2:])

@@ -1,0 +1,119 @@
+"""A belt of plain coloured blocks, and a detector that finds them by colour, so that only the line's logic is on trial."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pickline.camera.frame import Frame, Picture
+from pickline.daemon.config import Config
+from pickline.daemon.line import Line, no_lap
+from pickline.daemon.start import arms_of, window_of
+from pickline.datasets.surfaces import draw_belt, lamp
+from pickline.twin.camera import SensorNoise
+from pickline.twin.score import Report, score
+from pickline.twin.truth import TruePiece, Truth
+from pickline.vision.card import Card
+from pickline.vision.detections import Detections
+
+MATERIALS = ("tile", "concrete", "brick")
+"""Painted blue, green and red."""
+LENGTH, WIDTH = 640, 320
+
+
+def block(belt_mm, y_mm=160, material="brick", length_mm=60, width_mm=50):
+    return TruePiece(material=material, belt_mm=belt_mm, y_mm=y_mm, length_mm=length_mm, width_mm=width_mm)
+
+
+def config(**belt):
+    corners = [[0, 0], [0, WIDTH], [LENGTH, WIDTH], [LENGTH, 0]]
+    belt = {"corners_px": corners, "width_mm": WIDTH, "length_mm": LENGTH} | belt
+    return Config.model_validate({"name": "test", "camera": {"source": "painted"}, "belt": belt})
+
+
+class Painter:
+    """1 mm a pixel, running to the right, under glare and a bar that stand still."""
+
+    def __init__(self, drive, pieces, wear=1.0, noise=1.5):
+        self.truth = Truth(drive=drive, pieces=sorted(pieces, key=lambda piece: piece.belt_mm))
+        self._belt = draw_belt(np.random.default_rng(1), (2777, WIDTH), (44, 44, 44), wear)
+        still = 50 * lamp((LENGTH, WIDTH), (250, 150), 70)
+        still[:, 500:506] += 40
+        still[:12] += 60
+        self._still = np.dstack([still] * 3).astype(np.uint8)
+        self._noise = SensorNoise((LENGTH, WIDTH), noise, 1)
+
+    def frame(self, time_s):
+        travel = self.truth.drive.travel_at(time_s)
+        shift = np.array([[1, 0, travel % 2777], [0, 1, 0]])
+        image = cv2.warpAffine(self._belt, shift, (LENGTH, WIDTH), borderMode=cv2.BORDER_WRAP)
+        for piece in self.truth.pieces:
+            centre = np.array([travel - piece.belt_mm, piece.y_mm])
+            half = np.array([piece.length_mm, piece.width_mm]) / 2
+            x0, y0, x1, y1 = np.clip(np.round([*centre - half, *centre + half]), 0, None).astype(int)
+            image[y0:y1, x0:x1] = 30 + 160 * np.eye(3)[MATERIALS.index(piece.material)]
+        image = self._noise.added_to(cv2.add(image, self._still))
+        return Frame(Picture((image,)), time_s, 0)
+
+    def frames(self, seconds, fps=30):
+        return (self.frame(index / fps) for index in range(round(seconds * fps)))
+
+
+class ColourDetector:
+    card = Card(network="colours", materials=MATERIALS, photo_side=LENGTH, mm_per_px=1)
+    runtime, threads = "none", 1
+
+    def __init__(self, meddle=lambda look, found: found):
+        self._meddle, self._looks = meddle, 0
+
+    def prepare(self, size):
+        pass
+
+    def run(self, image):
+        return image
+
+    def decode(self, image, min_score):
+        boxes, scores = [], []
+        planes = cv2.split(image)
+        for index, plane in enumerate(planes):
+            mask = cv2.compare(cv2.subtract(plane, planes[index - 1]), 80, cv2.CMP_GT)
+            for x, y, width, height, _ in cv2.connectedComponentsWithStats(mask)[2][1:]:
+                boxes.append([x, y, x + width, y + height])
+                scores.append(0.9 * np.eye(3)[index])
+        self._looks += 1
+        return self._meddle(self._looks, Detections(np.reshape(boxes, (-1, 4)), np.reshape(scores, (-1, 3))))
+
+
+def line_for(settings, detector=None):
+    return Line(
+        settings, window_of(settings.belt, (LENGTH, WIDTH)), detector or ColourDetector(), arms_of(settings), no_lap
+    )
+
+
+@dataclass
+class Result:
+    line: Line
+    pieces: list
+    positions: list
+    score: object
+
+    def each_once(self, within_mm=3):
+        """What the promise asks, in a form that shows the difference when it fails."""
+        s = self.score
+        return (s.found, s.named_right, s.doubled, s.ghosts, s.error_p95_mm <= within_mm) == (
+            s.pieces,
+            s.pieces,
+            0,
+            0,
+            True,
+        )
+
+
+def run(painter, seconds, fps=30, detector=None, frames=None, **belt):
+    line, pieces, positions = line_for(config(**belt), detector), [], []
+    for frame in frames or painter.frames(seconds, fps):
+        pieces += line.see(frame)
+        positions.append(line.position)
+    pieces += line.finish()
+    reports = [Report(piece.material, piece.time_s, piece.x_mm, piece.y_mm) for piece in pieces]
+    return Result(line, pieces, positions, score(painter.truth, reports))
