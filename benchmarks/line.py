@@ -86,9 +86,8 @@ def main(data: Path, peer: Path) -> None:
         ", ".join(f"{each['cpu_s'] / own['cpu_s']:.1f}x less than on the {m} frame" for m, each in peers.items()),
     )
     ready_s, peak_mb = [run["ready_s"] for run in runs], max(run["peak_mb"] for run in runs)
-    print(
-        f"Ready in {statistics.median(ready_s):.2f} s (slowest of {STARTS}: {max(ready_s):.2f}); {peak_mb:.0f} MB at the peak"
-    )
+    print(f"Ready in {statistics.median(ready_s):.2f} s (slowest of {STARTS}: {max(ready_s):.2f})")
+    print(f"Memory: {peak_mb:.0f} MB at the peak")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,6 @@ from typing import Any
 import av
 import numpy as np
 
-import pickline.vision.on_openvino
 import pickline_train  # noqa: F401 - with the import above, keeps OpenVINO and Ultralytics off the network
 from pickline.arrays import Image
 from pickline.bench.machine import CpuMeter, spread_ms

@@ -1,8 +1,12 @@
 import os
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.support.drawn import write_drawn_dataset
+from tests.support.peers import mosquitto, pickline
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -14,3 +18,30 @@ def real_data():
     if "PICKLINE_DATA" not in os.environ:
         pytest.skip("needs real photos: set PICKLINE_DATA to the folder that holds cyprus-belt")
     return Path(os.environ["PICKLINE_DATA"])
+
+
+@pytest.fixture
+def closed():
+    """Closes what it is given when the test ends, last first."""
+    with ExitStack() as stack:
+        yield lambda thing: stack.enter_context(closing(thing))
+
+
+@pytest.fixture
+def broker(tmp_path, closed):
+    return closed(mosquitto(tmp_path))
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    """A short video of the twin, beside its config and its truth."""
+    video = tmp_path_factory.mktemp("clip") / "belt.mp4"
+    result = pickline("simulate", "--seconds", 3, "--per-metre", 5, "--video", video)
+    assert result.returncode == 0, result.stderr
+    return video
+
+
+@pytest.fixture(scope="session")
+def drawn_photos(tmp_path_factory):
+    """A small YOLO dataset of the twin's pieces, with outlines."""
+    return write_drawn_dataset(tmp_path_factory.mktemp("drawn"))

@@ -1,4 +1,4 @@
-"""A belt of plain coloured blocks, and a detector that finds them by colour, so that only the line's logic is on trial."""
+"""A belt of plain coloured blocks, and a detector that finds them by colour: only the line's logic is on trial."""
 
 from dataclasses import dataclass
 

@@ -55,7 +55,7 @@ class Glance:
         return (
             change.size - cv2.countNonZero(cv2.inRange(change, mean - CHANGED_LEVELS, mean + CHANGED_LEVELS))
             <= CHANGED_PIXELS
-        )  # type: ignore[call-overload]
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,7 +69,7 @@ def _photos_of_split(root: Path, split: str) -> list[Path]:
 
 def _listed_by_spec(root: Path, spec: dict[str, Any], split: str) -> list[Path]:
     """Paths in a data.yaml are often those of another machine, so they count only where they exist."""
-    entry = next((spec[key] for key in SPLITS[split] if spec.get(key)), [])
+    entry: str | list[str] = next((spec[key] for key in SPLITS[split] if spec.get(key)), [])
     base = root / str(spec.get("path") or "")
     photos = []
     for place in map(str, entry if isinstance(entry, list) else [entry]):

@@ -31,7 +31,7 @@ def measure(
         for row, material in np.argwhere(detections.scores >= FAINTEST_SCORE).tolist()
     ]
     curves = _match(truth, rows, len(photos), len(materials)).eval["precision"][..., 0, 0]
-    present = np.flatnonzero(curves[0, 0] >= 0)
+    present = np.flatnonzero(curves[0, 0] >= 0).tolist()
     scores, right = _verdicts(truth, found, len(materials))
     right = right[scores >= min_score]
     return Accuracy(

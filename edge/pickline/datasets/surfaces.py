@@ -20,7 +20,7 @@ def draw_belt(rng: Generator, size: Size, colour: tuple[int, int, int], wear: fl
     """Rubber with dust, grain and crumbs. With no wear it is featureless."""
     dust = np.maximum(clouds(rng, size, 50), 0) * (4 + 2 * clouds(rng, size, 5))
     marks = wear * (dust + 1.5 * clouds(rng, size, 14) + 1.5 * clouds(rng, size, 2))
-    belt = cv2.convertScaleAbs(np.maximum(marks[..., None] + np.array(colour, np.float32), 0))
+    belt: Image = cv2.convertScaleAbs(np.maximum(marks[..., None] + np.array(colour, np.float32), 0))
     for _ in range(rng.poisson(wear * size[0] * size[1] / 9000)):
         place = int(rng.integers(size[0])), int(rng.integers(size[1]))
         cv2.circle(belt, place, int(rng.integers(2)), (rng.uniform(70, 140),) * 3, -1, cv2.LINE_AA)

@@ -62,7 +62,7 @@ def _merge(boxes: Floats, scores: Floats) -> Detections:
         return Detections(boxes, scores)
     best = scores.max(axis=1)
     rectangles = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
-    kept = np.asarray(cv2.dnn.NMSBoxes(rectangles, best, 0, SAME_PIECE_IOU), int)  # type: ignore[arg-type]
+    kept = np.asarray(cv2.dnn.NMSBoxes(rectangles, best, 0, SAME_PIECE_IOU), np.intp)  # type: ignore[arg-type]
     overlap = ious(boxes[kept], boxes)
     members = (overlap > SAME_PIECE_IOU) & (overlap == overlap.max(axis=0, initial=0))
     members[np.arange(len(kept)), kept] = True

@@ -1,0 +1,139 @@
+import time
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from pickline.camera.clock import StreamClock
+from pickline.camera.pixels import picture_of
+from pickline.camera.recording import Playback
+from pickline.daemon.config import CameraConfig
+from pickline.daemon.source import open_source
+from pickline.errors import PicklineError
+from pickline.twin.broker import free_port
+from pickline.vision.geometry import Warp, scaling
+from tests.support.peers import eventually, rtsp_server
+
+
+def source_of(path, **keys):
+    return open_source(CameraConfig(source=str(path), **keys))
+
+
+def all_frames(source):
+    frames = []
+    with pytest.raises(EOFError):
+        while True:
+            frames += filter(None, [source.read(1)])
+    return frames
+
+
+def write_video(path, times_ms, rotation=0):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 25)
+        stream.width, stream.height, stream.codec_context.time_base = 64, 48, Fraction(1, 1000)
+        for time_ms in times_ms:
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), 99, np.uint8), format="bgr24")
+            frame.pts, frame.time_base = time_ms, Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return path
+
+
+@pytest.mark.parametrize(
+    "name", ["yuv420p", "yuvj420p", "yuvj422p", "yuv444p", "nv12", "yuyv422", "uyvy422", "rgb24", "yuv420p10le"]
+)
+@pytest.mark.parametrize("space", ["itu601", "itu709"])
+def test_every_pixel_format_gives_the_same_colours_in_the_same_places(name, space):
+    colours = np.random.default_rng(0).integers(30, 220, (3, 5, 3), np.uint8)
+    image = cv2.resize(colours, (330, 180), interpolation=cv2.INTER_CUBIC)
+    frame = av.VideoFrame.from_ndarray(image, format="bgr24").reformat(format=name, dst_colorspace=space)
+    small = Warp((330, 180), scaling(1 / 3, 1 / 3), (110, 60)).colour(picture_of(frame))
+    assert cv2.absdiff(small, cv2.resize(image, (110, 60), interpolation=cv2.INTER_AREA)).mean() < 1.5
+
+
+def test_a_frame_is_not_copied_on_its_way_to_the_line():
+    frame = av.VideoFrame(1920, 1080, "yuv420p")
+    assert [plane.ctypes.data for plane in picture_of(frame).planes] == [plane.buffer_ptr for plane in frame.planes]
+
+
+def test_a_video_keeps_its_own_uneven_timestamps(tmp_path):
+    video = write_video(tmp_path / "shift 10:30 é.mkv", [500, 540, 600, 610, 900])
+    assert [frame.time_s for frame in all_frames(source_of(video))] == pytest.approx([0, 0.04, 0.1, 0.11, 0.4])
+
+
+def test_a_raw_stream_without_timestamps_runs_at_its_frame_rate(tmp_path):
+    frames = all_frames(source_of(write_video(tmp_path / "raw.h264", range(0, 200, 40))))
+    assert len(frames) == 5
+    assert min(np.diff([frame.time_s for frame in frames])) > 0
+
+
+def test_a_folder_is_read_in_the_order_of_its_numbers(tmp_path):
+    for number in (1, 2, 10, 9, 100):
+        cv2.imwrite(str(tmp_path / f"Frame{number}.PNG"), np.full((8, 8), number, np.uint8))
+    (tmp_path / "._Frame1.PNG").write_bytes(b"junk")
+    frames = all_frames(source_of(tmp_path, fps=10))
+    assert [(f.picture.planes[0][0, 0, 0], f.time_s) for f in frames] == [
+        (1, 0),
+        (2, 0.1),
+        (9, 0.2),
+        (10, 0.3),
+        (100, 0.4),
+    ]
+
+
+def test_frames_of_another_size_are_refused(tmp_path):
+    for side in (8, 9):
+        cv2.imwrite(str(tmp_path / f"{side}.png"), np.zeros((side, side), np.uint8))
+    with pytest.raises(PicklineError, match="is 9x9, but the first is 8x8"):
+        all_frames(source_of(tmp_path))
+
+
+def test_what_is_no_source_is_named(tmp_path):
+    (tmp_path / "notes.mp4").write_text("hello")
+    for source, cause in [
+        ("/dev/video99", "no such camera"),
+        ("/dev/null", "The camera /dev/null failed"),
+        (tmp_path, "holds no pictures"),
+        (tmp_path / "notes.mp4", "cannot read the video"),
+        (f"rtsp://admin:hunter2@127.0.0.1:{free_port()}/s", "Connection refused"),
+    ]:
+        with pytest.raises(PicklineError, match=cause) as error:
+            source_of(source)
+        assert "hunter2" not in str(error.value)
+
+
+def test_playback_gives_no_frame_early_and_skips_those_that_are_past(tmp_path):
+    source = Playback(source_of(write_video(tmp_path / "a.mkv", range(0, 1000, 40))))
+    first = source.read(1)
+    time.sleep(0.5)
+    frames = all_frames(source)
+    assert frames[0].time_s - first.time_s >= 0.45
+    assert all(frame.decoded_s >= frame.time_s for frame in frames)
+
+
+def test_capture_times_are_even_however_unevenly_frames_arrive():
+    clock, delays = StreamClock(), np.random.default_rng(0).exponential(0.02, 3000)
+    taken = 5000 + np.arange(3000) * 0.04 * 1.0002
+    times = np.array([clock.capture_time(n * 0.04, taken[n] + delays[n]) for n in range(3000)])
+    assert abs(times - taken)[100:].max() < 0.005
+
+
+def test_a_v4l2_drivers_timestamp_is_the_capture_time():
+    assert StreamClock().capture_time(5000.0, 5000.07) == 5000.0
+
+
+def test_an_rtsp_camera_builds_up_no_lag_and_reconnects(closed):
+    server = closed(rtsp_server())
+    camera = closed(source_of(f"rtsp://127.0.0.1:{server.port}/belt"))
+    assert camera.size == (320, 240)
+    before = eventually(lambda: camera.read(1))
+    time.sleep(2)
+    assert eventually(lambda: camera.read(1)).time_s - before.time_s > 1, "the newest frame, not the next"
+    server.close()
+    assert "127.0.0.1" in eventually(lambda: camera.problem)
+    restarted_s = time.monotonic()
+    server.start()
+    assert eventually(lambda: (frame := camera.read(1)) and frame.time_s > restarted_s)
+    assert camera.problem is None

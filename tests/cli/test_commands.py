@@ -1,0 +1,53 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from pickline.cli.main import app
+from pickline.vision.runtime import installed
+from tests.support.peers import pickline
+
+
+@pytest.mark.parametrize(
+    "command", ["demo", "run", "simulate", "bench", "predict", "evaluate", "export", "train detector"]
+)
+def test_help_has_an_example(command):
+    assert f"Example: pickline {command}" in CliRunner().invoke(app, [*command.split(), "--help"]).stdout
+
+
+def test_predict_prints_a_line_for_each_finding_and_goes_on_past_a_bad_file(drawn_photos, tmp_path):
+    photo = drawn_photos / "valid/100.jpg"
+    (tmp_path / "cut.jpg").write_bytes(photo.read_bytes()[:20_000])
+    result = pickline("predict", tmp_path / "cut.jpg", photo, "--json")
+    findings = [json.loads(line) for line in result.stdout.splitlines()]
+    assert (result.returncode, len(findings)) == (1, 20)
+    assert all(list(finding) == ["image", "material", "score", "box"] for finding in findings)
+    assert "cut.jpg" in result.stderr
+    assert pickline("predict", photo, "--min-score", 0.999).stdout == ""
+
+
+@pytest.mark.parametrize("runtime", installed())
+def test_evaluate_runs_on_each_runtime(drawn_photos, runtime):
+    result = json.loads(pickline("evaluate", drawn_photos, "--runtime", runtime, "--json").stdout)
+    assert (result["runtime"], result["photos"], result["pieces"]) == (runtime, 2, 40)
+    assert result["map50"] > 0.9
+
+
+def test_the_demo_shows_picks_on_both_links_and_ends_with_a_score():
+    result = pickline("demo", "--seconds", 5)
+    assert result.returncode == 0
+    for text in ("arm1 pick ", "arm2 pick ", "arm1   picked", "arm2   picked", "simulated", " 0 twice"):
+        assert text in result.stdout
+
+
+def test_bench_times_each_stage_and_each_command(clip):
+    result = json.loads(pickline("bench", clip.with_suffix(".toml"), "--json").stdout)
+    assert all(stage["count"] and 0 < stage["median_ms"] <= stage["p99_ms"] for stage in result["stages"].values())
+    assert result["stages"]["model"]["count"] == result["looks"]
+    assert result["frame_to_command"]["count"] == result["stages"]["link"]["count"] >= result["pieces"] - 2
+    assert result["cpu_ms_per_m"] > 0
+    assert result["hardware"]["processor"]
+
+
+def test_a_clip_is_never_overwritten(clip):
+    assert "exists already" in pickline("simulate", "--video", clip).stderr

@@ -1,0 +1,138 @@
+"""One small run, killed half way and resumed, then exported: the whole way that a user goes."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+
+from pickline.errors import PicklineError
+from pickline.vision.detector import Detector
+from pickline.vision.model import Model
+from pickline.vision.runtime import installed
+from pickline_export import export as exporting
+from pickline_train.detector import recipe
+from pickline_train.plan import Plan
+from pickline_train.trainer import Trainer
+from pickline_train.weights import Weights
+from tests.support.drawn import drawn_photo
+from tests.support.peers import eventually, pickline
+
+EPOCHS = 24
+
+
+def options(data, out):
+    small = ["--width", 0.25, "--photo-side", 384, "--crop", 96, "--batch", 8, "--epochs", EPOCHS]
+    return ["train", "detector", data, "--out", out, "--photo-mm-per-px", 0.75, "--credit", "drawn", *small, "--json"]
+
+
+@pytest.fixture(scope="module")
+def run(drawn_photos, tmp_path_factory):
+    out = tmp_path_factory.mktemp("run")
+    command = [sys.executable, "-m", "pickline", *map(str, options(drawn_photos, out))]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as first:
+        eventually((out / "resume.pt").exists, 300)
+        first.kill()
+    resumed = pickline(*options(drawn_photos, out))
+    assert resumed.returncode == 0, resumed.stderr[-2000:]
+    (out / "resumed.log").write_text(resumed.stderr)
+    (out / "result.json").write_text(resumed.stdout)
+    return out
+
+
+@pytest.fixture(scope="module")
+def fp32(run, drawn_photos):
+    result = pickline("export", run, "--data", drawn_photos, "--precision", "fp32", "--out", run / "fp32.onnx")
+    assert result.returncode == 0, result.stderr
+    return run / "fp32.onnx"
+
+
+def test_a_killed_run_resumes_and_learns(run):
+    card, log = json.loads((run / "result.json").read_text()), (run / "resumed.log").read_text()
+    assert f" 1/{EPOCHS} " not in log
+    assert f" {EPOCHS}/{EPOCHS} " in log
+    assert card["held_out"]["map50"] > 0.6
+    assert (card["mm_per_px"], card["training_data"]["photos"]) == (2, 10)
+    epochs = [int(line.split(",")[0]) for line in (run / "log/results.csv").read_text().splitlines()[1:]]
+    assert set(epochs) == set(range(1, EPOCHS + 1))
+
+
+def test_a_run_with_other_settings_is_not_overwritten(run, drawn_photos):
+    result = pickline(*options(drawn_photos, run), "--width", 0.5)
+    assert result.returncode == 1
+    assert "other settings: architecture was FE-YOLO, width 0.25" in result.stderr
+
+
+def test_a_gpu_worker_can_rebuild_the_trainer_from_what_ultralytics_sends_it(run):
+    import torch
+    from ultralytics.utils import DEFAULT_CFG_DICT
+    from ultralytics.utils.dist import ddp_cleanup, generate_ddp_file
+
+    parent = Trainer(overrides=recipe(run, Plan.model_validate_json((run / "plan.json").read_text()), "cpu"))
+    script = generate_ddp_file(parent)
+    sent = torch.load(Path(script).with_suffix(".pt"), weights_only=False)
+    ddp_cleanup(parent, script)
+    worker = sent["trainer"](
+        cfg=DEFAULT_CFG_DICT | {"save_dir": ""}, overrides=sent["args"], _callbacks=sent["callbacks"]
+    )
+    assert (worker.plan, worker.folder) == (parent.plan, run)
+    assert [photo.path for photo in worker.check.photos] == [photo.path for photo in parent.check.photos]
+
+
+def test_a_missing_gpu_is_an_error(run):
+    import torch
+
+    with pytest.raises(PicklineError, match="GPU"):
+        recipe(run, Plan.model_validate_json((run / "plan.json").read_text()), str(torch.cuda.device_count()))
+
+
+@pytest.mark.parametrize("runtime", installed())
+@pytest.mark.parametrize("size", [(1024, 640), (333, 517), (4001, 2251)])
+def test_training_and_the_device_agree_to_a_pixel_at_any_size(run, fp32, runtime, size):
+    image = cv2.resize(drawn_photo(7)[0], size)
+    trained = Weights.load(run / "weights.safetensors").detect_photo(image, 0.1)
+    deployed = Detector(Model.load(fp32), runtime).detect_photo(image, 0.1)
+    assert len(trained) == len(deployed) > 0
+    assert abs(trained.boxes[:, None] - deployed.boxes).max(axis=2).min(axis=1).max() < 1
+
+
+def test_int8_quantises_the_convolutions_and_leaves_the_decode_in_float(fp32, drawn_photos, tmp_path, monkeypatch):
+    # Two held-out photos are too few to hold a barely trained network to one point.
+    monkeypatch.setattr(exporting, "MOST_LOST", 0.1)
+    card = exporting.export_onnx(fp32, drawn_photos, "int8", tmp_path / "int8.onnx")
+    nodes = onnx.load(tmp_path / "int8.onnx").graph.node
+    maker = {output: node.op_type for node in nodes for output in node.output}
+    weights = [maker.get(node.input[1]) for node in nodes if node.op_type == "Conv"]
+    assert weights == ["DequantizeLinear"] * (len(weights) - 1) + [None]
+    after_softmax = [node.op_type for node in nodes][[node.op_type for node in nodes].index("Softmax") :]
+    assert "QuantizeLinear" not in after_softmax
+    assert Model.load(tmp_path / "int8.onnx").card == card
+    assert (card.precision, card.held_out.photos, card.training_data.credit) == ("int8", 2, "drawn")
+    with pytest.raises(PicklineError, match="INT8 already"):
+        exporting.export_onnx(tmp_path / "int8.onnx", drawn_photos, "int8", tmp_path / "again.onnx")
+
+
+def test_an_export_that_loses_accuracy_is_refused_and_the_old_file_stays(fp32, drawn_photos, tmp_path):
+    model, damaged = Model.load(fp32), onnx.load(fp32)
+    last = next(tensor for tensor in damaged.graph.initializer if tensor.name.endswith("cv2.0.2.weight"))
+    last.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(last) * np.float32(0.3), last.name))
+    (tmp_path / "out.onnx").write_text("old")
+    with pytest.raises(PicklineError, match=r"Refused.*loses over 1 point"):
+        exporting.export(damaged, model.card, Detector(model).detect_photo, drawn_photos, "fp32", tmp_path / "out.onnx")
+    assert (tmp_path / "out.onnx").read_text() == "old"
+
+
+@pytest.mark.parametrize(("layout", "settings"), [("yolov8n.yaml", {}), ("yolo26n.yaml", {"nms": False})])
+def test_a_stock_ultralytics_export_runs(tmp_path, monkeypatch, layout, settings):
+    from ultralytics import YOLO
+
+    monkeypatch.chdir(tmp_path)
+    model = Model.load(YOLO(layout).export(format="onnx", imgsz=(96, 160), simplify=False, **settings))
+    assert (model.card.input_size, len(model.card.materials), model.gives_rows) == ((160, 96), 80, bool(settings))
+    for runtime in installed():
+        boxes = Detector(model, runtime).detect_photo(drawn_photo(0)[0], 1e-9).boxes
+        assert 0 <= boxes.min() < boxes.max() <= 1024
