@@ -1,6 +1,6 @@
 """Trains the peer: YOLO26n from scratch with Ultralytics' own recipe, on the photos that pickline learns from.
 
-    python benchmarks/train_peer.py $PICKLINE_DATA/cyprus-belt runs/peer
+    python benchmarks/train_peer.py $PICKLINE_DATA/cyprus-belt runs/peer [yolov8n]
 
 Run it again to resume.
 """
@@ -44,7 +44,7 @@ def speed_up(trainer: Any) -> None:
     trainer.model.to(memory_format=torch.channels_last)
 
 
-def main(data: Path, out: Path) -> None:
+def main(data: Path, out: Path, network: str = "yolo26n") -> None:
     import matplotlib
     from ultralytics import YOLO
     from ultralytics.utils import USER_CONFIG_DIR
@@ -53,7 +53,7 @@ def main(data: Path, out: Path) -> None:
     font = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
     (USER_CONFIG_DIR / "Arial.ttf").write_bytes(font.read_bytes())
     last = out / "train/weights/last.pt"
-    peer = YOLO(last if last.exists() else "yolo26n.yaml")
+    peer = YOLO(last if last.exists() else f"{network}.yaml")
     peer.add_callback("on_train_start", speed_up)
     if last.exists():
         peer.train(resume=True)
@@ -67,4 +67,4 @@ def main(data: Path, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]).resolve())
+    main(Path(sys.argv[1]), Path(sys.argv[2]).resolve(), *sys.argv[3:])

@@ -31,10 +31,11 @@ def train_detector(folder: Path, device: str | None, threads: int | None, **opti
 
 def recipe(folder: Path, plan: Plan, device: str | None) -> dict[str, Any]:
     """Ultralytics' settings for a plan. With no device named, every GPU is used, or else the CPU."""
-    device = device or ",".join(map(str, range(torch.cuda.device_count()))) or "cpu"
+    gpus = [str(number) for number in range(torch.cuda.device_count())]
+    device = device or ",".join(gpus) or "cpu"
     on_gpu = device != "cpu"
-    if on_gpu and not torch.cuda.is_available():
-        raise PicklineError(f"--device {device}: PyTorch finds no GPU here. Leave it out to train on the CPU.")
+    if on_gpu and not set(device.split(",")) <= set(gpus):
+        raise PicklineError(f"--device is {device}. Give cpu, or some of the GPUs here: {','.join(gpus) or 'none'}.")
     return {
         "model": "fe-yolo",
         "data": str((folder / PLAN_FILE).resolve()),

@@ -13,13 +13,13 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from pickline.arrays import Floats, Image
+from pickline.arrays import Floats, Image, Size
 from pickline.datasets.cutouts import Cutout, cut_out
 from pickline.datasets.labels import Dataset, Label, Photo
 from pickline.datasets.scenes import Scene
 from pickline.datasets.surfaces import BELT_COLOURS, draw_belt
 from pickline.photos import read_photo
-from pickline.vision.geometry import PADDING, resize, scaled, scaling, shifting, turning, warp
+from pickline.vision.geometry import PADDING, bounds, corners, project, resize, scaled, scaling, shifting, turning, warp
 from pickline_train.light import vary_light
 
 SCENES_PER_PHOTO = 8
@@ -99,6 +99,8 @@ class Scenes(torch.utils.data.Dataset[tuple[Image, tuple[Label, ...]]]):
         scale = zoom * self._scale_of(loaded)
         stretch = scaling(scale, scale * rng.choice([-1, 1]) * math.exp(rng.normal(0, 0.06)))
         matrix = shifting(*rng.uniform(0.2, 0.8, 2) * self._crop) @ turning(angle) @ stretch @ shifting(*-centre)
+        if rng.random() < 0.85:
+            matrix = _kept_inside(matrix, self._crop, loaded.image.shape[1::-1])
         scene = Scene(warp(loaded.image, matrix, (self._crop,) * 2, PADDING))
         for label in loaded.labels:
             scene.note(label, matrix)
@@ -122,6 +124,12 @@ class Scenes(torch.utils.data.Dataset[tuple[Image, tuple[Label, ...]]]):
             image = resize(image, scaled(photo.size, factor))
         labels = tuple(label.scaled(factor) for label in photo.labels)
         return _Loaded(image, labels, _decoys(image, labels))
+
+
+def _kept_inside(matrix: Floats, crop: int, photo: Size) -> Floats:
+    """Slides a crop into its photo, so that what lies at a photo's edge is seen at an input's edge, as in use."""
+    box = bounds(project(np.linalg.inv(matrix), corners(0, 0, crop, crop)))
+    return matrix @ shifting(*np.minimum(box[:2], 0) + np.maximum(box[2:] - photo, 0))
 
 
 def _decoys(image: Image, labels: tuple[Label, ...]) -> Floats:

@@ -27,8 +27,11 @@ from pickline_train.weights import Weights
 class Trainer(DetectionTrainer):
     """`args.data` is the path of the plan, so that a GPU worker can rebuild the trainer from its args."""
 
-    def get_dataset(self) -> dict[str, Any]:
+    def check_resume(self, overrides: dict[str, Any]) -> None:
         self.folder = Path(self.args.data).parent
+        self.resume = self.args.resume = (self.folder / STATE_FILE).exists()
+
+    def get_dataset(self) -> dict[str, Any]:
         self.plan = Plan.model_validate_json(Path(self.args.data).read_bytes())
         self.learn, self.check = hold_out(read_dataset(self.plan.data, "train"))
         names = dict(enumerate(self.learn.materials))
@@ -75,7 +78,7 @@ class Trainer(DetectionTrainer):
         return True
 
     def resume_training(self, ckpt: Any) -> None:
-        if not (self.folder / STATE_FILE).exists():
+        if not self.resume:
             return
         state = torch.load(self.folder / STATE_FILE, self.device, weights_only=True)
         unwrap_model(self.model).load_state_dict(state["network"])
