@@ -5,17 +5,19 @@ from pathlib import Path
 
 import onnx
 
-from pickline.datasets.evaluate import DetectPhoto, evaluate
+from pickline.datasets.evaluate import Trial
 from pickline.datasets.labels import Dataset
 from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.photos import read_photo
-from pickline.vision.card import METADATA_KEY, Accuracy, Card
-from pickline.vision.detector import Detector, input_tensor
+from pickline.vision.accuracy import Accuracy
+from pickline.vision.card import METADATA_KEY, Card
 from pickline.vision.geometry import resize
 from pickline.vision.model import Model
+from pickline.vision.predictor import Predictor
+from pickline.vision.runner import Runner, input_tensor
 from pickline.vision.runtime import installed
 from pickline_export.quantise import quantise
 
@@ -31,44 +33,44 @@ def export_onnx(source: Path, data: Path, precision: str, out: Path) -> Card:
     graph = onnx.load_from_string(model.onnx)
     if any(node.op_type == "DequantizeLinear" for node in graph.graph.node):
         raise PicklineError(f"{source} is INT8 already. Export from the float model or its weights.")
-    return export(graph, model.card, Detector(model, "onnxruntime").detect_photo, data, precision, out)
+    return export(graph, Runner(model, "onnxruntime"), data, precision, out)
 
 
-def export(graph: onnx.ModelProto, card: Card, original: DetectPhoto, data: Path, precision: str, out: Path) -> Card:
-    """`original` is the detector that the graph was made from, against which any loss is measured."""
+def export(graph: onnx.ModelProto, original: Predictor, data: Path, precision: str, out: Path) -> Card:
+    """`original` is what the graph was made from, against which any loss is measured."""
     learn, check = hold_out(read_dataset(data, "train"))
-    before = evaluate(original, card, check)
+    card, before = original.card, Trial.of(original, check).accuracy()
     if precision == "int8":
         graph = _calibrated(graph, card, learn)
     card = card.model_copy(update={"precision": precision})
-    model, results = _described(graph, card), []
+    model, results = described(graph, card), []
     for runtime in installed():
-        after = evaluate(Detector(model, runtime).detect_photo, card, check)
+        after = Trial.of(Runner(model, runtime), check).accuracy()
         log.info("%s: %s", runtime, _compared(before, after))
-        if round(max(before.map50_95 - after.map50_95, before.recall - after.recall), 6) > MOST_LOST:
+        if round(max(value - after.headline[name] for name, value in before.headline.items()), 6) > MOST_LOST:
             raise PicklineError(
                 f"Refused: on {runtime} the {precision} export loses over {MOST_LOST * 100:g} point on "
                 f"{after.photos} held-out photos ({_compared(before, after)}). Nothing was written.\n"
                 "Export with --precision fp32, or train for longer."
             )
         results.append(after)
-    card = card.model_copy(update={"held_out": min(results, key=lambda result: result.map50_95)})
-    write_whole(out, _described(graph, card).onnx)
+    card = card.model_copy(update={"held_out": min(results, key=lambda result: list(result.headline.values()))})
+    write_whole(out, described(graph, card).onnx)
     return card
 
 
 def _calibrated(graph: onnx.ModelProto, card: Card, learn: Dataset) -> onnx.ModelProto:
-    model, photos = _described(graph, card), learn.photos[:CALIBRATION_PHOTOS]
+    model, photos = described(graph, card), learn.photos[:CALIBRATION_PHOTOS]
     log.info("Calibrating on %d training photos", len(photos))
     images = (resize(read_photo(photo.path), card.size_for_photo(photo.size)) for photo in photos)
     return quantise(graph, (input_tensor(model, image) for image in images))
 
 
-def _described(graph: onnx.ModelProto, card: Card) -> Model:
+def described(graph: onnx.ModelProto, card: Card) -> Model:
     metadata = {entry.key: entry.value for entry in graph.metadata_props}
     onnx.helper.set_model_props(graph, metadata | {METADATA_KEY: card.model_dump_json()})
     return Model.parse(graph.SerializeToString(), "The export")
 
 
 def _compared(before: Accuracy, after: Accuracy) -> str:
-    return f"mAP50-95 {before.map50_95:.3f} to {after.map50_95:.3f}, recall {before.recall:.3f} to {after.recall:.3f}"
+    return ", ".join(f"{name} {value:.3f} to {after.headline[name]:.3f}" for name, value in before.headline.items())

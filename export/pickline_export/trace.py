@@ -7,10 +7,12 @@ import onnx
 import torch
 
 OPSET = 17
+OUTPUTS = {"detect": ("detections", {2: "anchors"}), "segment": ("logits", {2: "rows", 3: "columns"})}
 
 
-def trace(module: torch.nn.Module) -> onnx.ModelProto:
+def trace(module: torch.nn.Module, task: str) -> onnx.ModelProto:
     """The module takes uint8 BGR pixels, (1, height, width, 3), at any multiple of 32 each way."""
+    name, axes = OUTPUTS[task]
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer's notes on Ultralytics' code are of no use to a user
@@ -19,8 +21,8 @@ def trace(module: torch.nn.Module) -> onnx.ModelProto:
             (torch.zeros(1, 96, 128, 3, dtype=torch.uint8),),
             buffer,  # type: ignore[arg-type]
             input_names=["pixels"],
-            output_names=["detections"],
-            dynamic_axes={"pixels": {1: "height", 2: "width"}, "detections": {2: "anchors"}},
+            output_names=[name],
+            dynamic_axes={"pixels": {1: "height", 2: "width"}, name: axes},
             opset_version=OPSET,
             dynamo=False,
         )

@@ -14,7 +14,7 @@ OPTIONS = {
 
 def hide_secrets(text: str) -> str:
     """Blanks whatever stands before a URL's last @, and the value of any parameter that may be a secret."""
-    text = re.sub(r"(://|^(?=[^/]*:[^/]*@)).*@", r"\1***@", text)
+    text = re.sub(r"(://|(?=[^/]*:[^/][^@]*@)).*@", r"\1***@", text, count=1)
     return re.sub(r"(?i)((?:pass(?:word|wd)?|pwd|token|secret|key|auth)=)[^&\s]*", r"\1***", text)
 
 

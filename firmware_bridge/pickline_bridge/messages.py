@@ -50,7 +50,7 @@ class Outcome(Message):
 
 class PickerState(Message):
     ready: bool
-    unix_ms: int | None = None
+    unix_ms: float | None = None
     """The picker's clock when it sent this. A last will has none."""
 
 

@@ -1,5 +1,6 @@
 """Picks and outcomes over MQTT, under pickline/<line>/picker/<picker>/."""
 
+import threading
 from collections import deque
 
 from paho.mqtt.client import MQTTMessage
@@ -10,6 +11,7 @@ from pickline_bridge.inbox import REMEMBERED, Inbox
 from pickline_bridge.messages import Cancel, Outcome, Pick, PickerState, unix_ms
 
 CLOCK_TOLERANCE_MS = 50
+STATE_EVERY_S = 0.25
 
 
 def _root(line: str, picker: str) -> str:
@@ -20,7 +22,7 @@ class MqttLink:
     def __init__(self, address: Address, line: str, picker: str) -> None:
         self._root = _root(line, picker)
         self._outcomes: deque[Outcome] = deque(maxlen=REMEMBERED)
-        self._lags_ms: deque[int] = deque(maxlen=3)
+        self._lags_ms: deque[float] = deque(maxlen=3)
         self._refusal: str | None = None
         handlers = {f"{self._root}/outcome": self._on_outcome, f"{self._root}/state": self._on_state}
         self._connection = Connection(address, handlers)
@@ -57,6 +59,8 @@ class MqttLink:
             self._refusal = 'Its state cannot be read. It should be like {"ready": true, "unix_ms": ...}.'
         elif not state.ready:
             self._refusal = "It says that it is not ready."
+        elif not self._lags_ms:
+            self._refusal = "Its clock is unchecked. It should publish its state, with unix_ms, every second."
         elif abs(lag_ms) > CLOCK_TOLERANCE_MS:
             self._refusal = f"Its clock is off by over {CLOCK_TOLERANCE_MS} ms. Set both clocks by NTP."
         else:
@@ -69,14 +73,23 @@ class MqttPickerEnd:
         self._inbox = Inbox(self.report)
         self.receive = self._inbox.receive
         handlers = {f"{self._root}/pick": self._on_command, f"{self._root}/cancel": self._on_command}
-        ready, gone = (PickerState(ready=state).model_dump_json() for state in (True, False))
-        self._connection = Connection(address, handlers, (f"{self._root}/state", ready, gone))
+        self._connection = Connection(address, handlers, (f"{self._root}/state", '{"ready":true}', '{"ready":false}'))
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._tell_state, name="state", daemon=True)
+        self._thread.start()
 
     def report(self, outcome: Outcome) -> None:
         self._connection.publish(f"{self._root}/outcome", outcome.model_dump_json())
 
     def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
         self._connection.close()
+
+    def _tell_state(self) -> None:
+        while not self._closing.wait(STATE_EVERY_S):
+            state = PickerState(ready=True, unix_ms=unix_ms()).model_dump_json()
+            self._connection.publish_now(f"{self._root}/state", state, STATE_EVERY_S)
 
     def _on_command(self, message: MQTTMessage) -> None:
         command = parsed(Pick, message) if message.topic.endswith("/pick") else parsed(Cancel, message)

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -35,9 +36,9 @@ def test_a_set_speed_that_the_picture_bears_out_is_followed_exactly():
     assert all(p.doubt is None and p.travel_mm == pytest.approx(600 * p.time_s) for p in positions)
 
 
-@pytest.mark.parametrize("true_speed", [400, 570, 680, -600])
+@pytest.mark.parametrize("true_speed", [400, 540, 680])
 def test_a_wrong_set_speed_is_doubted_and_the_pieces_are_still_counted_right(true_speed):
-    pieces = [block(200), block(500)] if true_speed > 0 else []
+    pieces = [block(200), block(500)]
     result = run(Painter(Drive.steady(true_speed), pieces), 3.2, speed_mm_s=600)
     assert all("but belt.speed_mm_s is 600" in p.doubt for p in result.positions[20:])
     assert result.each_once(), result.score
@@ -87,3 +88,39 @@ def test_a_real_smooth_belt_is_measured_as_its_bolt_shows(real_data):
     assert positions[18].travel_mm - positions[4].travel_mm == pytest.approx(bolt_x[1] - bolt_x[0], rel=0.03)
     assert not any(p.doubt or p.losses for p in positions[1:])
     assert all(270 < p.speed_mm_s < 370 for p in positions[2:])
+
+
+@pytest.mark.parametrize("true_speed", [575, 592, 630])
+def test_a_set_speed_that_is_a_little_off_is_trimmed_to_the_belts_grain(true_speed):
+    positions = run(Painter(Drive.steady(true_speed), [block(300), block(1500)]), 5, speed_mm_s=600).positions[45:]
+    assert not any(p.doubt for p in positions)
+    assert np.ptp([p.travel_mm - true_speed * p.time_s for p in positions]) < 5
+
+
+def test_corners_in_the_wrong_order_are_named():
+    assert "upstream corners come first" in run(Painter(Drive.steady(-600), []), 1).positions[-1].doubt
+
+
+@pytest.mark.parametrize("speed", [600, None])
+@pytest.mark.parametrize(("gap_s", "wear", "losses"), [(0.3, 1, 0), (0.8, 0, 1), (2.2, 1, 1)])
+def test_a_gap_in_the_frames_opens_a_new_run_unless_the_pictures_bridge_it(speed, gap_s, wear, losses):
+    painter = Painter(Drive.steady(600), [block(200 * n) for n in range(20)], wear)
+    frames = (painter.frame(n / 30) for n in range(150) if not 1.5 < n / 30 < 1.5 + gap_s)
+    last = run(painter, 0, frames=frames, speed_mm_s=speed).positions[-1]
+    assert (last.losses, last.doubt) == (losses, None)
+    assert losses or last.travel_mm == pytest.approx(600 * last.time_s, abs=3)
+
+
+@pytest.mark.parametrize("speed", [600, None])
+@pytest.mark.parametrize("wear", [0, 1])
+def test_a_hand_over_a_belt_at_rest_is_not_travel(speed, wear):
+    painter = Painter(Drive(points=((0, 0), (3, 0), (3.2, 600))), [block(-500), block(-300, 80), block(-90, 140)], wear)
+
+    def with_a_hand(frame):
+        if 1 < frame.time_s < 2:
+            cv2.circle(frame.picture.planes[0], (int(frame.time_s * 500) - 440, 300), 70, (170, 170, 170), -1)
+        return frame
+
+    result = run(painter, 0, frames=map(with_a_hand, painter.frames(5)), speed_mm_s=speed)
+    assert result.each_once(5), result.score
+    assert abs(result.positions[80].travel_mm) < 1

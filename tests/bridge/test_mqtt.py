@@ -86,8 +86,9 @@ def test_a_picker_that_publishes_its_state_is_served_only_while_ready_and_on_tim
     assert link.problem is None
     for state, problem in [
         ({"ready": False}, "not ready"),
+        ({"ready": True}, "unchecked"),
         ("ready!", "cannot be read"),
-        ({"ready": True, "unix_ms": unix_ms() + 60_000}, "clock is off"),
+        ({"ready": True, "unix_ms": unix_ms() + 60_000.5}, "clock is off"),
     ]:
         robot.publish(f"{ROOT}/state", state)
         assert eventually(lambda problem=problem: problem in (link.problem or ""))

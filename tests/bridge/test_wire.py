@@ -62,6 +62,8 @@ def test_cancels_and_outcomes_survive_the_wire():
         "mqtt://u:hun/ter2@h:1",
         "mqtt://u:hun@ter2@h",
         "u:hunter2@h",
+        "/etc/line/u:hunter2@h/s",
+        "/etc/rtsp:/u:hunter2@h",
         "rtsp://h/s?password=hunter2",
     ],
 )

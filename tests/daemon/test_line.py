@@ -145,3 +145,19 @@ def test_the_last_look_comes_early_for_a_picker_close_to_the_camera():
 
 def test_a_belt_too_fast_for_the_frame_rate_is_a_problem():
     assert "Raise the frame rate" in run(Painter(Drive.steady(2000), []), 2, fps=5, speed_mm_s=2000).line.problem
+
+
+def test_a_false_box_that_stands_still_in_the_picture_is_never_a_piece():
+    glare = Detections(np.array([[300.0, 20, 380, 90]]), np.array([[0, 0, 0.6]]))
+    assert (
+        run(Painter(Drive.steady(600), []), 3, detector=ColourDetector(lambda *_: glare), speed_mm_s=600).pieces == []
+    )
+
+
+def test_a_small_piece_on_a_slab_is_a_piece_of_its_own():
+    detector = ColourDetector(lambda _, found: Detections(found.boxes, found.scores * [1, 1, 0.7]))
+    painter = Painter(Drive.steady(600), [block(200, 160, "concrete", 250, 200), block(201)])
+    assert sorted(p.material for p in run(painter, 3, detector=detector, speed_mm_s=600).pieces) == [
+        "brick",
+        "concrete",
+    ]

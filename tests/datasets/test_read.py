@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from pickline.datasets.masks import classes_of
 from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
@@ -67,6 +68,19 @@ LAYOUTS = {
         "Annotations/b.xml": VOC,
         "ImageSets/Main/train.txt": "a\n",
     },
+    "voc with trainval and test": {
+        "JPEGImages/a.jpg": PHOTO,
+        "JPEGImages/b.jpg": PHOTO,
+        "Annotations/a.xml": VOC,
+        "ImageSets/Main/trainval.txt": "a",
+        "ImageSets/Main/test.txt": "b",
+    },
+    "cvat yolo": {
+        "obj/a.jpg": PHOTO,
+        "obj/a.txt": YOLO,
+        "train.txt": "data/obj/a.jpg",
+        "data.yaml": "train: train.txt\n" + NAMES,
+    },
     "labelme": {"Train/ä b.jpg": PHOTO, "Train/ä b.json": LABELME, "Train/._ä b.jpg": "junk", "extra/b.jpg": PHOTO},
 }
 
@@ -104,6 +118,8 @@ def test_a_photo_with_no_pieces_is_a_negative_and_spellings_are_one_material(tmp
         ({"a.jpg": PHOTO, "a.txt": "\n3 0.2 0.3 0.2 0.4", "data.yaml": NAMES}, r"a\.txt: line 2: class 3"),
         ({"a.jpg": PHOTO, "a.txt": "0 40 30 40 40", "data.yaml": NAMES}, "not pixels"),
         ({"a.jpg": PHOTO, "a.txt": YOLO}, "no class names"),
+        ({"a.jpg": PHOTO, "a.txt": YOLO, "data.yaml": "names: brick, tile"}, "Give a list"),
+        ({"a.jpg": PHOTO, "a.txt": YOLO, "classes.txt": "béton".encode("cp1252")}, r"classes\.txt: not UTF-8"),
         ({"a.jpg": PHOTO}, "no labelled piece"),
         ({"valid/a.jpg": PHOTO, "valid/a.xml": VOC}, "no train split"),
     ],
@@ -135,3 +151,32 @@ def test_held_out_photos_are_never_learnt_from(drawn_photos):
     learn, check = hold_out(dataset)
     assert (len(learn.photos), len(check.photos)) == (10, 2)
     assert {*learn.photos, *check.photos} == set(dataset.photos)
+
+
+def test_roboflows_altered_copies_of_a_photo_stay_on_one_side(tmp_path):
+    names = [f"{photo}_jpg.rf.{copy}" for photo in range(10) for copy in "abc"]
+    files = {f"{name}.{suffix}": content for name in names for suffix, content in (("jpg", PHOTO), ("xml", VOC))}
+    learn, check = (
+        {p.path.name[0] for p in side.photos} for side in hold_out(read_dataset(saved(tmp_path, files), "train"))
+    )
+    assert (len(learn), len(check)) == (8, 2)
+
+
+def test_a_class_with_no_examples_is_named_with_its_file(tmp_path, caplog):
+    read_dataset(saved(tmp_path, {"a.jpg": PHOTO, "c.json": coco()}), "train")
+    assert "c.json: no example of waste" in caplog.text
+
+
+@pytest.mark.parametrize(("names", "values"), [("belt\nbrick\ntile", (1, 2)), ("belt\nbrick", (255, 255))])
+def test_mask_images_come_back_pixel_for_pixel_with_their_holes(tmp_path, names, values):
+    mask = np.zeros((100, 200), np.uint8)
+    cv2.circle(mask, (50, 50), 30, values[0], 12)
+    cv2.fillPoly(mask, [np.array([[120, 0], [199, 40], [130, 99]])], values[1])
+    files = {
+        "images/train/a.png": PHOTO,
+        "masks/train/a.png": cv2.imencode(".png", mask)[1].tobytes(),
+        "classes.txt": names,
+    }
+    dataset = read_dataset(saved(tmp_path, files), "train")
+    (photo,) = dataset.photos
+    assert np.array_equal(classes_of(photo, dataset.materials), np.where(mask == 255, 1, mask))

@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from pickline_train.network import ECA, FEYOLO, Architecture, FasterBlock
 
 from pickline.vision.card import Card
 from pickline_train.deployed import Deployed
-from pickline_train.network import ECA, FEYOLO, Architecture, FasterBlock
 from pickline_train.weights import Weights
 from tests.support.drawn import drawn_photo
 

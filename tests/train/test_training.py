@@ -11,12 +11,12 @@ import onnx
 import pytest
 
 from pickline.errors import PicklineError
-from pickline.vision.detector import Detector
 from pickline.vision.model import Model
+from pickline.vision.runner import Runner
 from pickline.vision.runtime import installed
 from pickline_export import export as exporting
-from pickline_train.detector import recipe
 from pickline_train.plan import Plan
+from pickline_train.run import recipe
 from pickline_train.trainer import Trainer
 from pickline_train.weights import Weights
 from tests.support.drawn import drawn_photo
@@ -95,7 +95,7 @@ def test_a_missing_gpu_is_an_error(run):
 def test_training_and_the_device_agree_to_a_pixel_at_any_size(run, fp32, runtime, size):
     image = cv2.resize(drawn_photo(7)[0], size)
     trained = Weights.load(run / "weights.safetensors").detect_photo(image, 0.1)
-    deployed = Detector(Model.load(fp32), runtime).detect_photo(image, 0.1)
+    deployed = Runner(Model.load(fp32), runtime).detect_photo(image, 0.1)
     assert len(trained) == len(deployed) > 0
     assert abs(trained.boxes[:, None] - deployed.boxes).max(axis=2).min(axis=1).max() < 1
 
@@ -122,7 +122,7 @@ def test_an_export_that_loses_accuracy_is_refused_and_the_old_file_stays(fp32, d
     last.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(last) * np.float32(0.3), last.name))
     (tmp_path / "out.onnx").write_text("old")
     with pytest.raises(PicklineError, match=r"Refused.*loses over 1 point"):
-        exporting.export(damaged, model.card, Detector(model).detect_photo, drawn_photos, "fp32", tmp_path / "out.onnx")
+        exporting.export(damaged, model.card, Runner(model).detect_photo, drawn_photos, "fp32", tmp_path / "out.onnx")
     assert (tmp_path / "out.onnx").read_text() == "old"
 
 
@@ -134,5 +134,5 @@ def test_a_stock_ultralytics_export_runs(tmp_path, monkeypatch, layout, settings
     model = Model.load(YOLO(layout).export(format="onnx", imgsz=(96, 160), simplify=False, **settings))
     assert (model.card.input_size, len(model.card.materials), model.gives_rows) == ((160, 96), 80, bool(settings))
     for runtime in installed():
-        boxes = Detector(model, runtime).detect_photo(drawn_photo(0)[0], 1e-9).boxes
+        boxes = Runner(model, runtime).detect_photo(drawn_photo(0)[0], 1e-9).boxes
         assert 0 <= boxes.min() < boxes.max() <= 1024

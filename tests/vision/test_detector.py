@@ -11,16 +11,16 @@ from PIL import Image
 
 from pickline.errors import PicklineError
 from pickline.photos import photo_size, read_photo
-from pickline.vision.detector import Detector
 from pickline.vision.geometry import bounds, ious
 from pickline.vision.model import Model
+from pickline.vision.runner import Runner
 from pickline.vision.runtime import installed
 from tests.support.drawn import drawn_photo
 
 
 @pytest.fixture(scope="module", params=installed())
 def detector(request):
-    return Detector(Model.load("detector"), request.param)
+    return Runner(Model.load("detector"), request.param)
 
 
 def test_the_shipped_model_describes_itself():
@@ -68,8 +68,8 @@ def test_a_model_that_does_not_describe_itself_in_a_known_format_is_refused(meta
 def test_the_device_side_loads_no_training_library_and_no_telemetry():
     program = (
         "import sys, pickline.cli.main, pickline.bench.bench, pickline.datasets.evaluate\n"
-        "from pickline.vision.detector import Detector, Model\n"
-        "Detector(Model.load('detector')).prepare((64, 64))\n"
+        "from pickline.vision.runner import Runner, Model\n"
+        "Runner(Model.load('detector')).prepare((64, 64))\n"
         "print([n for n in ('torch', 'ultralytics', 'onnx', 'openvino_telemetry') if sys.modules.get(n)])"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"

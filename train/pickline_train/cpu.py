@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+from collections.abc import Callable
+from typing import Any
 
 import torch
 
@@ -21,3 +23,17 @@ def cpu_has_bf16() -> bool:
     """Without the instructions, BF16 is emulated and many times slower than float."""
     features = torch.cpu.get_capabilities()
     return any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+
+
+def in_bf16(forward: Callable[[torch.Tensor], Any], images: torch.Tensor, enabled: bool) -> Any:
+    """The outputs come back in float, since eight bits of mantissa cannot place a box."""
+    if not enabled:
+        return forward(images)
+    with torch.autocast("cpu", torch.bfloat16):
+        return _floats(forward(images))
+
+
+def _floats(outputs: Any) -> Any:
+    if isinstance(outputs, dict):
+        return {name: _floats(each) for name, each in outputs.items()}
+    return outputs.float() if isinstance(outputs, torch.Tensor) else outputs

@@ -15,7 +15,7 @@ def vary_light(rng: Generator, image: Image) -> Image:
     size = image.shape[1], image.shape[0]
     if rng.random() < 0.4:
         pool = lamp(size, tuple(rng.uniform(0, size)), rng.uniform(0.3, 0.8) * size[0])
-        gain = 1 + rng.uniform(-0.4, 0.7) * (pool - 0.4)
+        gain = 1 + rng.uniform(-0.4, 0.5) * (pool - 0.4)
         image = cv2.multiply(image, cv2.merge([gain.astype(np.float32)] * 3), dtype=cv2.CV_8U)
     image = cv2.LUT(_saturate(image, math.exp(rng.normal(0, 0.12))), _tone_curves(rng))
     if rng.random() < 0.2:
@@ -35,5 +35,5 @@ def _saturate(image: Image, amount: float) -> Image:
 
 def _tone_curves(rng: Generator) -> Image:
     levels = np.linspace(0, 1, 256)[:, None] ** math.exp(rng.normal(0, 0.12))
-    gains = np.exp(rng.normal(0, 0.22) + rng.normal(0, 0.035, 3))
+    gains = np.exp(rng.normal(-0.03, 0.18) + rng.normal(0, 0.03, 3))
     return np.clip(255 * levels * gains + 0.5, 0, 255).astype(np.uint8)[None]

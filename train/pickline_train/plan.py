@@ -1,14 +1,16 @@
 """What a training run is asked to do. It is saved in the run's folder, for resuming and for GPU workers."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pickline_train.network import Architecture
+from pickline_train.architecture import Architecture
 
 PLAN_FILE = "plan.json"
+START_FILE = "start.safetensors"
 STATE_FILE = "resume.pt"
-WEIGHTS_FILE = "weights.safetensors"
+RELABELLED_FILE = "relabelled.json"
 
 
 class Plan(BaseModel):
@@ -18,9 +20,20 @@ class Plan(BaseModel):
     data: Path
     architecture: Architecture
     epochs: int = Field(ge=1)
-    batch: int = Field(ge=2)
-    photo_side: int = Field(ge=64, le=4096)
-    crop: int = Field(ge=64, le=2048, multiple_of=32)
-    photo_mm_per_px: float | None = Field(gt=0)
-    credit: str
-    seed: int
+    batch: int = Field(16, ge=2)
+    photo_side: int = Field(608, ge=64, le=4096)
+    crop: int = Field(256, ge=64, le=2048, multiple_of=32)
+    photo_mm_per_px: float | None = Field(None, gt=0)
+    credit: str = ""
+    seed: int = 0
+    init: Path | None = None
+    """Weights to start from."""
+    gflops: float | None = None
+    latency_ms: float | None = None
+    """With either budget, `init` is pruned to it, and then teaches the pruned network."""
+    clean_labels: bool = False
+    loss: Literal["focal", "weighted"] = "focal"
+
+    @property
+    def prunes(self) -> bool:
+        return bool(self.gflops or self.latency_ms)

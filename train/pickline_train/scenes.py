@@ -21,6 +21,7 @@ from pickline.datasets.surfaces import BELT_COLOURS, draw_belt
 from pickline.photos import read_photo
 from pickline.vision.geometry import PADDING, bounds, corners, project, resize, scaled, scaling, shifting, turning, warp
 from pickline_train.light import vary_light
+from pickline_train.plan import Plan
 
 SCENES_PER_PHOTO = 8
 """In one epoch."""
@@ -37,11 +38,11 @@ class _Loaded:
     """For each cell of a thumbnail, the chance that a crop with no piece at its centre is taken there."""
 
 
-class Scenes(torch.utils.data.Dataset[tuple[Image, tuple[Label, ...]]]):
+class Scenes(torch.utils.data.Dataset[Scene]):
     """An endless variety of square scenes, as a torch dataset that Ultralytics' loader can draw from."""
 
-    def __init__(self, dataset: Dataset, photo_side: int, crop: int) -> None:
-        self._dataset, self._photo_side, self._crop = dataset, photo_side, crop
+    def __init__(self, dataset: Dataset, plan: Plan) -> None:
+        self._dataset, self._plan, self._photo_side, self._crop = dataset, plan, plan.photo_side, plan.crop
         self._load = functools.lru_cache(PHOTOS_IN_MEMORY)(self._read)
         self._cutouts: dict[str, list[tuple[Cutout, float]]] = {}
         for photo in dataset.photos[:PHOTOS_FOR_CUTOUTS]:
@@ -54,33 +55,46 @@ class Scenes(torch.utils.data.Dataset[tuple[Image, tuple[Label, ...]]]):
     def __len__(self) -> int:
         return SCENES_PER_PHOTO * len(self._dataset.photos)
 
-    def __getitem__(self, index: int) -> tuple[Image, tuple[Label, ...]]:
+    def __getitem__(self, index: int) -> Scene:
         # torch's generator is seeded for each run, worker and GPU, so scenes differ between them.
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         zoom = 2 ** (rng.uniform(-1, 1) if rng.random() < 0.25 else rng.normal(0, 0.15))
         if self._cutouts and rng.random() < (0.15 if self.mosaic else 0.05):
             colour = BELT_COLOURS[rng.integers(len(BELT_COLOURS))]
-            scene, added = Scene(draw_belt(rng, (self._crop,) * 2, colour, rng.uniform(0, 2))), 20
+            scene, added = Scene(draw_belt(rng, (self._crop,) * 2, colour, rng.uniform(0, 2))), 30
         else:
             photo = self._dataset.photos[index % len(self._dataset.photos)]
-            scene, added = self._crop_of(rng, self._load(photo), zoom), 16 if self.mosaic else 5
-        self._add_pieces(rng, scene, int(rng.integers(added + 1) / max(zoom, 1) ** 2), zoom)
-        return vary_light(rng, scene.image), scene.labels()
+            scene, added = self._crop_of(rng, self._load(photo), zoom), 26 if self.mosaic else 8
+        self._add_pieces(rng, scene, round(rng.uniform(0, added) * (self._crop / 256 / max(zoom, 1)) ** 2), zoom)
+        scene.image = vary_light(rng, scene.image)
+        return scene
 
-    def collate_fn(self, scenes: list[tuple[Image, tuple[Label, ...]]]) -> dict[str, Any]:
-        """A batch as Ultralytics' loss reads it: RGB, and boxes as centre and size in shares of the crop."""
+    def collate_fn(self, scenes: list[Scene]) -> dict[str, Any]:
+        """A batch as the loss reads it: RGB, and maps of classes or boxes."""
+        images = np.stack([cv2.cvtColor(scene.image, cv2.COLOR_BGR2RGB) for scene in scenes])
+        targets = self._classes(scenes) if self._plan.architecture.task == "segment" else self._boxes(scenes)
+        return {"img": torch.from_numpy(images).permute(0, 3, 1, 2), **targets}
+
+    def _classes(self, scenes: list[Scene]) -> dict[str, torch.Tensor]:
+        classes = torch.from_numpy(np.stack([scene.classes(self._dataset.materials) for scene in scenes]))
+        if self._plan.loss == "focal":
+            return {"classes": classes}
+        # ENet's weights: from 1.4 for a class that fills the batch to 50 for one that is hardly there.
+        shares = classes.flatten().bincount(minlength=len(self._dataset.materials) + 1) / classes.numel()
+        return {"classes": classes, "weights": 1 / torch.log(1.02 + shares)}
+
+    def _boxes(self, scenes: list[Scene]) -> dict[str, torch.Tensor]:
+        """As centre and size, in shares of the crop."""
         rows = torch.tensor(
             [
                 (number, self._dataset.materials.index(label.material), *label.box)
-                for number, (_, labels) in enumerate(scenes)
-                for label in labels
+                for number, scene in enumerate(scenes)
+                for label in scene.labels()
             ],
             dtype=torch.float32,
         ).reshape(-1, 6)
         starts, ends = rows[:, 2:4] / self._crop, rows[:, 4:] / self._crop
-        images = np.stack([cv2.cvtColor(image, cv2.COLOR_BGR2RGB) for image, _ in scenes])
         return {
-            "img": torch.from_numpy(images).permute(0, 3, 1, 2),
             "batch_idx": rows[:, 0],
             "cls": rows[:, 1:2],
             "bboxes": torch.hstack([(starts + ends) / 2, ends - starts]),

@@ -1,7 +1,8 @@
-"""Ultralytics' training loop, with pickline's data, network, measure and checkpoints."""
+"""Ultralytics' training loop, with pickline's data, networks, measures and checkpoints."""
 
 import io
-import statistics
+import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,20 @@ from ultralytics.models.yolo.detect import DetectionTrainer
 from ultralytics.utils import RANK
 from ultralytics.utils.torch_utils import init_seeds, unwrap_model
 
-from pickline.datasets.metrics import FAINTEST_SCORE, best_threshold, measure
+from pickline.datasets.evaluate import Trial
+from pickline.datasets.metrics import best_threshold
 from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
-from pickline.photos import read_photo
-from pickline.vision.card import Card, TrainingData
-from pickline_train.cpu import cpu_has_bf16
-from pickline_train.network import FEYOLO
-from pickline_train.plan import STATE_FILE, WEIGHTS_FILE, Plan
+from pickline_train.cpu import cpu_has_bf16, in_bf16
+from pickline_train.plan import RELABELLED_FILE, START_FILE, STATE_FILE, Plan
 from pickline_train.scenes import Scenes
-from pickline_train.weights import Weights
+from pickline_train.teacher import relabelled
+from pickline_train.weights import WEIGHTS_FILE, Network, Weights, fused
+
+TAUGHT_SHARE = 1 / 3
+"""The teacher's voice fades over this share of the epochs, so that the pruned network is free to pass it."""
 
 
 class Trainer(DetectionTrainer):
@@ -34,33 +37,44 @@ class Trainer(DetectionTrainer):
     def get_dataset(self) -> dict[str, Any]:
         self.plan = Plan.model_validate_json(Path(self.args.data).read_bytes())
         self.learn, self.check = hold_out(read_dataset(self.plan.data, "train"))
+        if self.plan.clean_labels:
+            self.learn = relabelled(self.learn, json.loads((self.folder / RELABELLED_FILE).read_bytes()))
         names = dict(enumerate(self.learn.materials))
         return {"train": self.learn, "val": self.check, "names": names, "nc": len(names), "channels": 3}
 
     def build_dataset(self, img_path: Any, mode: str = "train", batch: int | None = None) -> Any:
-        return Scenes(self.learn, self.plan.photo_side, self.plan.crop) if mode == "train" else self.check.photos
+        return Scenes(self.learn, self.plan) if mode == "train" else self.check.photos
 
-    def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> FEYOLO:
-        network = FEYOLO(self.plan.architecture, len(self.learn.materials))
-        if self.device.type == "cpu":
-            network.bf16 = cpu_has_bf16()
-            network.to(memory_format=torch.channels_last)
-        return network
+    def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> Network:
+        start = Weights.load(self.folder / START_FILE)
+        self.card, self.teacher = start.card, None
+        if self.plan.init and self.plan.prunes:
+            self.teacher = self._placed(fused(Weights.load(self.plan.init).network))
+            self.teacher.model[-1].training = True  # its raw outputs, with no decode
+        return self._placed(start.network.train())
+
+    def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
+        batch = super().preprocess_batch(batch)
+        weight = 1 - self.epoch / (TAUGHT_SHARE * self.epochs)
+        if self.teacher and weight > 0:
+            with torch.no_grad():
+                batch |= {"teacher": in_bf16(self.teacher, batch["img"], self.teacher.bf16), "teacher_weight": weight}
+        return batch
 
     def validate(self) -> tuple[dict[str, float] | None, float | None]:
         """Measures the averaged weights on the held-out photos, and saves them if they are the best yet."""
         if RANK > 0:
             return None, None
-        card, photos = self._card(), self.check.photos
-        weights = Weights(self.ema.ema, card)
-        found = [weights.detect_photo(read_photo(photo.path), FAINTEST_SCORE) for photo in photos]
-        min_score = best_threshold(photos, found, card.materials)
-        accuracy = measure(photos, found, card.materials, min_score)
-        if self.best_fitness is None or accuracy.map50_95 >= self.best_fitness:
-            self.best_fitness: float | None = accuracy.map50_95
-            card = card.model_copy(update={"min_score": min_score, "held_out": accuracy})
-            Weights(self.ema.ema, card).save(self.folder / WEIGHTS_FILE)
-        return accuracy.model_dump(include={"map50", "map50_95", "precision", "recall"}), accuracy.map50_95
+        trial = Trial.of(Weights(self.ema.ema, self.card), self.check)
+        if self.card.task == "detect":
+            min_score = best_threshold(trial.photos, trial.results, trial.materials)
+            trial = replace(trial, card=self.card.model_copy(update={"min_score": min_score}))
+        accuracy = trial.accuracy()
+        fitness = next(iter(accuracy.headline.values()))
+        if self.best_fitness is None or fitness >= self.best_fitness:
+            self.best_fitness: float | None = fitness
+            Weights(self.ema.ema, trial.card.model_copy(update={"held_out": accuracy})).save(self.folder / WEIGHTS_FILE)
+        return accuracy.figures, fitness
 
     def save_model(self) -> bool:
         """Tensors and numbers only: Ultralytics' own checkpoints are pickled code."""
@@ -97,13 +111,6 @@ class Trainer(DetectionTrainer):
             raise PicklineError(f"The loss diverged in epoch {epoch + 1}. Run the same command to try it again.")
         return False
 
-    def _card(self) -> Card:
-        plan = self.plan
-        shrink = statistics.median(max(photo.size) for photo in self.learn.photos) / plan.photo_side
-        return Card(
-            network=str(plan.architecture),
-            materials=self.learn.materials,
-            photo_side=plan.photo_side,
-            mm_per_px=plan.photo_mm_per_px and round(plan.photo_mm_per_px * shrink, 4),
-            training_data=TrainingData(name=plan.data.name, photos=len(self.learn.photos), credit=plan.credit),
-        )
+    def _placed(self, network: Any) -> Any:
+        network.bf16 = self.device.type == "cpu" and cpu_has_bf16()
+        return network.to(self.device, memory_format=torch.channels_last)

@@ -4,7 +4,10 @@ from collections import deque
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from pickline.belt.motion import COLUMNS, ROWS, Comparison, Glance
+import numpy as np
+
+from pickline.arrays import Floats
+from pickline.belt.motion import COLUMNS, MOST_SHIFT, ROWS, Comparison, Glance, Peak
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame, Picture
 
@@ -12,6 +15,8 @@ MARK_SPACING = 1 / 8
 """Of the window. Measuring from a mark well behind keeps errors from adding up frame by frame."""
 BLIND_MARK_S = 0.5
 SPEED_SPAN_S = 0.25
+CHANGED_PIXELS = 8
+"""Of a glance. With no more than this, nothing has moved."""
 STILL_MM_S = 4.0
 MOST_GUESSED_WRONG_MM = 30.0
 FIRST_SPEED_ERROR = 0.04
@@ -19,6 +24,8 @@ FIRST_SPEED_ERROR = 0.04
 
 
 class Evidence(Enum):
+    GRAIN = auto()
+    """The belt's own surface was followed, which is free of parallax."""
     MEASURED = auto()
     NONE = auto()
     """The travel was carried on at the last known speed."""
@@ -35,24 +42,30 @@ class _Mark:
     """For how long the travel had been guessed when the mark was made."""
 
 
+@dataclass(frozen=True, slots=True)
+class Witnesses:
+    """The pieces in view. If they stay where they are, the belt is at rest, however featureless it is."""
+
+    boxes_mm: Floats
+    frame_before: Picture
+
+
 class Gauge:
     def __init__(self, window: Window, speed_mm_s: float | None) -> None:
         self._warp, self._column_mm = window.warp_to((COLUMNS, ROWS)), window.length_mm / COLUMNS
         self._spacing_mm = MARK_SPACING * window.length_mm
+        self._per_mm = np.divide((COLUMNS, ROWS) * 2, window.size_mm * 2)
+        self._at_rest_since: Glance | None = None
         self._marks: deque[_Mark] = deque(maxlen=2)
         self._latest: _Mark | None = None
         self._recent: deque[tuple[float, float]] = deque()
         self.travel_mm, self.speed_mm_s = 0.0, speed_mm_s or 0.0
         self.has_speed = speed_mm_s is not None
 
-    def update(self, frame: Frame, previous: Picture | None) -> Evidence:
-        """`previous`, the frame before's picture, is given only while pieces are in view.
-
-        A picture without change then means a belt at rest, however featureless the belt is.
-        """
+    def update(self, frame: Frame, witnesses: Witnesses | None) -> Evidence:
         now = _Mark(Glance(self._warp.grey(frame.picture)), frame.time_s, self.travel_mm)
         before, self._latest = self._latest, now
-        evidence = self._place(now, before, self._at_rest(now, before, previous)) if before else Evidence.NONE
+        evidence = self._place(now, before, self._at_rest(now, before, witnesses)) if before else Evidence.NONE
         self.travel_mm = now.travel_mm
         if (
             not self._marks
@@ -62,17 +75,31 @@ class Gauge:
             self._marks.append(now)
         return evidence
 
-    def _at_rest(self, now: _Mark, before: _Mark, previous: Picture | None) -> bool:
-        if previous is None or not now.glance.same_as(before.glance):
+    def _at_rest(self, now: _Mark, before: _Mark, witnesses: Witnesses | None) -> bool:
+        # Going by the glance at which the rest began lets a creeping belt's changes add up.
+        earlier, self._at_rest_since = self._at_rest_since or before.glance, None
+        if witnesses is None or not self._stayed(witnesses, now.glance, earlier):
             return False
         # Evenly spaced pieces look unchanged, too, when the belt has moved by their spacing.
-        return not self.speed_mm_s or now.glance.same_as(Glance(self._warp.grey(previous)))
+        if self.speed_mm_s and not self._stayed(witnesses, now.glance, Glance(self._warp.grey(witnesses.frame_before))):
+            return False
+        self._at_rest_since = earlier
+        return True
+
+    def _stayed(self, witnesses: Witnesses, glance: Glance, earlier: Glance) -> bool:
+        """Nothing has moved, or, for a hand over the belt, at least two of the pieces and most of them have not."""
+        changes = glance.changes_from(earlier)
+        boxes = np.maximum(witnesses.boxes_mm * self._per_mm + (-1, -1, 2, 2), 0).astype(int).tolist()
+        stayed = sum(glance.plain[y0:y1, x0:x1].any() and not changes[y0:y1, x0:x1].any() for x0, y0, x1, y1 in boxes)
+        return np.count_nonzero(changes) <= CHANGED_PIXELS or stayed >= max(2, len(boxes) / 2 + 0.5)
 
     def _place(self, now: _Mark, before: _Mark, at_rest: bool) -> Evidence:
         now.travel_mm += 0 if at_rest else self.speed_mm_s * (now.time_s - before.time_s)
-        if found := self._search(now, before):
-            mark, now.travel_mm = found
-            evidence = self._measured(now, mark, at_rest)
+        if found := self._search(now, before, at_rest):
+            mark, peak = found
+            now.travel_mm = mark.travel_mm + peak.shift * self._column_mm
+            fits = self._measure_speed(now, mark, at_rest)
+            evidence = (Evidence.GRAIN if peak.on_grain else Evidence.MEASURED) if fits else Evidence.BROKEN
         elif at_rest:
             self._recent.clear()
             self.speed_mm_s, evidence = 0, Evidence.MEASURED
@@ -85,26 +112,28 @@ class Gauge:
             mark.blind_s = 0
         return evidence
 
-    def _search(self, now: _Mark, before: _Mark) -> tuple[_Mark, float] | None:
-        """The travel, and the mark that it was measured from.
+    def _search(self, now: _Mark, before: _Mark, at_rest: bool) -> tuple[_Mark, Peak] | None:
+        """A mark, and the shift from it.
 
         Pieces come and go between a mark and now, and one may pass for another. So marks only confirm and
         refine a travel that is expected: at the last speed, as the glance before shows it, or at rest.
         """
-        pairs = {mark: Comparison(mark.glance, now.glance) for mark in (*self._marks, before)}
+        pairs = {mark: Comparison(mark.glance, now.glance, at_rest) for mark in (*self._marks, before)}
 
-        def confirmed(travel_mm: float, following: bool) -> tuple[_Mark, float] | None:
+        def confirmed(travel_mm: float, following: bool) -> tuple[_Mark, Peak] | None:
             for mark, pair in pairs.items():
-                if (shift := pair.shift_near((travel_mm - mark.travel_mm) / self._column_mm, following)) is not None:
-                    return mark, mark.travel_mm + shift * self._column_mm
+                if peak := pair.near((travel_mm - mark.travel_mm) / self._column_mm, following):
+                    return mark, peak
             return None
 
-        if found := confirmed(now.travel_mm, following=bool(self._recent)):
+        expected = (now.travel_mm - before.travel_mm) / self._column_mm
+        if (found := confirmed(now.travel_mm, following=bool(self._recent))) or abs(expected) >= MOST_SHIFT:
             return found
-        shift = pairs[before].shift_anywhere((now.travel_mm - before.travel_mm) / self._column_mm)
-        return confirmed(before.travel_mm + (shift or 0) * self._column_mm, following=False)
+        peak = pairs[before].anywhere(expected)
+        return confirmed(before.travel_mm + (peak.shift if peak else 0) * self._column_mm, following=False)
 
-    def _measured(self, now: _Mark, mark: _Mark, at_rest: bool) -> Evidence:
+    def _measure_speed(self, now: _Mark, mark: _Mark, at_rest: bool) -> bool:
+        """False if the speed shows that the travel was guessed wrong while the belt could not be seen."""
         speed = (now.travel_mm - mark.travel_mm) / (now.time_s - mark.time_s)
         guess_error_mm = (speed - self.speed_mm_s) * mark.blind_s
         if not self.has_speed:
@@ -120,4 +149,4 @@ class Gauge:
         speed = (now.travel_mm - since_mm) / (now.time_s - since_s)
         self.speed_mm_s = speed if abs(speed) > STILL_MM_S else 0
         allowed_mm = MOST_GUESSED_WRONG_MM + FIRST_SPEED_ERROR * abs(speed) * mark.blind_s
-        return Evidence.BROKEN if abs(guess_error_mm) > allowed_mm else Evidence.MEASURED
+        return abs(guess_error_mm) <= allowed_mm

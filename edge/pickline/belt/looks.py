@@ -7,6 +7,7 @@ from pickline.belt.odometer import Position
 from pickline.vision.detections import Detections
 
 LOOKS_PER_PIECE = 3
+SECOND_LOOK_MM, SECOND_LOOK_S = 15.0, 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,9 +29,12 @@ class LookSchedule:
 
     def due(self, position: Position, time_s: float, frame_s: float) -> bool:
         """Whether the next frame, `frame_s` on, would come too late for the next look."""
-        # What is about to leave the window at the start needs a second look at once, or it counts as a ghost.
-        if self._latest is None or self._taken < 2:
+        # What is about to leave the window at the start needs a second look soon, or it counts as a ghost.
+        if self._latest is None:
             return True
+        if self._taken < 2:
+            moved_mm = position.travel_at(time_s) - self._latest.travel_mm
+            return moved_mm >= SECOND_LOOK_MM or time_s - self._latest.time_s >= SECOND_LOOK_S
         if not position.speed_mm_s:
             # One look as the belt comes to rest, and none while it runs back over what has been seen.
             return self._latest.speed_mm_s > 0 and position.travel_mm >= self._latest.travel_mm - 1

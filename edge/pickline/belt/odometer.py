@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from pickline.belt.gauge import Evidence, Gauge
+from pickline.belt.gauge import Evidence, Gauge, Witnesses
 from pickline.belt.window import Window
-from pickline.camera.frame import Frame, Picture
+from pickline.camera.frame import Frame
 
 READ_EVERY_S = 0.1
 READ_EVERY = 1 / 10
@@ -13,6 +13,10 @@ SLOWER, FASTER = 0.015, 0.06
 """By how much the picture may differ from a set speed. Parallax makes tall pieces seem faster, never slower."""
 FASTEST_MM_S = 5000
 MOST_SLIP_MM = 8.0
+TRIM_OVER_MM, TRIM_PAST, MOST_TRIM = 250.0, 0.004, 0.06
+"""A set speed that the belt's grain shows to be a little off, over this distance, is trimmed to it."""
+LONGEST_GAP_S = 0.5
+"""Without frames. Over a longer gap, or one of half the window, only the pictures can carry the position."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +39,8 @@ class Odometer:
     def __init__(self, window: Window, set_mm_s: float | None, most_blind_mm: float) -> None:
         self._gauge = Gauge(window, set_mm_s)
         self._set_mm_s, self._most_blind_mm = set_mm_s, most_blind_mm
+        self._trimmed_mm_s, self._length_mm = set_mm_s or 0.0, window.length_mm
+        self._on_grain_mm = self._on_grain_s = 0.0
         self._read_every_mm = READ_EVERY * window.length_mm
         self._agreed, self._lost = set_mm_s is not None, set_mm_s is None
         self._slip_mm = self._blind_mm = 0.0
@@ -50,14 +56,15 @@ class Odometer:
         speed_mm_s = abs(self.position.speed_mm_s) if self._gauge.has_speed else FASTEST_MM_S
         return gap_s > READ_EVERY_S or gap_s * speed_mm_s > self._read_every_mm
 
-    def read(self, frame: Frame, previous: Picture | None = None) -> Position:
-        """`previous` is as for `Gauge.update`."""
+    def read(self, frame: Frame, witnesses: Witnesses | None = None) -> Position:
         before = self.position or Position(frame.time_s, 0, 0)
         elapsed_s, gauge_mm = frame.time_s - before.time_s, self._gauge.travel_mm
         if self._set_mm_s and self._agreed:
-            self._gauge.speed_mm_s = self._set_mm_s
-        evidence = self._gauge.update(frame, previous)
-        moved_mm, speed = self._reconcile(self._gauge.travel_mm - gauge_mm, elapsed_s)
+            self._gauge.speed_mm_s = self._trimmed_mm_s
+        evidence = self._gauge.update(frame, witnesses)
+        seen_mm = self._gauge.travel_mm - gauge_mm
+        moved_mm, speed = self._reconcile(seen_mm, elapsed_s)
+        self._trim(seen_mm, elapsed_s, evidence)
         position = Position(frame.time_s, before.travel_mm + moved_mm, speed, before.losses)
         if self._loses_track(evidence, elapsed_s):
             position = replace(position, travel_mm=0, losses=before.losses + 1)
@@ -70,22 +77,36 @@ class Odometer:
         if self._set_mm_s is None:
             return seen_mm, self._gauge.speed_mm_s
         if not self._agreed:
-            self._agreed = 1 - SLOWER <= self._gauge.speed_mm_s / self._set_mm_s <= 1 + FASTER
+            self._agreed = 1 - SLOWER <= self._gauge.speed_mm_s / self._trimmed_mm_s <= 1 + FASTER
             return seen_mm, self._gauge.speed_mm_s
-        set_mm = self._set_mm_s * elapsed_s
+        set_mm = self._trimmed_mm_s * elapsed_s
         self._slip_mm += seen_mm - set_mm
         self._slip_mm -= min(max(self._slip_mm, -SLOWER * set_mm), FASTER * set_mm)
         if abs(self._slip_mm) <= MOST_SLIP_MM:
-            return set_mm, self._set_mm_s
+            return set_mm, self._trimmed_mm_s
         slip_mm, self._slip_mm, self._agreed = self._slip_mm, 0, False
         return set_mm + slip_mm, self._gauge.speed_mm_s
+
+    def _trim(self, seen_mm: float, elapsed_s: float, evidence: Evidence) -> None:
+        if (
+            not self._set_mm_s
+            or evidence is not Evidence.GRAIN
+            or abs(self._gauge.speed_mm_s / self._set_mm_s - 1) > MOST_TRIM
+        ):
+            self._on_grain_mm = self._on_grain_s = 0
+            return
+        self._on_grain_mm, self._on_grain_s = self._on_grain_mm + seen_mm, self._on_grain_s + elapsed_s
+        if self._on_grain_mm >= TRIM_OVER_MM:
+            speed_mm_s, self._on_grain_mm, self._on_grain_s = self._on_grain_mm / self._on_grain_s, 0, 0
+            self._trimmed_mm_s = speed_mm_s if abs(speed_mm_s / self._set_mm_s - 1) > TRIM_PAST else self._set_mm_s
 
     def _loses_track(self, evidence: Evidence, elapsed_s: float) -> bool:
         was_lost = self._lost
         if evidence is Evidence.NONE:
             # A belt last seen at rest may have started unseen, so it is counted at its running speed.
             self._blind_mm += self._running_mm_s * elapsed_s
-            self._lost = was_lost or self._blind_mm > self._most_blind_mm
+            gap = elapsed_s > LONGEST_GAP_S or self._running_mm_s * elapsed_s > self._length_mm / 2
+            self._lost = was_lost or gap or self._blind_mm > self._most_blind_mm
             return self._lost and not was_lost
         self._blind_mm, self._lost = 0, False
         return evidence is Evidence.BROKEN and not was_lost
@@ -93,11 +114,13 @@ class Odometer:
     def _doubt(self) -> str | None:
         if self._lost:
             return "The picture does not show how the belt moves. If it is not empty, check the lens and the light."
+        if self._gauge.speed_mm_s < 0:
+            return "The belt runs backwards in the picture. In belt.corners_px, the two upstream corners come first."
         if self._set_mm_s and not self._agreed:
             if not self._gauge.speed_mm_s:
                 return "The belt stands still."
             return (
                 f"The picture shows {self._gauge.speed_mm_s:.0f} mm/s, but belt.speed_mm_s is {self._set_mm_s:g}. "
-                "Check it, belt.length_mm and the order of belt.corners_px."
+                "Check it and belt.length_mm."
             )
         return None

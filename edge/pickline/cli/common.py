@@ -1,12 +1,15 @@
 """Options and output that several commands share."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
+
+from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
     from pickline.daemon.events import Listener
@@ -19,6 +22,13 @@ Runtime = Annotated[str | None, typer.Option(help="openvino or onnxruntime. Defa
 Threads = Annotated[int | None, typer.Option(min=1, max=256, help="Threads for the network.")]
 EventsFile = Annotated[Path | None, typer.Option("--events", help="Append events to this file, as JSON Lines.")]
 SourceOverride = Annotated[str | None, typer.Option(help="A camera or recording in place of camera.source.")]
+
+
+def size_from(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)[xX](\d+)", text)
+    if not match or not all(160 <= int(side) <= 8192 and int(side) % 2 == 0 for side in match.groups()):
+        raise PicklineError(f"--size is {text}. Give two even numbers from 160 to 8192, as in 1920x1080.")
+    return int(match[1]), int(match[2])
 
 
 def print_json(result: Any) -> None:

@@ -10,7 +10,7 @@ from pickline.cli.common import AsJson, ModelName, Runtime, Threads, print_json,
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
-    from pickline.vision.card import Accuracy
+    from pickline.vision.accuracy import Accuracy
 
 
 def predict(
@@ -26,10 +26,10 @@ def predict(
     Example: pickline predict belt.jpg --json
     """
     from pickline.photos import photos_in, read_photo
-    from pickline.vision.detector import Detector
     from pickline.vision.model import Model
+    from pickline.vision.runner import Runner
 
-    detector, failed = Detector(Model.load(model), runtime, threads), False
+    detector, failed = Runner(Model.load(model), runtime, threads), False
     for path in [photo for given in images for photo in photos_in(given)]:
         try:
             found = detector.detect_photo(read_photo(path), min_score)
@@ -50,33 +50,45 @@ def evaluate(
     data: Annotated[Path, typer.Argument(help="Labelled photos: COCO, YOLO, VOC or LabelMe.")],
     model: ModelName = "detector",
     split: Annotated[Literal["train", "valid", "test"], typer.Option(help="Where DATA has splits.")] = "valid",
+    report: Annotated[
+        Path | None, typer.Option(help="A folder for the figures, confusion matrix, curves and worst mistakes.")
+    ] = None,
     runtime: Runtime = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure a model on labelled photos.
 
-    Example: pickline evaluate my-plant --model my-plant.onnx
+    Example: pickline evaluate my-plant --model my-plant.onnx --report report
     """
-    from pickline.datasets.evaluate import evaluate as measure
+    from pickline.datasets.evaluate import Trial
     from pickline.datasets.read import read_dataset
-    from pickline.vision.detector import Detector
+    from pickline.extras import extra
     from pickline.vision.model import Model
+    from pickline.vision.runner import Runner
 
-    detector = Detector(Model.load(model), runtime, threads)
-    dataset = read_dataset(data, split)
-    accuracy = measure(detector.detect_photo, detector.card, dataset, lambda photos: progress(photos, "Measuring"))
+    write_report = extra("write_report") if report else None
+    runner = Runner(Model.load(model), runtime, threads)
+    trial = Trial.of(runner, read_dataset(data, split), lambda photos: progress(photos, "Measuring"))
+    accuracy = trial.accuracy()
+    if write_report:
+        write_report(trial, runner, report)
     if as_json:
-        print_json({"model": model, "runtime": detector.runtime, **accuracy.model_dump()})
+        print_json({"model": model, "runtime": runner.runtime, **accuracy.model_dump()})
     else:
-        print_rows([("model", f"{model} on {detector.runtime}"), *accuracy_rows(accuracy, detector.card.min_score)])
+        print(f"{model} on {runner.runtime}")
+        print_accuracy(accuracy, runner.card.min_score)
 
 
-def accuracy_rows(accuracy: "Accuracy", min_score: float) -> list[tuple[str, str]]:
-    by_material = ", ".join(f"{name} {value:.3f}" for name, value in accuracy.map50_by_material.items())
-    return [
-        ("measured on", f"{accuracy.photos} photos, {accuracy.pieces} pieces"),
-        ("mAP50", f"{accuracy.map50:.3f} ({by_material})"),
-        ("mAP50-95", f"{accuracy.map50_95:.3f}"),
-        (f"at score {min_score:g}", f"precision {accuracy.precision:.3f}, recall {accuracy.recall:.3f}"),
-    ]
+def print_accuracy(accuracy: "Accuracy", min_score: float) -> None:
+    from pickline.vision.accuracy import MaskAccuracy
+
+    if isinstance(accuracy, MaskAccuracy):
+        rows = {**accuracy.iou_by_class, "mean": accuracy.miou}
+        print_rows([(f"{accuracy.photos} photos", "IoU"), *((name, f"{iou:.3f}") for name, iou in rows.items())])
+        return
+    table = [(f"{accuracy.photos} photos", "pieces", "mAP50", "mAP50-95", "precision", f"recall at {min_score:g}")]
+    for name, each in [*accuracy.by_material.items(), ("all", accuracy)]:
+        figures = each.map50, each.map50_95, each.precision, each.recall
+        table.append((name, str(each.pieces), *(f"{figure:.3f}" for figure in figures)))
+    print_rows(table)

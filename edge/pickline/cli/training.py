@@ -3,71 +3,127 @@
 import contextlib
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from pickline.cli.common import AsJson, Threads, print_json, print_rows
-from pickline.cli.models import accuracy_rows
+from pickline.cli.common import AsJson, Threads, print_json, print_rows, size_from
+from pickline.cli.models import print_accuracy
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
     from pickline.vision.card import Card
+
+
+def _crop(side: int) -> int:
+    if side % 32:
+        raise typer.BadParameter(f"{side} is no multiple of 32.")
+    return side
+
+
+_DATA = "Labelled photos: COCO, YOLO, VOC, LabelMe or mask images."
+Data = Annotated[Path, typer.Argument(help=_DATA, resolve_path=True)]
+Out = Annotated[Path, typer.Option(help="The run's folder. Run the same command again to resume.")]
+Init = Annotated[str | None, typer.Option(help="Start from a run's folder, its weights, or a shipped model.")]
+Width = Annotated[float | None, typer.Option(min=0.25, max=4, help="Channels, as a share of YOLOv8n's. Default: 0.5.")]
+Activation = Annotated[Literal["relu", "silu"] | None, typer.Option(help="Default: relu, which is faster in INT8.")]
+Epochs = Annotated[int, typer.Option(min=1, help="An epoch is 8 scenes for each photo.")]
+Batch = Annotated[int, typer.Option(min=2, max=1024)]
+PhotoSide = Annotated[
+    int | None, typer.Option(min=64, max=4096, help="A photo's long side, as the model sees it. Default: 608.")
+]
+Crop = Annotated[int, typer.Option(min=64, max=2048, callback=_crop, help="The side of a training scene.")]
+Scale = Annotated[float | None, typer.Option(min=0.01, max=100, help="The photos' scale on the belt, if you know it.")]
+Credit = Annotated[str, typer.Option(help="Licence and authors of the photos, kept in the model.")]
+CleanLabels = Annotated[
+    bool, typer.Option("--clean-labels", help="Let DINOv2 rename pieces that it is sure are wrong. Downloads 88 MB.")
+]
+Device = Annotated[str | None, typer.Option(help="cpu, or GPUs such as 0,1. Default: all GPUs, else cpu.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31)]
 
 train = typer.Typer(help="Train a model on labelled photos.", no_args_is_help=True, rich_markup_mode=None)
 
 
 @train.command()
 def detector(
-    data: Annotated[Path, typer.Argument(help="Labelled photos: COCO, YOLO, VOC or LabelMe.")],
-    out: Annotated[Path, typer.Option(help="The run's folder. Run the same command again to resume.")] = Path(
-        "runs/detector"
-    ),
-    width: Annotated[float, typer.Option(min=0.25, max=4, help="Channels, as a share of YOLOv8n's.")] = 0.5,
-    activation: Literal["relu", "silu"] = "relu",
-    epochs: Annotated[int, typer.Option(min=1, help="An epoch is 8 scenes for each photo.")] = 80,
-    batch: Annotated[int, typer.Option(min=2, max=1024)] = 16,
-    photo_side: Annotated[int, typer.Option(min=64, max=4096, help="A photo's long side, as the model sees it.")] = 608,
-    crop: Annotated[int, typer.Option(min=64, max=2048, help="Side of a training scene, a multiple of 32.")] = 256,
-    photo_mm_per_px: Annotated[
-        float | None,
-        typer.Option(min=0.01, max=100, help="The photos' scale on the belt. Give it if you know it."),
-    ] = None,
-    credit: Annotated[str, typer.Option(help="Licence and authors of the photos, kept in the model.")] = "",
-    device: Annotated[str | None, typer.Option(help="cpu, or GPUs such as 0,1. Default: all GPUs, else cpu.")] = None,
+    data: Data,
+    out: Out = Path("runs/detector"),
+    init: Init = None,
+    width: Width = None,
+    activation: Activation = None,
+    epochs: Epochs = 80,
+    batch: Batch = 16,
+    photo_side: PhotoSide = None,
+    crop: Crop = 256,
+    photo_mm_per_px: Scale = None,
+    credit: Credit = "",
+    clean_labels: CleanLabels = False,
+    device: Device = None,
     threads: Threads = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
+    seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Train FE-YOLO. With --width 1 --activation silu it is the network as published.
 
-    Example: pickline train detector my-plant --photo-mm-per-px 0.5
+    Example: pickline train detector my-plant --init detector --photo-mm-per-px 0.5
     """
-    from pickline.extras import extra
+    _train("detect", **locals())
 
-    if crop % 32:
-        raise PicklineError(f"--crop is {crop}. Give a multiple of 32, such as {round(crop / 32) * 32}.")
-    with contextlib.redirect_stdout(sys.stderr):  # Ultralytics prints its progress
-        weights, card = extra("train_detector")(
-            out,
-            device,
-            threads,
-            data=data.resolve(),
-            architecture={"width": width, "activation": activation},
-            epochs=epochs,
-            batch=batch,
-            photo_side=photo_side,
-            crop=crop,
-            photo_mm_per_px=photo_mm_per_px,
-            credit=credit,
-            seed=seed,
-        )
-    _print_model(weights, card, as_json)
+
+@train.command()
+def segmenter(
+    data: Data,
+    out: Out = Path("runs/segmenter"),
+    init: Init = None,
+    width: Width = None,
+    activation: Activation = None,
+    loss: Annotated[Literal["focal", "weighted"], typer.Option(help="How rare classes get their due.")] = "focal",
+    epochs: Epochs = 40,
+    batch: Batch = 16,
+    photo_side: PhotoSide = None,
+    crop: Crop = 160,
+    photo_mm_per_px: Scale = None,
+    credit: Credit = "",
+    clean_labels: CleanLabels = False,
+    device: Device = None,
+    threads: Threads = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Train the light segmenter, from polygons or mask images. It learns fastest from a detector's weights.
+
+    Example: pickline train segmenter my-plant --init runs/detector
+    """
+    _train("segment", **locals())
+
+
+def prune(
+    init: Annotated[str, typer.Argument(metavar="MODEL", help="A run's folder, its weights, or a shipped model.")],
+    data: Annotated[Path, typer.Option(help="The photos that it was trained on.", resolve_path=True)],
+    gflops: Annotated[float | None, typer.Option(min=0.01, help="A budget, for a 640x640 picture.")] = None,
+    latency_ms: Annotated[float | None, typer.Option(min=0.01, help="A budget here, in INT8 at 384x320.")] = None,
+    out: Out = Path("runs/pruned"),
+    epochs: Epochs = 60,
+    batch: Batch = 16,
+    crop: Crop = 256,
+    clean_labels: CleanLabels = False,
+    device: Device = None,
+    threads: Threads = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Prune a detector's channels to a budget, then train it back, with the unpruned one as its teacher.
+
+    Example: pickline prune runs/detector --data my-plant --latency-ms 3
+    """
+    if not (gflops or latency_ms):
+        raise PicklineError("There is no budget to prune to. Give --gflops or --latency-ms.")
+    _train("detect", **locals())
 
 
 def export(
-    source: Annotated[Path, typer.Argument(help="A training run's folder, its weights, or a float ONNX file.")],
-    data: Annotated[Path, typer.Option(help="The photos that it was trained on.")],
+    source: Annotated[Path, typer.Argument(help="A run's folder, its weights, a shipped model, or float ONNX.")],
+    data: Annotated[Path, typer.Option(help="The photos that it was trained on, or photos like them.")],
     out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
     precision: Literal["int8", "fp32"] = "int8",
     as_json: AsJson = False,
@@ -76,20 +132,54 @@ def export(
 
     Example: pickline export runs/detector --data my-plant --out my-plant.onnx
     """
+    if out.resolve() == source.resolve() or out.suffix.lower() != ".onnx":
+        raise PicklineError(f"--out is {out}. Give a name that ends in .onnx, and is not the source's.")
+    name = "export_onnx" if source.suffix.lower() == ".onnx" else "export_weights"
+    _print_model(out, _call(name, source, data, precision, out), as_json)
+
+
+def compare(
+    data: Data,
+    models: Annotated[list[str], typer.Argument(help="Networks to train, such as fe-yolo, or models to load.")],
+    out: Annotated[Path, typer.Option(help="The folder for the runs, the table and the plot.")] = Path("runs/compare"),
+    epochs: Annotated[int, typer.Option(min=0, help="With 0, networks are only sized and timed.")] = 80,
+    seeds: Annotated[int, typer.Option(min=1, max=10, help="Runs of each network, to show the noise.")] = 1,
+    width: Annotated[float, typer.Option(min=0.25, max=4, help="Of YOLOv8n and its variants.")] = 1,
+    activation: Literal["relu", "silu"] = "silu",
+    photo_side: Annotated[int, typer.Option(min=64, max=4096)] = 608,
+    crop: Crop = 256,
+    size: Annotated[str, typer.Option(help="The input at which to time them.")] = "384x320",
+    device: Device = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train or load several models under one recipe, and compare accuracy, latency and size.
+
+    Example: pickline compare my-plant yolov8n e-yolo f-yolo fe-yolo detector
+    """
+    recipe = {"data": data, "epochs": epochs, "photo_side": photo_side, "crop": crop}
+    options = {"width": width, "activation": activation}
+    rows, table = _call("compare", models, recipe, options, seeds, size_from(size), out, device, threads)
+    print_json(rows) if as_json else print_rows(table)
+
+
+def _train(task: str, out: Path, device: str | None, threads: int | None, as_json: bool, **options: Any) -> None:
+    network = {"task": task, "width": options.pop("width", None), "activation": options.pop("activation", None)}
+    weights, card = _call("train", out, device, threads, network, **options)
+    _print_model(weights, card, as_json)
+
+
+def _call(name: str, *arguments: Any, **options: Any) -> Any:
     from pickline.extras import extra
 
-    if out.resolve() == source.resolve():
-        raise PicklineError(f"--out is {out}, the model being exported. Give another name.")
-    with contextlib.redirect_stdout(sys.stderr):
-        card = extra("export_onnx" if source.suffix.lower() == ".onnx" else "export_weights")(
-            source, data, precision, out
-        )
-    _print_model(out, card, as_json)
+    with contextlib.redirect_stdout(sys.stderr):  # Ultralytics prints its progress
+        return extra(name)(*arguments, **options)
 
 
 def _print_model(path: Path, card: "Card", as_json: bool) -> None:
     if as_json:
         print_json({"file": str(path), **card.model_dump()})
-    else:
-        measured = accuracy_rows(card.held_out, card.min_score) if card.held_out else []
-        print_rows([("file", str(path)), ("network", f"{card.network}, {card.precision}"), *measured])
+        return
+    print(f"{path}: {card.network}, {card.precision}. On the held-out training photos:")
+    if card.held_out:
+        print_accuracy(card.held_out, card.min_score)

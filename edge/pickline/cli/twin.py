@@ -1,6 +1,5 @@
 """Commands that run the simulated line."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +14,7 @@ from pickline.cli.common import (
     print_json,
     print_rows,
     progress,
+    size_from,
     status_rows,
 )
 from pickline.errors import PicklineError
@@ -81,7 +81,7 @@ def simulate(
         raise PicklineError(f"Give {'--pieces or --photos' if pieces and photos else '--picker or --video'}, not both.")
     Model.load(model)  # a wrong name should show before a long clip is drawn
     settings = Settings(seconds, speed, vary, width_mm, per_metre, wear, pieces, photos, belt_px, photo_mm_per_px, seed)
-    optics = Optics(_size(size), fps, noise, exposure_ms, camera_height_mm, camera_delay_ms, seed)
+    optics = Optics(size_from(size), fps, noise, exposure_ms, camera_height_mm, camera_delay_ms, seed)
     scenario = Scenario.of(settings, optics)
     config = scenario.config(video.name if video else "twin", set_speed=not (vary or measure))
     config["model"] = {"file": model if model in shipped_names() else str(Path(model).resolve())}
@@ -93,13 +93,6 @@ def simulate(
             pictures = progress(scenario.pictures(), "Simulating", scenario.end_s(0) * fps)
             result = simulation.run_without_pickers(scenario, config, pictures, video, listeners)
     _print_result(result, as_json, "real photos" if photos else "real cut-outs" if pieces else "drawn pieces")
-
-
-def _size(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d+)[xX](\d+)", text)
-    if not match or not all(160 <= int(side) <= 8192 and int(side) % 2 == 0 for side in match.groups()):
-        raise PicklineError(f"--size is {text}. Give two even numbers from 160 to 8192, as in 1920x1080.")
-    return int(match[1]), int(match[2])
 
 
 def _show(event: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Carries the planner's orders to the pickers and their outcomes back, and counts how each piece ends."""
 
+import logging
 import math
 import time
 from collections import Counter
@@ -13,6 +14,8 @@ from pickline.sorting.pieces import Piece
 from pickline.sorting.planner import Decision, Planner
 from pickline_bridge.link import Link
 from pickline_bridge.messages import Cancel, Pick, unix_ms
+
+log = logging.getLogger(__name__)
 
 GRACE_MS = 50
 """A pick expires this long after it is due, which is as far as a picker's clock may be off."""
@@ -45,6 +48,9 @@ class Dispatcher:
             self._events.note("piece", {name: getattr(piece, name) for name in piece.__slots__})
         decisions = [fate for piece in pieces if piece.run_id != run_id for fate in self._planner.add(piece)]
         if run_id != self._run_id:
+            self._events.note("run", {"run_id": run_id, "after": self._run_id})
+            if self._run_id:
+                log.warning("The belt's position was lost, so pieces may have gone by unseen. New run: %s", run_id)
             self._run_id, reason = run_id, "belt position unknown"
             decisions += self._planner.withdraw(self._clock(), reason) + self._planner.drop_waiting(reason)
         decisions += [fate for piece in pieces if piece.run_id == run_id for fate in self._planner.add(piece)]

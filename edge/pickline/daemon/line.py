@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
+from pickline.belt.gauge import Witnesses
 from pickline.belt.looks import LookSchedule
 from pickline.belt.odometer import Odometer, Position
 from pickline.belt.window import Window
@@ -16,7 +17,7 @@ from pickline.sorting.orders import Arm
 from pickline.sorting.pieces import FAINT_SHARE, Piece, Pieces
 from pickline.sorting.planner import notice_s
 from pickline.sorting.track import Viewpoint
-from pickline.vision.detector import Detector
+from pickline.vision.runner import Runner
 
 
 class Lap(Protocol):
@@ -29,7 +30,7 @@ def no_lap(stage: str, pieces: Sequence[str] = ()) -> None:
 
 
 class Line:
-    def __init__(self, config: Config, window: Window, detector: Detector, arms: list[Arm], lap: Lap) -> None:
+    def __init__(self, config: Config, window: Window, detector: Runner, arms: list[Arm], lap: Lap) -> None:
         self._window, self._detector, self._lap = window, detector, lap
         self._min_score = config.model.min_score or detector.card.min_score
         self._latency_s = config.camera.latency_ms / 1000
@@ -103,8 +104,8 @@ class Line:
     def _read_belt(self, frame: Frame) -> tuple[Position, list[Piece]]:
         """The position, and if that was lost, the pieces that were left of the old run."""
         known, left = self.position, []
-        occupied = known and self._pieces.in_view(known.travel_mm)
-        position = self._odometer.read(frame, self._recent[0].picture if occupied else None)
+        boxes = self._pieces.in_view(known.travel_mm if known else 0)
+        position = self._odometer.read(frame, Witnesses(boxes, self._recent[0].picture) if len(boxes) else None)
         if known and position.losses != known.losses:
             left = self._pieces.remaining()
             self._open_run()

@@ -20,8 +20,8 @@ from pickline.errors import PicklineError
 from pickline.sorting.orders import Arm, Want
 from pickline.sorting.planner import Planner, notice_s
 from pickline.vision.card import Card
-from pickline.vision.detector import Detector
 from pickline.vision.model import Model
+from pickline.vision.runner import Runner
 from pickline_bridge.address import Address
 from pickline_bridge.connect import open_link
 
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 def start(config: Config, source: Source, listeners: Sequence[Listener] = (), lap: Lap = no_lap) -> Iterator[Daemon]:
     """The caller opens and closes the source. Links and listeners are closed on the way out."""
     cv2.setNumThreads(1)  # the pictures are so small that waking OpenCV's workers costs more than it saves
-    detector = Detector(Model.load(config.model.file), config.model.runtime, config.model.threads)
+    detector = Runner(Model.load(config.model.file), config.model.runtime, config.model.threads)
     arms = arms_of(config)
     planner = Planner(arms, recipe_of(config, detector.card))
     line = Line(config, window_of(config.belt, source.size), detector, arms, lap)
@@ -79,6 +79,8 @@ def recipe_of(config: Config, card: Card) -> dict[str, Want]:
         if material in recipe:
             raise PicklineError(f"recipe.{name}: {material} stands twice in the recipe. Keep one line for it.")
         recipe[material] = Want(want.bin, want.value)
+    if config.armed and config.picker and not recipe:
+        raise PicklineError("The line is armed, but has no [recipe]. Add one, with a line such as brick = { bin = 1 }.")
     return recipe
 
 

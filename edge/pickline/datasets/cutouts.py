@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pickline.arrays import Floats, Image, Size
+from pickline.arrays import Floats, Image
 from pickline.datasets.labels import Label
+from pickline.datasets.masks import fill
 from pickline.vision.geometry import bounds, project, shifting, warp
 
 MARGIN_PX = 4
@@ -25,14 +26,6 @@ class Cutout:
         """The matrix that moves the middle of the piece to the origin."""
         x0, y0, x1, y1 = bounds(self.outline)
         return shifting(-(x0 + x1) / 2, -(y0 + y1) / 2)
-
-
-def fill(size: Size, polygons: list[Floats]) -> Image:
-    """A mask that is 255 inside the polygons, with soft edges that reach half a pixel beyond them."""
-    mask = np.zeros(size[::-1], np.uint8)
-    for polygon in polygons:
-        cv2.fillPoly(mask, [np.round((polygon - 0.5) * 16).astype(np.int32)], (255,), cv2.LINE_AA, 4)
-    return mask
 
 
 def cut_out(image: Image, labels: tuple[Label, ...]) -> list[Cutout]:

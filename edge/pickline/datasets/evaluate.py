@@ -1,36 +1,60 @@
-"""A detector's accuracy on labelled photos."""
+"""A model's accuracy on labelled photos."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from pickline.arrays import Image
 from pickline.datasets.labels import Dataset, Photo
+from pickline.datasets.masks import confusion_of, measure_masks
 from pickline.datasets.metrics import FAINTEST_SCORE, measure
 from pickline.errors import PicklineError
 from pickline.photos import read_photo
-from pickline.vision.card import Accuracy, Card
-from pickline.vision.detections import Detections
+from pickline.vision.accuracy import Accuracy
+from pickline.vision.card import Card
+from pickline.vision.predictor import Predictor
 
-DetectPhoto = Callable[[Image, float], Detections]
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """What a model made of each photo: its detections, or the confusion matrix of its pixels."""
+
+    card: Card
+    materials: list[str]
+    """The model's, then those that it lacks, which count as missed."""
+    photos: Sequence[Photo]
+    results: Sequence[Any]
+
+    @classmethod
+    def of(
+        cls, model: Predictor, dataset: Dataset, progress: Callable[[list[Photo]], Iterable[Photo]] = iter
+    ) -> "Trial":
+        photos, materials = _in_the_models_words(dataset, model.card)
+        if model.card.task == "segment":
+            results: list[Any] = [
+                confusion_of(photo, model.segment_photo(read_photo(photo.path)), materials)
+                for photo in progress(photos)
+            ]
+        else:
+            results = [model.detect_photo(read_photo(photo.path), FAINTEST_SCORE) for photo in progress(photos)]
+        return cls(model.card, materials, photos, results)
+
+    def accuracy(self) -> Accuracy:
+        if self.card.task == "segment":
+            return measure_masks(self.results, self.materials)
+        return measure(self.photos, self.results, self.materials, self.card.min_score)
+
+    def without(self, left_out: range) -> "Trial":
+        kept = [index for index in range(len(self.photos)) if index not in left_out]
+        return replace(self, photos=[self.photos[i] for i in kept], results=[self.results[i] for i in kept])
 
 
-def evaluate(
-    detect: DetectPhoto,
-    card: Card,
-    dataset: Dataset,
-    progress: Callable[[list[Photo]], Iterable[Photo]] = iter,
-) -> Accuracy:
-    """Materials that the model lacks count as missed. Letter case does not tell materials apart."""
+def _in_the_models_words(dataset: Dataset, card: Card) -> tuple[list[Photo], list[str]]:
+    """Letter case does not tell materials apart."""
     known = {name.casefold(): name for name in card.materials}
     names = {name: known.get(name.casefold(), name) for name in dataset.materials}
     if not set(names.values()) & set(card.materials):
         raise PicklineError(
-            f"The labels name {', '.join(dataset.materials) or 'nothing'}, "
-            f"and the model finds {', '.join(card.materials)}.\nGive photos labelled with the model's materials."
+            f"The labels name {', '.join(dataset.materials)}, and the model finds {', '.join(card.materials)}.\n"
+            "Give photos labelled with the model's materials."
         )
-    photos = [
-        replace(photo, labels=tuple(replace(label, material=names[label.material]) for label in photo.labels))
-        for photo in dataset.photos
-    ]
-    found = [detect(read_photo(photo.path), FAINTEST_SCORE) for photo in progress(photos)]
-    return measure(photos, found, list(dict.fromkeys([*card.materials, *names.values()])), card.min_score)
+    return [photo.renamed(names) for photo in dataset.photos], list(dict.fromkeys([*card.materials, *names.values()]))

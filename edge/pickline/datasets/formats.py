@@ -9,9 +9,11 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
+from PIL import Image as Pillow
 
 from pickline.arrays import Floats, Size
 from pickline.datasets.labels import Label
+from pickline.datasets.masks import labels_in
 from pickline.vision.geometry import bounds
 
 
@@ -24,8 +26,8 @@ class Labelled:
     """The size of the picture that was labelled, where the format records it."""
 
 
-def coco(path: Path) -> dict[str, Labelled]:
-    """By each photo's file name."""
+def coco(path: Path) -> tuple[dict[str, Labelled], set[str]]:
+    """By each photo's file name, and the categories that are not the parents of others."""
     data = json.loads(path.read_bytes())
     names = {category["id"]: category["name"] for category in data["categories"]}
     photos = {image["id"]: Labelled([], _size(image.get("width"), image.get("height"))) for image in data["images"]}
@@ -39,7 +41,9 @@ def coco(path: Path) -> dict[str, Labelled]:
         parts = [_points(part) for part in outline if len(part) >= 6] if isinstance(outline, list) else []
         box = np.cumsum(_points(note["bbox"]), axis=0) if note.get("bbox") else None
         photos[note["image_id"]].labels.append(_label(names[note["category_id"]], box, parts))
-    return {image["file_name"].replace("\\", "/"): photos[image["id"]] for image in data["images"]}
+    parents = {category.get("supercategory") for category in data["categories"]}
+    by_name = {image["file_name"].replace("\\", "/"): photos[image["id"]] for image in data["images"]}
+    return by_name, set(names.values()) - parents
 
 
 def voc(path: Path) -> Labelled:
@@ -100,6 +104,27 @@ def yolo(path: Path, size: Size, names: Mapping[int, str]) -> Labelled:
         box = points[0] + np.outer([-0.5, 0.5], points[1]) if len(points) == 2 else None
         labels.append(_label(name, box, [points] if box is None else []))
     return Labelled(labels)
+
+
+def mask(path: Path, names: Mapping[int, str]) -> Labelled:
+    """A grey or palette PNG whose values number the names. Name 0 is the background, as is 255 if it has no name."""
+    with Pillow.open(path) as image:
+        if len(image.getbands()) > 1:
+            raise ValueError("a mask must be a grey or palette picture of class numbers, and this is in colour")
+        numbers = np.asarray(image).astype(np.uint16)
+    present = set(np.flatnonzero(np.bincount(numbers.ravel())).tolist())
+    if len(names) == 2 and 1 not in present:
+        names = {**names, 255: names[1]}  # black and white
+    if unnamed := present - {255, *names}:
+        raise ValueError(
+            f"its value {min(unnamed)} is not among the {len(names)} names, of which the first is the background"
+        )
+    labels = [
+        label
+        for number in sorted((present & set(names)) - {0})
+        for label in labels_in(numbers == number, names[number])
+    ]
+    return Labelled(labels, image.size)
 
 
 def _label(name: Any, box_corners: Floats | None, parts: list[Floats]) -> Label:

@@ -1,6 +1,7 @@
 """Labelled photos, whatever format they came in."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pickline.arrays import Floats, Size
@@ -28,6 +29,9 @@ class Photo:
     path: Path
     size: Size
     labels: tuple[Label, ...]
+
+    def renamed(self, names: Mapping[str, str]) -> "Photo":
+        return replace(self, labels=tuple(replace(label, material=names[label.material]) for label in self.labels))
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,12 +11,12 @@ from pickline.errors import PicklineError
 from pickline.photos import is_photo
 
 SPLITS = {
-    "train": ("train", "training"),
+    "train": ("train", "training", "trainval"),
     "valid": ("valid", "val", "validation"),
     "test": ("test", "testing"),
 }
-_PHOTO_FOLDERS, _LABEL_FOLDERS = ("images", "jpegimages"), ("labels", "annotations")
-_SIDECARS = (".xml", ".json", ".txt")
+_PHOTO_FOLDERS, _LABEL_FOLDERS = ("images", "jpegimages"), ("labels", "annotations", "masks")
+_SIDECARS = (".xml", ".json", ".txt", ".png")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class Layout:
     strays: list[Path]
     """Files that may be labels, and whose photo is not there."""
     names: dict[int, str]
-    """YOLO's class names."""
+    """The names of the classes that YOLO labels and mask images give by number."""
 
 
 def find_layout(path: Path, split: str) -> Layout:
@@ -44,7 +44,7 @@ def find_layout(path: Path, split: str) -> Layout:
     photos = listed or _photos_of_split(root, split)
     coco = _coco_for(root, photos, split)
     sidecars, strays = ({}, []) if coco else _sidecars(photos)
-    return Layout(photos, coco, sidecars, [] if listed else strays, _yolo_names(root, spec, sidecars))
+    return Layout(photos, coco, sidecars, [] if listed else strays, _class_names(root, spec, sidecars))
 
 
 def _split_of(name: str) -> str | None:
@@ -53,7 +53,12 @@ def _split_of(name: str) -> str | None:
 
 
 def _photos_under(folder: Path) -> list[Path]:
-    return sorted(p for p in folder.rglob("*") if is_photo(p) and "/." not in f"/{p.relative_to(folder)}")
+    """Leaves out hidden folders, and the mask images in folders of labels."""
+    return [
+        photo
+        for photo in sorted(filter(is_photo, folder.rglob("*")))
+        if not any(part[0] == "." or part.lower() in _LABEL_FOLDERS for part in photo.relative_to(folder).parts[:-1])
+    ]
 
 
 def _photos_of_split(root: Path, split: str) -> list[Path]:
@@ -75,18 +80,35 @@ def _listed_by_spec(root: Path, spec: dict[str, Any], split: str) -> list[Path]:
     for place in map(str, entry if isinstance(entry, list) else [entry]):
         found = base / place if base.is_dir() else root / place
         if found.is_file():
-            photos += [
-                found.parent / line.strip() for line in found.read_text("utf-8-sig").splitlines() if line.strip()
-            ]
+            photos += _listed_in(found, root)
         elif found.is_dir() and not place.startswith(".."):
             photos += _photos_under(found)
     return photos
 
 
 def _listed_by_voc(root: Path, split: str) -> list[Path]:
-    lists = [path for name in SPLITS[split] if (path := root / "ImageSets/Main" / f"{name}.txt").is_file()]
-    stems = {line.strip() for path in lists for line in path.read_text("utf-8-sig").splitlines()}
-    return [photo for photo in _photos_under(root / "JPEGImages") if photo.stem in stems] if lists else []
+    lists = {path.stem: path for path in root.glob("ImageSets/Main/*.txt")}
+    own = next((lists[name] for name in SPLITS[split] if name in lists), None)
+    if lists and own is None:
+        raise PicklineError(
+            f"{root}/ImageSets/Main has no list for the {split} split. Give another --split, or add one."
+        )
+    stems = set(_lines(own)) if own else set()
+    return [photo for photo in _photos_under(root / "JPEGImages") if photo.stem in stems]
+
+
+def _listed_in(file: Path, root: Path) -> list[Path]:
+    """A list's paths may count from a folder that is gone, so a photo is also found by its name."""
+    by_name = {photo.name: photo for photo in _photos_under(root)}
+    paths = (file.parent / line.replace("\\", "/") for line in _lines(file))
+    return [path if path.exists() else by_name.get(path.name, path) for path in paths]
+
+
+def _lines(file: Path) -> list[str]:
+    try:
+        return [line.strip() for line in file.read_text("utf-8-sig").splitlines() if line.strip()]
+    except UnicodeError as error:
+        raise PicklineError(f"{file}: not UTF-8 text. Save it as UTF-8.") from error
 
 
 def _coco_for(root: Path, photos: list[Path], split: str) -> Path | None:
@@ -110,7 +132,12 @@ def _coco_for(root: Path, photos: list[Path], split: str) -> Path | None:
 def _sidecars(photos: list[Path]) -> tuple[dict[Path, Path], list[Path]]:
     files: dict[Path, dict[str, Path]] = {}
     for folder in {photo.parent for photo in photos}:
-        found = [file for place in _label_folders(folder) for file in place.iterdir() if not file.name.startswith(".")]
+        found = [
+            file
+            for place in _label_folders(folder)
+            for file in place.iterdir()
+            if not (file.name.startswith(".") or (place == folder and is_photo(file)))
+        ]
         # Where a photo has several label files, the later suffix loses.
         files[folder] = {f.stem.lower(): f for kind in _SIDECARS[::-1] for f in found if f.suffix.lower() == kind}
     sidecars = {photo: file for photo in photos if (file := files[photo.parent].get(photo.stem.lower()))}
@@ -130,16 +157,18 @@ def _label_folders(folder: Path) -> list[Path]:
     return [place for place in places if place.is_dir()]
 
 
-def _yolo_names(root: Path, spec: dict[str, Any], sidecars: dict[Path, Path]) -> dict[int, str]:
-    text = next((file for file in sidecars.values() if file.suffix.lower() == ".txt"), None)
+def _class_names(root: Path, spec: dict[str, Any], sidecars: dict[Path, Path]) -> dict[int, str]:
+    text = next((file for file in sidecars.values() if file.suffix.lower() in (".txt", ".png")), None)
     if text is None:
         return {}
     for folder in text.parents[:4]:
         lists = [file for name in ("classes.txt", "obj.names") if (file := folder / name).is_file()]
         names = spec.get("names") or _spec_in(folder).get("names")
-        if names := names or (lists and lists[0].read_text("utf-8-sig").strip().splitlines()):
+        if names := names or (lists and _lines(lists[0])):
+            if isinstance(names, str) or (isinstance(names, dict) and not all(map(str.isdecimal, names))):
+                raise PicklineError(f"{root}: `names` is {names!r}. Give a list, as in [brick, concrete].")
             return {int(key): name for key, name in (names.items() if isinstance(names, dict) else enumerate(names))}
-    raise PicklineError(f"{root}: the YOLO labels have no class names. Add a data.yaml with `names`, or classes.txt.")
+    raise PicklineError(f"{root}: the labels have no class names. Add a data.yaml with `names`, or classes.txt.")
 
 
 def _spec_in(folder: Path) -> dict[str, Any]:

@@ -3,14 +3,15 @@
 import contextlib
 import io
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from pickline.arrays import Floats
+from pickline.arrays import Floats, Ints
 from pickline.datasets.labels import Photo
-from pickline.vision.card import Accuracy
+from pickline.vision.accuracy import BoxAccuracy, MaterialAccuracy
 from pickline.vision.detections import Detections
 
 FAINTEST_SCORE = 0.001
@@ -22,33 +23,40 @@ Rows = list[tuple[int, int, Floats, float]]
 
 def measure(
     photos: Sequence[Photo], found: Sequence[Detections], materials: Sequence[str], min_score: float
-) -> Accuracy:
-    """COCO mAP, for which a box counts under each material with that material's score."""
-    truth = _truth(photos, materials)
+) -> BoxAccuracy:
+    curves, truth = precision_curves(photos, found, materials), _truth(photos, materials)
+    named, scores, right = _verdicts(truth, found, len(materials))
+    counts = np.bincount([material for _, material, _, _ in truth], minlength=len(materials))
+    present = np.flatnonzero(counts).tolist()
+
+    def figures(among: list[int], said: Floats) -> dict[str, Any]:
+        hits, pieces = right[said & (scores >= min_score)], int(counts[among].sum())
+        return {
+            "pieces": pieces,
+            "map50": round(curves[0][:, among].mean(), 4) if pieces else 0,
+            "map50_95": round(curves[..., among].mean(), 4) if pieces else 0,
+            "precision": round(hits.sum() / max(len(hits), 1), 4),
+            "recall": round(hits.sum() / max(pieces, 1), 4),
+        }
+
+    by_material = {materials[index]: MaterialAccuracy(**figures([index], named == index)) for index in present}
+    return BoxAccuracy(photos=len(photos), by_material=by_material, **figures(present, named >= 0))
+
+
+def precision_curves(photos: Sequence[Photo], found: Sequence[Detections], materials: Sequence[str]) -> Floats:
+    """COCO's precision by IoU (0.5 to 0.95), recall (0 to 1) and material. A box counts under each material."""
     rows = [
         (photo, material, detections.boxes[row], float(detections.scores[row, material]))
         for photo, detections in enumerate(found)
         for row, material in np.argwhere(detections.scores >= FAINTEST_SCORE).tolist()
     ]
-    curves = _match(truth, rows, len(photos), len(materials)).eval["precision"][..., 0, 0]
-    present = np.flatnonzero(curves[0, 0] >= 0).tolist()
-    scores, right = _verdicts(truth, found, len(materials))
-    right = right[scores >= min_score]
-    return Accuracy(
-        photos=len(photos),
-        pieces=len(truth),
-        map50=round(curves[0][:, present].mean(), 4) if truth else 0,
-        map50_95=round(curves[..., present].mean(), 4) if truth else 0,
-        precision=round(right.sum() / max(len(right), 1), 4),
-        recall=round(right.sum() / max(len(truth), 1), 4),
-        map50_by_material={materials[m]: round(curves[0, :, m].mean(), 4) for m in present},
-    )
+    return np.asarray(_match(_truth(photos, materials), rows, len(photos), len(materials)).eval["precision"][..., 0, 0])
 
 
 def best_threshold(photos: Sequence[Photo], found: Sequence[Detections], materials: Sequence[str]) -> float:
     """The middle of the range of thresholds with the best F1, since a few photos give a flat, noisy peak."""
     truth = _truth(photos, materials)
-    scores, right = _verdicts(truth, found, len(materials))
+    _, scores, right = _verdicts(truth, found, len(materials))
     thresholds = np.arange(0.1, 0.61, 0.05)
     f1 = np.array([2 * right[scores >= t].sum() / max((scores >= t).sum() + len(truth), 1) for t in thresholds])
     return round(float(np.median(thresholds[f1 >= f1.max() - 0.01])), 3)
@@ -62,8 +70,8 @@ def _truth(photos: Sequence[Photo], materials: Sequence[str]) -> Rows:
     ]
 
 
-def _verdicts(truth: Rows, found: Sequence[Detections], materials: int) -> tuple[Floats, Floats]:
-    """Each detection's score, and whether it is right when it names its best material alone."""
+def _verdicts(truth: Rows, found: Sequence[Detections], materials: int) -> tuple[Ints, Floats, Floats]:
+    """Each detection's material and score, and whether it is right when it names its best material alone."""
     rows = [
         (photo, int(material), box, float(score))
         for photo, each in enumerate(found)
@@ -71,7 +79,8 @@ def _verdicts(truth: Rows, found: Sequence[Detections], materials: int) -> tuple
     ]
     matches = [m for m in _match(truth, rows, len(found), materials).evalImgs if m]
     scores = np.array([score for match in matches for score in match["dtScores"]])
-    return scores, np.array([hit > 0 for match in matches for hit in match["dtMatches"][0]], bool)
+    named = np.array([match["category_id"] for match in matches for _ in match["dtScores"]])
+    return named, scores, np.array([hit > 0 for match in matches for hit in match["dtMatches"][0]], bool)
 
 
 def _match(truth: Rows, rows: Rows, photos: int, materials: int) -> COCOeval:

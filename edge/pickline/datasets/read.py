@@ -1,8 +1,8 @@
-"""Reads a COCO, YOLO, VOC or LabelMe dataset as it comes, and checks it."""
+"""Reads a COCO, YOLO, VOC, LabelMe or mask dataset as it comes, and checks it."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -30,8 +30,14 @@ def read_dataset(path: Path, split: str) -> Dataset:
         more = [f"... and {len(faults) - FAULTS_SHOWN} more."] if len(faults) > FAULTS_SHOWN else []
         raise PicklineError("\n".join([*faults[:FAULTS_SHOWN], *more, "Mend or remove these files."]))
     if not any(photo.labels for photo in photos):
-        raise PicklineError(f"{path}: no labelled piece found. pickline reads COCO, YOLO, VOC and LabelMe labels.")
+        raise PicklineError(f"{path}: no labelled piece found. pickline reads COCO, YOLO, VOC, LabelMe and masks.")
+    _name_the_unused(path, set(layout.names.values()) - {"background"}, photos)
     return _with_one_spelling(sorted(photos, key=lambda photo: photo.path))
+
+
+def _name_the_unused(file: Path, names: set[str], photos: Iterable[Labelled | Photo]) -> None:
+    if unused := names - {label.material for photo in photos for label in photo.labels}:
+        log.warning("%s: no example of %s, so no model will learn it", file, ", ".join(sorted(map(str, unused))))
 
 
 @contextmanager
@@ -52,9 +58,10 @@ def _coco_photos(layout: Layout, file: Path, faults: list[str]) -> Iterator[Phot
     by_name: dict[str, list[Path]] = {}
     for path in layout.photos:
         by_name.setdefault(path.name.lower(), []).append(path)
-    entries = {}
+    entries: dict[str, Labelled] = {}
     with _noting(faults, file):
-        entries = formats.coco(file)
+        entries, categories = formats.coco(file)
+        _name_the_unused(file, categories, entries.values())
     for name, labelled in entries.items():
         with _noting(faults, file):
             namesakes = by_name.get(PurePosixPath(name).name.lower(), [])
@@ -78,6 +85,8 @@ def _sidecar_photos(layout: Layout, faults: list[str]) -> Iterator[Photo]:
 def _parse(file: Path, size: Size, names: dict[int, str]) -> Labelled:
     if file.suffix.lower() == ".txt":
         return formats.yolo(file, size, names)
+    if file.suffix.lower() == ".png":
+        return formats.mask(file, names)
     return formats.voc(file) if file.suffix.lower() == ".xml" else formats.labelme(file)
 
 
@@ -103,8 +112,5 @@ def _with_one_spelling(photos: list[Photo]) -> Dataset:
     """`Brick` and `brick` are one material, under its commonest spelling."""
     counts = Counter(label.material for photo in photos for label in photo.labels)
     spelling = {name.casefold(): name for name, _ in reversed(counts.most_common())}
-    photos = [
-        replace(photo, labels=tuple(replace(x, material=spelling[x.material.casefold()]) for x in photo.labels))
-        for photo in photos
-    ]
-    return Dataset(tuple(photos), tuple(spelling[key] for key in sorted(spelling)))
+    names = {name: spelling[name.casefold()] for name in counts}
+    return Dataset(tuple(photo.renamed(names) for photo in photos), tuple(spelling[key] for key in sorted(spelling)))

@@ -1,6 +1,7 @@
 """A labelled picture under composition: pieces are laid on it, and the labels follow what stays visible."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -8,8 +9,9 @@ import numpy as np
 from numpy.random import Generator
 
 from pickline.arrays import Floats, Image
-from pickline.datasets.cutouts import Cutout, fill, paste
+from pickline.datasets.cutouts import Cutout, paste
 from pickline.datasets.labels import Label
+from pickline.datasets.masks import cover
 from pickline.vision.geometry import bounds, corners, project, scaling, shifting, turning
 
 LEAST_VISIBLE = 0.15
@@ -36,10 +38,8 @@ class Scene:
     def note(self, label: Label, matrix: Floats) -> None:
         """Records a piece that the picture already shows. `matrix` leads from its photo to the picture."""
         polygons = [project(matrix, part) for part in label.polygons or (corners(*label.box),)]
-        x0, y0, x1, y1 = np.clip(bounds(np.vstack(polygons)) + np.array([0, 0, 1, 1]), 0, self.size * 2).astype(int)
-        if x1 > x0 and y1 > y0:
-            mask = fill((x1 - x0, y1 - y0), [polygon - (x0, y0) for polygon in polygons])
-            self._claim(label.material, polygons, (slice(y0, y1), slice(x0, x1)), mask)
+        if covered := cover(self.size, polygons):
+            self._claim(label.material, polygons, *covered)
 
     def drop(self, rng: Generator, cutout: Cutout, scale: float, piled: bool) -> None:
         """Lays a piece at a random angle: against another if `piled`, else on free belt, if there is room."""
@@ -50,7 +50,7 @@ class Scene:
             if self._hides(outline + place) <= (MOST_COVERED if piled else 0):
                 matrix = shifting(*place) @ pose
                 shadow = rng.normal(0, 2 * scale), rng.normal(0, 2 * scale)
-                if pasted := paste(self.image, cutout, matrix, shadow, math.exp(rng.normal(0, 0.15))):
+                if pasted := paste(self.image, cutout, matrix, shadow, math.exp(rng.normal(0, 0.1))):
                     self._claim(cutout.material, [outline + place], *pasted)
                 return
 
@@ -68,6 +68,11 @@ class Scene:
             labels.append(Label(laid.material, tuple(box.tolist())))
         return tuple(labels)
 
+    def classes(self, materials: Sequence[str]) -> Image:
+        """For each pixel, 0 for the belt, or the material's number from 1."""
+        numbers = np.array([0, *(materials.index(laid.material) + 1 for laid in self._laid)], np.uint8)
+        return np.asarray(numbers[self.owners])
+
     def _claim(self, material: str, polygons: list[Floats], region: tuple[slice, slice], mask: Image) -> None:
         area = sum(cv2.contourArea(polygon.astype(np.float32)) for polygon in polygons)
         self._laid.append(_Laid(material, np.vstack(polygons), area))
@@ -80,11 +85,8 @@ class Scene:
 
     def _hides(self, outline: Floats) -> float:
         """The largest share of any piece that would be out of sight with this outline on top."""
-        x0, y0, x1, y1 = np.clip(bounds(outline), 0, self.size * 2).astype(int)
-        under = self.owners[y0:y1, x0:x1]
-        if not under.any():
-            return 0
-        covered = np.bincount(under[fill((x1 - x0, y1 - y0), [outline - (x0, y0)]) > 127])
+        placed = cover(self.size, [outline])
+        covered = np.bincount(self.owners[placed[0]][placed[1] > 127]) if placed else np.zeros(1)
         shares = [
             1 - (np.count_nonzero(self.owners == number) - covered[number]) / max(self._laid[number - 1].area, 1)
             for number in np.flatnonzero(covered[1:]) + 1

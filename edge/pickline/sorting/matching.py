@@ -14,19 +14,6 @@ LEAST_IOU = 0.3
 LONGEST_ROLL_MM = 100.0
 
 
-def best_pairs(likeness: Floats, least: float) -> dict[int, int]:
-    """Row for column, best first. Pieces lie apart, so that this is as good as an optimal assignment."""
-    rows, columns = np.nonzero(likeness >= least)
-    order = np.argsort(-likeness[rows, columns], kind="stable")
-    pairs: dict[int, int] = {}
-    taken = set()
-    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
-        if column not in pairs and row not in taken:
-            pairs[column] = row
-            taken.add(row)
-    return pairs
-
-
 def overlap_in_common_view(tracks: list[Track], boxes: Floats, travel_mm: float, length_mm: float) -> Floats:
     """IoU of each track with each box, over the stretch of belt that both have seen."""
     known = np.array([track.box for track in tracks]).reshape(-1, 4) + np.array([travel_mm, 0, travel_mm, 0])

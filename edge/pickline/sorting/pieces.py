@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
+from pickline.arrays import Floats
 from pickline.belt.looks import Look
-from pickline.sorting.matching import LEAST_IOU, best_pairs, overlap_in_common_view, roll_likeness
+from pickline.sorting.matching import LEAST_IOU, overlap_in_common_view, roll_likeness
 from pickline.sorting.track import Sighting, Track, Viewpoint
-from pickline.vision.geometry import areas, overlaps
+from pickline.vision.geometry import areas, best_pairs, overlaps
 
 EDGE_MM = 5.0
 """A box that ends this near the window's edge is taken to be cut by it."""
@@ -19,7 +21,7 @@ ALIKE_IOU = 0.55
 """A box that overlaps a reported piece by more than this is that piece again."""
 NESTED = 0.8
 DOUBLE_SHARE = 0.8
-"""A box nested with one that is surer by more than this ratio is a part of that piece, or several as one."""
+"""A box nested with a surer one of its material, by this ratio, is a part of that piece, or several as one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +52,7 @@ class Pieces:
         self._length_mm, self._camera = length_mm, camera
         self._tracks: list[Track] = []
         self._latest: Look | None = None
-        self._plain_tails: list[float] = []
+        self._plain: Floats = np.zeros((0, 4))
         self._reported = 0
 
     def update(self, look: Look) -> list[Piece]:
@@ -74,9 +76,10 @@ class Pieces:
         """At the end of a run: the pieces that were still waiting for a look."""
         return self._report(self._tracks)
 
-    def in_view(self, travel_mm: float) -> bool:
-        """Whether a piece that the latest look showed plainly is in the window still."""
-        return any(tail + travel_mm < self._length_mm * 0.9 for tail in self._plain_tails)
+    def in_view(self, travel_mm: float) -> Floats:
+        """Where the pieces that the latest look showed plainly are now, if they are in the window still."""
+        boxes = self._plain + np.array([travel_mm, 0, travel_mm, 0])
+        return np.asarray(boxes[boxes[:, 0] < self._length_mm * 0.9])
 
     def _absorb(self, look: Look) -> None:
         boxes, edge_mm = look.detections.boxes, self._length_mm - EDGE_MM
@@ -84,7 +87,8 @@ class Pieces:
             Sighting(look.travel_mm, tail, y0, front, y1, tail < EDGE_MM, front > edge_mm, scores)
             for (tail, y0, front, y1), scores in zip(boxes.tolist(), look.detections.scores.tolist(), strict=True)
         ]
-        self._plain_tails = [s.tail - look.travel_mm for s in sightings if s.presence >= self._min_score]
+        plain = look.detections.scores.sum(axis=1) >= self._min_score
+        self._plain = boxes[plain] - np.array([look.travel_mm, 0, look.travel_mm, 0])
         pairs = best_pairs(overlap_in_common_view(self._tracks, boxes, look.travel_mm, self._length_mm), LEAST_IOU)
         pairs |= self._rolled(look, sightings, pairs)
         for index, sighting in enumerate(sightings):
@@ -116,8 +120,9 @@ class Pieces:
         shared, sizes = overlaps(own, others), (areas(own)[:, None], areas(others))
         alike, nested = shared > ALIKE_IOU * (sizes[0] + sizes[1] - shared), shared > NESTED * np.minimum(*sizes)
         for row, track in enumerate(ready):
-            double = any(self._tracks[other].verdict == "piece" for other in np.flatnonzero(alike[row])) or any(
-                track.presence < DOUBLE_SHARE * self._tracks[other].presence for other in np.flatnonzero(nested[row])
+            double = any(other.verdict == "piece" for other in compress(self._tracks, alike[row])) or any(
+                track.presence < DOUBLE_SHARE * other.presence and track.vote()[0] == other.vote()[0]
+                for other in compress(self._tracks, nested[row])
             )
             track.verdict = "double" if double else "piece"
         ready.sort(key=lambda track: -(track.box[0] + track.box[2]))

@@ -69,7 +69,11 @@ class Track:
 
     @property
     def presence(self) -> float:
-        """The mean of the two best sightings. One alone is a ghost."""
+        """The mean of the two best sightings. One alone is a ghost, and so is what stands still in the picture."""
+        first, last = self.sightings[0], self.sightings[-1]
+        travel_mm = last.travel_mm - first.travel_mm
+        if first.whole and last.whole and travel_mm > ROLLED_MM and abs(last.tail - first.tail) < travel_mm / 4:
+            return 0
         best = sorted(sighting.presence for sighting in self.sightings)[-2:]
         return sum(best) / 2 if len(best) == 2 else 0
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from pickline.arrays import Floats, Size
-from pickline.datasets.cutouts import MARGIN_PX, Cutout, fill
+from pickline.datasets.cutouts import MARGIN_PX, Cutout
+from pickline.datasets.masks import fill
 from pickline.datasets.surfaces import clouds
 
 

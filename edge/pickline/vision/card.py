@@ -5,22 +5,11 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from pickline.arrays import Size
+from pickline.vision.accuracy import Accuracy
 from pickline.vision.geometry import scaled
 
 METADATA_KEY = "pickline"
 FORMAT = 1
-
-
-class Accuracy(BaseModel):
-    """Precision and recall are at the model's working threshold, with IoU 0.5 and the right material."""
-
-    photos: int
-    pieces: int
-    map50: float
-    map50_95: float
-    precision: float
-    recall: float
-    map50_by_material: dict[str, float]
 
 
 class TrainingData(BaseModel):
@@ -33,7 +22,7 @@ class Card(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     format: int = FORMAT
-    task: Literal["detect"] = "detect"
+    task: Literal["detect", "segment"] = "detect"
     network: str
     materials: tuple[str, ...] = Field(min_length=1)
     photo_side: int = Field(gt=0)
@@ -44,7 +33,10 @@ class Card(BaseModel):
     """None where the input may be any multiple of 32 pixels each way."""
     min_score: float = Field(0.25, gt=0, lt=1)
     precision: Literal["fp32", "int8"] = "fp32"
-    training_data: TrainingData | None = None
+    parameters: int | None = None
+    gflops: float | None = None
+    """For a 640x640 picture."""
+    training_data: tuple[TrainingData, ...] = ()
     held_out: Accuracy | None = None
     """Measured on the training photos that were held out."""
 

@@ -4,6 +4,7 @@ Coordinates are continuous: a picture's top left corner is (0, 0), and its first
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -27,6 +28,12 @@ def shifting(x: float, y: float) -> Floats:
 def turning(radians: float) -> Floats:
     cos, sin = math.cos(radians), math.sin(radians)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+
+
+def framing(box: Sequence[float], side: int, zoom: float) -> Floats:
+    """Takes the middle of a box to the middle of a square."""
+    x0, y0, x1, y1 = box
+    return shifting(side / 2, side / 2) @ scaling(zoom, zoom) @ shifting(-(x0 + x1) / 2, -(y0 + y1) / 2)
 
 
 def project(matrix: Floats, points: Floats) -> Floats:
@@ -58,6 +65,19 @@ def areas(boxes: Floats) -> Floats:
 def ious(boxes: Floats, others: Floats) -> Floats:
     shared = overlaps(boxes, others)
     return np.asarray(shared / (areas(boxes)[:, None] + areas(others) - shared + 1e-9))
+
+
+def best_pairs(likeness: Floats, least: float) -> dict[int, int]:
+    """Row for column, best first. Pieces lie apart, so that this is as good as an optimal assignment."""
+    rows, columns = np.nonzero(likeness >= least)
+    order = np.argsort(-likeness[rows, columns], kind="stable")
+    pairs: dict[int, int] = {}
+    taken = set()
+    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
+        if column not in pairs and row not in taken:
+            pairs[column] = row
+            taken.add(row)
+    return pairs
 
 
 def scaled(size: Size, factor: float) -> Size:

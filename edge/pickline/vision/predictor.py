@@ -1,0 +1,56 @@
+"""From a network's raw output to findings, the same for torch in training and for a runtime on the device."""
+
+from abc import ABC, abstractmethod
+
+import cv2
+
+from pickline.arrays import Floats, Image, Size
+from pickline.errors import PicklineError
+from pickline.vision.card import Card
+from pickline.vision.detections import Detections, from_anchors, from_rows
+from pickline.vision.geometry import padded, resize, scaling, warp
+
+
+class Predictor(ABC):
+    card: Card
+    gives_rows = False
+    """True for an end-to-end detector's rows, False for a column for each anchor."""
+
+    @abstractmethod
+    def run(self, image: Image) -> Floats:
+        """The output for a BGR picture that is at the model's scale already."""
+
+    def detect_photo(self, image: Image, min_score: float | None = None) -> Detections:
+        """Boxes are in the photo's own pixels."""
+        full = image.shape[1], image.shape[0]
+        size = self.card.size_for_photo(full)
+        return self.decode(self.run(resize(image, size)), min_score).rescaled(size, full)
+
+    def decode(self, output: Floats, min_score: float | None = None) -> Detections:
+        min_score = self.card.min_score if min_score is None else min_score
+        if self.gives_rows:
+            return from_rows(output, min_score, len(self.card.materials))
+        return from_anchors(output, min_score)
+
+    def segment_photo(self, image: Image) -> Image:
+        """For each of the photo's pixels, 0 for the background, or the material's number from 1."""
+        full = image.shape[1], image.shape[0]
+        size = self.card.size_for_photo(full)
+        return classes_in(self.run(resize(image, size)), size, full)
+
+    def require(self, task: str, name: str) -> None:
+        if self.card.task != task:
+            raise PicklineError(f"{name} is a model to {self.card.task}. Give one to {task}.")
+
+
+def classes_in(logits: Floats, size: Size, to: Size) -> Image:
+    """A segmenter's coarse logits for a picture of `size`, as a map of classes of size `to`."""
+    stride = padded(size)[0] / logits.shape[2]
+    matrix = scaling(stride * to[0] / size[0], stride * to[1] / size[1])
+    best = warp(logits[0], matrix, to)
+    classes: Image = cv2.compare(best, best, cv2.CMP_LT)
+    for number in range(1, len(logits)):
+        plane = warp(logits[number], matrix, to)
+        classes[plane > best] = number
+        best = cv2.max(best, plane)
+    return classes

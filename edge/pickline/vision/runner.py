@@ -1,0 +1,34 @@
+"""A model file on a runtime."""
+
+import functools
+
+import cv2
+import numpy as np
+
+from pickline.arrays import Floats, Image, Size
+from pickline.vision.geometry import pad, padded
+from pickline.vision.model import Model
+from pickline.vision.predictor import Predictor
+from pickline.vision.runtime import choose, compile_for, default_threads
+
+
+def input_tensor(model: Model, image: Image) -> Image:
+    """The picture, already at the model's scale, as the model's input."""
+    image = pad(image, model.card.input_size or padded((image.shape[1], image.shape[0])))
+    return image[np.newaxis] if model.takes_pixels else cv2.dnn.blobFromImage(image, 1 / 255, swapRB=True)
+
+
+class Runner(Predictor):
+    def __init__(self, model: Model, runtime: str | None = None, threads: int | None = None) -> None:
+        self.model, self.card, self.gives_rows = model, model.card, model.gives_rows
+        self.runtime, self.threads = choose(runtime), threads or default_threads()
+        self.network_for = functools.lru_cache(4)(lambda shape: compile_for(model, shape, self.runtime, self.threads))
+
+    def prepare(self, size: Size) -> None:
+        """Compiles and warms the network for pictures of this size, so that the first look is not slow."""
+        self.run(np.zeros((size[1], size[0], 3), np.uint8))
+
+    def run(self, image: Image) -> Floats:
+        tensor = input_tensor(self.model, image)
+        output: Floats = self.network_for(tensor.shape)(tensor)[0]
+        return output

@@ -1,0 +1,62 @@
+"""Which network to build."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pickline.errors import PicklineError
+
+
+class Architecture(BaseModel):
+    """The defaults are FE-YOLO as published."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    task: Literal["detect", "segment"] = "detect"
+    base: Literal["yolov8n", "yolo11n", "yolo26n", "lr-aspp"] = "yolov8n"
+    faster: Literal["none", "backbone", "neck", "all"] = "backbone"
+    """Where Faster_C2f takes the place of C2f."""
+    attention: Literal["none", "eca", "sa", "gam", "rescbam"] = "eca"
+    """After each C2f of the neck."""
+    width: float = Field(1.0, ge=0.25, le=4)
+    """Channels, as a share of the base's."""
+    activation: Literal["relu", "silu"] = "silu"
+    pruned: bool = False
+    """The layers are then unfolded, and their widths are those of the weights."""
+
+    @classmethod
+    def named(cls, name: str, **options: Any) -> "Architecture":
+        """Width and activation apply to YOLOv8n and its variants. The other networks stay as their makers have them."""
+        if name not in NETWORKS:
+            raise PicklineError(f"There is no network or file {name}. The networks are {', '.join(NETWORKS)}.")
+        return cls(**NETWORKS[name], **({} if "base" in NETWORKS[name] else options))
+
+    def __str__(self) -> str:
+        kind = self.task, self.base, self.faster, self.attention
+        name = next((name for name in NETWORKS if _kind(name) == kind), f"{self.faster}-{self.attention}")
+        size = f", width {self.width:g}, {self.activation}" if self.base == "yolov8n" else ""
+        return f"{'pruned ' * self.pruned}{name}{size}"
+
+
+_STOCK = {"faster": "none", "attention": "none"}
+NETWORKS: dict[str, dict[str, Any]] = {
+    "fe-yolo": {},
+    "f-yolo": {"attention": "none"},
+    "e-yolo": {"faster": "none"},
+    "yolov8n": _STOCK,
+    "faster-neck": _STOCK | {"faster": "neck"},
+    "faster-all": _STOCK | {"faster": "all"},
+    "sa-yolo": _STOCK | {"attention": "sa"},
+    "gam-yolo": _STOCK | {"attention": "gam"},
+    "rescbam-yolo": _STOCK | {"attention": "rescbam"},
+    "yolo11n": _STOCK | {"base": "yolo11n"},
+    "yolo26n": _STOCK | {"base": "yolo26n"},
+    "light-segmenter": {"task": "segment"},
+    "yolo26n-sem": _STOCK | {"task": "segment", "base": "yolo26n"},
+    "lr-aspp": _STOCK | {"task": "segment", "base": "lr-aspp"},
+}
+
+
+def _kind(name: str) -> tuple[str, ...]:
+    architecture = Architecture(**NETWORKS[name])
+    return architecture.task, architecture.base, architecture.faster, architecture.attention

@@ -1,0 +1,66 @@
+"""How long models take on this device."""
+
+import statistics
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pickline.arrays import Image, Size
+from pickline.vision.geometry import resize
+from pickline.vision.model import Model
+from pickline.vision.runner import Runner, input_tensor
+from pickline.vision.runtime import installed
+from pickline_export.export import described
+from pickline_export.quantise import quantise
+from pickline_train.handover import graph_of
+from pickline_train.weights import Weights
+
+WINDOW: Size = (384, 320)
+"""The input for a window of 640 by 512 mm at the shipped model's scale."""
+ROUNDS, RUNS_A_ROUND = 8, 8
+
+
+@dataclass(frozen=True, slots=True)
+class Latency:
+    ms: float
+    runtime: str
+    precision: str
+
+
+def forms_of(weights: Weights, sample: Image) -> list[Model]:
+    """FP32 and INT8, for timing alone: the INT8 is calibrated on one picture."""
+    graph = graph_of(weights)
+    float_model = described(graph, weights.card)
+    quantised = quantise(graph, [input_tensor(float_model, resize(sample, WINDOW))])
+    return [float_model, described(quantised, weights.card.model_copy(update={"precision": "int8"}))]
+
+
+def latencies(entries: Mapping[str, list[Model]], size: Size, threads: int | None) -> dict[str, Latency]:
+    """Each entry's median in its fastest form and runtime. They take turns, so that a busy moment hits all alike."""
+    image = np.random.default_rng(0).integers(255, size=(size[1], size[0], 3), dtype=np.uint8)
+    times: dict[tuple[str, Runner], list[float]] = {
+        (name, Runner(model, runtime, threads)): []
+        for name, forms in entries.items()
+        for model in forms
+        for runtime in installed()
+    }
+    for _ in range(ROUNDS):
+        for (_, runner), seconds in times.items():
+            seconds += _timed(runner, resize(image, runner.card.input_size or size))
+    results = [
+        (name, Latency(round(1000 * statistics.median(seconds), 2), runner.runtime, runner.card.precision))
+        for (name, runner), seconds in times.items()
+    ]
+    return dict(sorted(results, key=lambda result: -result[1].ms))
+
+
+def _timed(runner: Runner, image: Image) -> list[float]:
+    """The model alone: its input is made beforehand, and the first run, which warms the caches, does not count."""
+    tensor = input_tensor(runner.model, image)
+    network, stamps = runner.network_for(tensor.shape), []
+    for _ in range(RUNS_A_ROUND + 1):
+        network(tensor)
+        stamps.append(time.perf_counter())
+    return list(np.diff(stamps))

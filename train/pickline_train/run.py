@@ -1,0 +1,131 @@
+"""Starts or resumes a training run."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pickline.datasets.labels import Dataset
+from pickline.datasets.masks import require_outlines
+from pickline.datasets.read import read_dataset
+from pickline.datasets.split import hold_out
+from pickline.errors import PicklineError
+from pickline.files import write_whole
+from pickline.vision.card import Card
+from pickline_train.architecture import Architecture
+from pickline_train.cpu import use_cpu_fully
+from pickline_train.plan import PLAN_FILE, RELABELLED_FILE, START_FILE, STATE_FILE, Plan
+from pickline_train.start import starting_weights
+from pickline_train.teacher import doubtful_labels
+from pickline_train.trainer import Trainer
+from pickline_train.weights import WEIGHTS_FILE, Weights, weights_file
+
+log = logging.getLogger(__name__)
+
+MOST_CLASSES = 254
+
+
+def train(
+    folder: Path, device: str | None, threads: int | None, network: dict[str, Any], **options: Any
+) -> tuple[Path, Card]:
+    """Plans a run from a command's options, and carries it out. With `init`, the network is that model's."""
+    options = {name: value for name, value in options.items() if value is not None}
+    if "init" in options:
+        options["init"] = weights_file(options["init"]).resolve()
+        source = Weights.load(options["init"])
+        architecture = source.network.architecture.model_copy(update={"task": network["task"]})
+        if differing := [name for name, value in network.items() if value not in (None, getattr(architecture, name))]:
+            raise PicklineError(f"--{differing[0]} cannot change a trained {source.card.network}. Leave it out.")
+        options.setdefault("photo_side", source.card.photo_side)
+    else:
+        given = {name: value for name, value in network.items() if value is not None}
+        architecture = Architecture(**{"width": 0.5, "activation": "relu"} | given)
+    return carry_out(Plan(architecture=architecture, **options), folder, device, threads)
+
+
+def carry_out(plan: Plan, folder: Path, device: str | None, threads: int | None) -> tuple[Path, Card]:
+    """Returns the best weights' file and their card."""
+    done, settings = _epochs_done(folder, plan), recipe(folder, plan, device)
+    if not done:
+        use_cpu_fully(threads)
+        _prepare(plan, folder, threads)
+    if done < plan.epochs:
+        trainer = Trainer(overrides=settings)
+        use_cpu_fully(threads)
+        trainer.add_callback("on_fit_epoch_end", _report)
+        trainer.train()
+    return folder / WEIGHTS_FILE, Weights.load(folder / WEIGHTS_FILE).card
+
+
+def _prepare(plan: Plan, folder: Path, threads: int | None) -> None:
+    if (folder / WEIGHTS_FILE).exists() and not (folder / PLAN_FILE).exists():
+        raise PicklineError(f"{folder} holds weights already. Give another --out.")
+    learn, _ = hold_out(read_dataset(plan.data, "train"))
+    _check(learn, plan)
+    starting_weights(plan, learn, threads).save(folder / START_FILE)
+    if plan.clean_labels:
+        changes = doubtful_labels(learn)
+        write_whole(folder / RELABELLED_FILE, json.dumps(changes, indent=1).encode())
+        log.info("%d pieces are model-labelled for this run: see %s", len(changes), folder / RELABELLED_FILE)
+    write_whole(folder / PLAN_FILE, plan.model_dump_json(indent=2).encode())
+
+
+def _check(learn: Dataset, plan: Plan) -> None:
+    if unseen := set(learn.materials) - {label.material for photo in learn.photos for label in photo.labels}:
+        raise PicklineError(f"{plan.data}: {', '.join(sorted(unseen))} is only in held-out photos. Label more of it.")
+    if len(learn.materials) > MOST_CLASSES:
+        raise PicklineError(f"{plan.data} has {len(learn.materials)} materials. The most is {MOST_CLASSES}.")
+    for photo in learn.photos if plan.architecture.task == "segment" else ():
+        require_outlines(photo)
+
+
+def recipe(folder: Path, plan: Plan, device: str | None) -> dict[str, Any]:
+    """Ultralytics' settings for a plan. With no device named, every GPU is used, or else the CPU."""
+    gpus = [str(number) for number in range(torch.cuda.device_count())]
+    device = device or ",".join(gpus) or "cpu"
+    on_gpu = device != "cpu"
+    if on_gpu and not set(device.split(",")) <= set(gpus):
+        raise PicklineError(f"--device is {device}. Give cpu, or some of the GPUs here: {','.join(gpus) or 'none'}.")
+    return {
+        "model": "pickline",
+        "data": str((folder / PLAN_FILE).resolve()),
+        "save_dir": str((folder / "log").resolve()),
+        "device": device,
+        # Ultralytics checks FP16 with a model that it downloads, so it is BF16 or float.
+        "amp": "bf16" if on_gpu and torch.cuda.is_bf16_supported(including_emulation=False) else False,
+        "epochs": plan.epochs,
+        "batch": plan.batch,
+        "nbs": plan.batch,
+        "imgsz": plan.crop,
+        "seed": plan.seed,
+        "optimizer": "AdamW",
+        "lr0": 0.003 if plan.init or plan.architecture.base == "lr-aspp" else 0.005,
+        "cos_lr": True,
+        "momentum": 0.9,
+        "weight_decay": 0.03,
+        "warmup_epochs": min(2, plan.epochs / 10),
+        "warmup_bias_lr": 0.0,
+        "cls": 1.5,
+        "close_mosaic": plan.epochs // 10,
+        "patience": 0,
+        "deterministic": False,
+        "plots": False,
+    }
+
+
+def _epochs_done(folder: Path, plan: Plan) -> int:
+    if not (folder / STATE_FILE).exists():
+        return 0
+    earlier = Plan.model_validate_json((folder / PLAN_FILE).read_bytes())
+    if changed := [f"{name} was {value}" for name, value in earlier if value != getattr(plan, name)]:
+        raise PicklineError(
+            f"{folder} holds a run with other settings: {'; '.join(changed)}.\n"
+            "Give the same settings to resume it, or another --out to start a new one."
+        )
+    return int(torch.load(folder / STATE_FILE, "cpu", weights_only=True)["epoch"]) + 1
+
+
+def _report(trainer: Trainer) -> None:
+    log.info("Held out: %s", ", ".join(f"{name} {value:.3f}" for name, value in trainer.metrics.items()))

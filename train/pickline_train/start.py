@@ -1,0 +1,103 @@
+"""The weights that a training run starts from: new, carried over from another model, or pruned."""
+
+import itertools
+import statistics
+
+import torch
+
+from pickline.datasets.labels import Dataset
+from pickline.errors import PicklineError
+from pickline.photos import read_photo
+from pickline.vision.card import Card, TrainingData
+from pickline_train.detectors import DetectorNetwork
+from pickline_train.plan import Plan
+from pickline_train.scenes import Scenes
+from pickline_train.segmenters import COARSE_LAYER, LightSegmenter, LrAspp
+from pickline_train.unfold import resize_to
+from pickline_train.weights import Network, Weights, build, size_of
+
+
+def starting_weights(plan: Plan, learn: Dataset, threads: int | None) -> Weights:
+    torch.manual_seed(plan.seed)
+    network = build(plan.architecture, len(learn.materials))
+    shrink = statistics.median(max(photo.size) for photo in learn.photos) / plan.photo_side
+    card = Card(
+        task=plan.architecture.task,
+        network="",
+        materials=learn.materials,
+        photo_side=plan.photo_side,
+        mm_per_px=plan.photo_mm_per_px and round(plan.photo_mm_per_px * shrink, 4),
+        training_data=(TrainingData(name=plan.data.name, photos=len(learn.photos), credit=plan.credit),),
+    )
+    if plan.init:
+        source = Weights.load(plan.init)
+        _carry_over(source, network, learn.materials)
+        card = _with_the_history_of(source.card, card)
+        if plan.prunes:
+            _prune(Weights(network, card), source.card, plan, learn, threads)
+    elif isinstance(network, LrAspp):
+        network.start_from_imagenet()
+    parameters, gflops = size_of(network)
+    sizes = {"network": str(network.architecture), "parameters": parameters, "gflops": gflops}
+    return Weights(network, card.model_copy(update=sizes))
+
+
+def _with_the_history_of(source: Card, card: Card) -> Card:
+    """Credit follows the weights. The scale does too, but only while the photos are the same."""
+    (own,), update = card.training_data, dict[str, object]()
+    same = [data for data in source.training_data if (data.name, data.photos) == (own.name, own.photos)]
+    if same and source.mm_per_px and not card.mm_per_px:
+        update["mm_per_px"] = round(source.mm_per_px * source.photo_side / card.photo_side, 4)
+    others = [data for data in source.training_data if data not in same]
+    return card.model_copy(update=update | {"training_data": (*others, same[0] if same and not own.credit else own)})
+
+
+def _carry_over(source: Weights, network: Network, materials: tuple[str, ...]) -> None:
+    tensors = source.network.state_dict()
+    if source.card.task != network.architecture.task:
+        if not isinstance(network, LightSegmenter):
+            raise PicklineError(f"A {network.architecture} cannot start from a {source.card.network}.")
+        features = {name: each for name, each in tensors.items() if int(name.split(".")[1]) <= COARSE_LAYER}
+        resize_to(network, features)
+        network.load_state_dict(features, strict=False)
+        network.add_decoder(len(materials))
+        return
+    # A material that the source knew keeps its outputs, and a new one starts from the mean of the others.
+    first = int(source.card.task == "segment")
+    known = {name.casefold(): row for row, name in enumerate(source.card.materials, first)}
+    rows = [*range(first), *(known.get(name.casefold()) for name in materials)]
+    for name, layer in source.network.named_modules():
+        for key in ("weight", "bias") if layer in source.network.classifiers else ():
+            old = tensors[f"{name}.{key}"]
+            tensors[f"{name}.{key}"] = torch.stack([old[first:].mean(0) if row is None else old[row] for row in rows])
+    resize_to(network, tensors)
+    network.load_state_dict(tensors)
+
+
+def _prune(weights: Weights, source: Card, plan: Plan, learn: Dataset, threads: int | None) -> None:
+    from pickline_train.latency import WINDOW, forms_of, latencies
+    from pickline_train.prune import prune
+
+    network = weights.network
+    kind = network.architecture
+    if not isinstance(network, DetectorNetwork) or kind.base != "yolov8n" or kind.attention not in ("eca", "none"):
+        raise PicklineError(f"{source.network} cannot be pruned. Give FE-YOLO, or a variant with ECA or no attention.")
+    if source.materials != learn.materials:
+        raise PicklineError(
+            f"The model finds {', '.join(source.materials)}, and the photos show {', '.join(learn.materials)}.\n"
+            "Fine-tune it on them first, with `pickline train detector --init`."
+        )
+
+    def over_budget() -> str | None:
+        if plan.gflops and (gflops := size_of(network)[1]) > plan.gflops:
+            return f"it takes {gflops:.2f} GFLOPs, over {plan.gflops:g}"
+        if plan.latency_ms:
+            int8 = forms_of(weights, read_photo(learn.photos[0].path))[1:]
+            if (ms := latencies({"": int8}, WINDOW, threads)[""].ms) > plan.latency_ms:
+                return f"it takes {ms:.2f} ms, over {plan.latency_ms:g}"
+        return None
+
+    scenes = Scenes(learn, plan)
+    loader = torch.utils.data.DataLoader(scenes, plan.batch, shuffle=True, collate_fn=scenes.collate_fn)
+    batches = (batch | {"img": batch["img"] / 255} for _ in itertools.count() for batch in loader)
+    prune(network, batches, over_budget)
