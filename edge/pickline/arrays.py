@@ -12,3 +12,6 @@ Ints = NDArray[Any]
 
 Size = tuple[int, int]
 """Width and height in pixels."""
+
+Box = tuple[float, float, float, float]
+"""x0, y0, x1, y1."""

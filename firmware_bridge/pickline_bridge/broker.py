@@ -1,7 +1,9 @@
 """One connection to an MQTT broker."""
 
+import contextlib
 import logging
 import math
+import select
 import socket
 import ssl
 import threading
@@ -24,7 +26,7 @@ log = logging.getLogger(__name__)
 
 KEEPALIVE_S = 3
 OPEN_TIMEOUT_S = 5
-WRITE_WAIT_S = 0.005
+RECONNECT_S, POLL_S = 0.5, 0.1
 MOST_QUEUED = 10_000
 LONGEST_MESSAGE = 4096
 
@@ -43,7 +45,10 @@ def parsed(kind: type[M], message: paho.MQTTMessage) -> M | None:
 
 
 class Connection:
-    """Connected and subscribed when made; it then reconnects by itself. Handlers run on paho's thread."""
+    """Connected and subscribed when made; it then reconnects by itself. Handlers run on its thread.
+
+    With paho's own thread, each message would wait for that to wake. Here the caller's thread writes it.
+    """
 
     def __init__(
         self,
@@ -54,7 +59,8 @@ class Connection:
         """`presence` is a retained topic, with its payloads for while connected and for afterwards."""
         self._address, self._handlers, self._presence = address, handlers, presence
         self._version_5 = address.options.get("version") == "5"
-        self._answered = threading.Event()
+        self._answered, self._closing = threading.Event(), threading.Event()
+        self._lock = threading.RLock()
         self.problem: str | None = f"{address} did not answer as an MQTT broker. Check the port and the scheme."
         try:
             self._client = self._new_client()
@@ -64,7 +70,8 @@ class Connection:
         except (OSError, UnicodeError) as error:
             remedy = "Check the URL, and that the broker is running."
             raise LinkError(f"Cannot connect to {address}: {error}.\n{remedy}") from error
-        self._client.loop_start()
+        self._thread = threading.Thread(target=self._serve, name="mqtt", daemon=True)
+        self._thread.start()
         self._answered.wait(OPEN_TIMEOUT_S)
         if problem := self.problem:
             self.close()
@@ -78,28 +85,36 @@ class Connection:
         if self._version_5:
             properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
             properties.MessageExpiryInterval = max(1, math.ceil(life_s))
-        sent = self._client.publish(topic, payload, properties=properties)
-        if sent.rc != paho.MQTT_ERR_SUCCESS:
-            return False
-        self._wait(sent, WRITE_WAIT_S)  # lets paho's thread write it before this one goes on working
-        return True
+        with self._lock:
+            return self._client.publish(topic, payload, properties=properties).rc == paho.MQTT_ERR_SUCCESS
 
     def publish(self, topic: str, payload: str, retain: bool = False) -> bool:
         """At QoS 1: kept through a reconnection. False if too many are waiting."""
-        return self._client.publish(topic, payload, 1, retain).rc != paho.MQTT_ERR_QUEUE_SIZE
+        with self._lock:
+            return self._client.publish(topic, payload, 1, retain).rc != paho.MQTT_ERR_QUEUE_SIZE
 
     def close(self) -> None:
         if self._presence and not self.problem:
-            self._wait(self._client.publish(self._presence[0], self._presence[2], 1, True), OPEN_TIMEOUT_S)
+            with self._lock:
+                last = self._client.publish(self._presence[0], self._presence[2], 1, True)
+            with contextlib.suppress(RuntimeError, ValueError):  # the connection is gone, and the will speaks
+                last.wait_for_publish(OPEN_TIMEOUT_S)
+        self._closing.set()
+        self._thread.join()
         self._client.disconnect()
-        self._client.loop_stop()
 
-    @staticmethod
-    def _wait(sent: paho.MQTTMessageInfo, timeout_s: float) -> None:
-        try:
-            sent.wait_for_publish(timeout_s)
-        except (RuntimeError, ValueError) as error:
-            log.debug("A message may not have left: %s", error)
+    def _serve(self) -> None:
+        while not self._closing.is_set():
+            connection: Any = self._client.socket()
+            with contextlib.suppress(OSError, ValueError):  # a failed write on another thread closes the socket
+                if connection is None:
+                    if not self._closing.wait(RECONNECT_S):
+                        self._client.reconnect()
+                    continue
+                if not (isinstance(connection, ssl.SSLSocket) and connection.pending()):
+                    select.select([connection], [connection] * self._client.want_write(), [], POLL_S)
+                with self._lock:
+                    self._client.loop(0)
 
     def _new_client(self) -> paho.Client:
         address, options = self._address, self._address.options
@@ -118,7 +133,6 @@ class Connection:
         for topic, handler in self._handlers.items():
             client.message_callback_add(topic, lambda _c, _u, message, h=handler: h(message))  # type: ignore[misc]
         client.max_queued_messages_set(MOST_QUEUED)
-        client.reconnect_delay_set(1, 2)
         client.on_socket_open, client.on_connect = self._on_socket_open, self._on_connect
         client.on_subscribe, client.on_disconnect = self._on_subscribe, self._on_disconnect
         return client

@@ -7,17 +7,33 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pickline.belt.odometer import Position
-from pickline.sorting.orders import Arm, Fate, Order, Want
-from pickline.sorting.pieces import Piece
+from pickline.sorting.orders import Arm, Fate, Order
+from pickline.sorting.piece import Piece, Want
 from pickline.sorting.planner import Planner
 from pickline.sorting.schedule import Chance, best_schedule
+from pickline.sorting.shape import Shape
 
 ARM = Arm("arm1", 900, 1500, 0.75, 0.2)
 RECIPE = {"brick": Want(1, 3), "concrete": Want(2, 1)}
 
 
-def piece(number, belt_mm, material="brick"):
-    return Piece(f"run-{number}", "run", material, 0.9, belt_mm, 100, 60, 40, None, 3, 0, 0)
+def piece(number, belt_mm, material="brick", shape=None, mass_kg=None):
+    return Piece(
+        f"run-{number}",
+        "run",
+        material,
+        0.9,
+        belt_mm,
+        100,
+        60,
+        40,
+        None,
+        3,
+        0,
+        600,
+        shape or Shape.of_box(60, 40),
+        mass_kg,
+    )
 
 
 def play(pieces, arms=(ARM,), speed=600, barred=None, answer="picked", position_at=None):
@@ -98,7 +114,8 @@ def test_a_late_pick_is_counted_and_not_tried_again():
 
 
 def test_a_barred_arm_gets_no_order_and_the_piece_says_why():
-    assert play([piece(1, 0)], barred={"arm1": "disarmed"}) == ([], [Fate(piece(1, 0), "skipped", "disarmed")])
+    brick = piece(1, 0)
+    assert play([brick], barred={"arm1": "disarmed"}) == ([], [Fate(brick, "skipped", "disarmed")])
 
 
 def test_a_doubted_position_withdraws_what_is_out_and_sends_nothing_more():
@@ -124,3 +141,22 @@ def test_an_outcome_from_another_picker_or_a_repeated_one_changes_nothing():
     planner.add(piece(1, 0))
     planner.plan(Position(0, 1000, 600), 0, {})
     assert [len(planner.settle(name, "run-1", "picked")) for name in ("arm2", "arm1", "arm1")] == [0, 1, 0]
+
+
+def test_a_piece_goes_to_an_arm_that_can_take_it_or_is_skipped_with_the_reason():
+    arms = [Arm("small", 900, 1500, 0.1, 0.2, 50, 1), Arm("big", 1500, 2000, 0.1, 0.2, 100, 3)]
+    pieces = [
+        piece(1, 0, mass_kg=0.5),
+        piece(2, 100, shape=Shape.of_box(90, 80)),
+        piece(3, 200, mass_kg=2),
+        piece(4, 300, shape=Shape.of_box(150, 120)),
+        piece(5, 400, mass_kg=4),
+        piece(6, 500, shape=Shape((0, 0), 0, 30, 900, buried=True)),
+    ]
+    ends = {fate.piece: fate.reason or fate.picker for fate in play(pieces, arms)[1]}
+    assert [ends[each] for each in pieces] == ["small", "big", "big", "too wide", "too heavy", "buried"]
+
+
+def test_an_order_aims_at_the_grasp_point():
+    ((_, order),), _ = play([piece(1, 0, shape=Shape((12, 0), 0, 30, 900))])
+    assert order.x_mm == pytest.approx(600 * order.due_s + 12)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pickline.camera.frame import Frame, Picture
 from pickline.daemon.config import Config
+from pickline.daemon.eyes import Eyes
 from pickline.daemon.line import Line, no_lap
 from pickline.daemon.start import arms_of, window_of
 from pickline.datasets.surfaces import draw_belt, lamp
@@ -61,13 +62,9 @@ class Painter:
 
 class ColourDetector:
     card = Card(network="colours", materials=MATERIALS, photo_side=LENGTH, mm_per_px=1)
-    runtime, threads = "none", 1
 
     def __init__(self, meddle=lambda look, found: found):
         self._meddle, self._looks = meddle, 0
-
-    def prepare(self, size):
-        pass
 
     def run(self, image):
         return image
@@ -85,9 +82,8 @@ class ColourDetector:
 
 
 def line_for(settings, detector=None):
-    return Line(
-        settings, window_of(settings.belt, (LENGTH, WIDTH)), detector or ColourDetector(), arms_of(settings), no_lap
-    )
+    eyes, window = Eyes(detector or ColourDetector(), None, "colours"), window_of(settings.belt, (LENGTH, WIDTH))
+    return Line(settings, window, eyes, arms_of(settings), {}, no_lap)
 
 
 @dataclass

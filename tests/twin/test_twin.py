@@ -25,7 +25,7 @@ def test_travel_is_the_integral_of_the_speed(seed, seconds):
 def test_the_score_tells_found_from_doubled_from_ghost():
     truth = Truth(drive=Drive.steady(100), pieces=[block(0), block(200), block(400, material="tile")])
     reports = [Report("brick", 5, x_mm, y_mm) for x_mm, y_mm in [(510, 160), (503, 164), (100, 165), (300, 250)]]
-    assert score(truth, reports) == Score(3, 2, 1, doubled=1, ghosts=1, error_median_mm=5, error_p95_mm=5)
+    assert score(truth, reports) == Score(3, 2, 1, 1, 1, 5, 5, grasp_on_piece=2, elongated=0, angle_right=0)
 
 
 @pytest.mark.parametrize(

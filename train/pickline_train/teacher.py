@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from pickline.arrays import Floats, Image
-from pickline.datasets.labels import Box, Dataset
+from pickline.arrays import Box, Floats, Image
+from pickline.datasets.labels import Dataset
 from pickline.errors import PicklineError
 from pickline.photos import read_photo
 from pickline.vision.geometry import framing, warp

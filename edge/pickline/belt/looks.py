@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from pickline.arrays import Image
 from pickline.belt.odometer import Position
 from pickline.vision.detections import Detections
 
@@ -14,6 +15,8 @@ SECOND_LOOK_MM, SECOND_LOOK_S = 15.0, 0.3
 class Look:
     time_s: float
     travel_mm: float
+    image: Image
+    """The window, as the detector saw it."""
     detections: Detections
     """Boxes in the window's millimetres."""
     last_from_mm: float
@@ -40,10 +43,10 @@ class LookSchedule:
             return self._latest.speed_mm_s > 0 and position.travel_mm >= self._latest.travel_mm - 1
         return position.travel_at(time_s + frame_s) > self._latest.travel_mm + self.step_mm(position)
 
-    def take(self, position: Position, detections: Detections) -> Look:
+    def take(self, position: Position, image: Image, detections: Detections) -> Look:
         self._latest, self._taken = position, self._taken + 1
         last_from_mm = (LOOKS_PER_PIECE - 1) * self.step_mm(position)
-        return Look(position.time_s, position.travel_mm, detections, last_from_mm)
+        return Look(position.time_s, position.travel_mm, image, detections, last_from_mm)
 
     def step_mm(self, position: Position) -> float:
         in_time_mm = self._reach_mm - position.speed_mm_s * self._notice_s

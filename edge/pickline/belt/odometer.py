@@ -12,6 +12,7 @@ READ_EVERY = 1 / 10
 SLOWER, FASTER = 0.015, 0.06
 """By how much the picture may differ from a set speed. Parallax makes tall pieces seem faster, never slower."""
 FASTEST_MM_S = 5000
+STEADY_MM = 1.5
 MOST_SLIP_MM = 8.0
 TRIM_OVER_MM, TRIM_PAST, MOST_TRIM = 250.0, 0.004, 0.06
 """A set speed that the belt's grain shows to be a little off, over this distance, is trimmed to it."""
@@ -28,9 +29,14 @@ class Position:
     """Rises each time that the belt's position is lost. Travel then starts from 0 again."""
     doubt: str | None = None
     """Why there must be no picks."""
+    steady: bool = False
+    """Whether the reading found the belt moving just as the one before had foretold."""
 
     def travel_at(self, time_s: float) -> float:
         return self.travel_mm + self.speed_mm_s * (time_s - self.time_s)
+
+    def carried_to(self, time_s: float) -> "Position":
+        return Position(time_s, self.travel_at(time_s), self.speed_mm_s, self.losses, self.doubt)
 
 
 class Odometer:
@@ -68,8 +74,11 @@ class Odometer:
         position = Position(frame.time_s, before.travel_mm + moved_mm, speed, before.losses)
         if self._loses_track(evidence, elapsed_s):
             position = replace(position, travel_mm=0, losses=before.losses + 1)
+        steady = (
+            evidence is not Evidence.NONE and speed > 0 and abs(seen_mm - before.speed_mm_s * elapsed_s) < STEADY_MM
+        )
         self._running_mm_s = max(abs(speed), self._running_mm_s if evidence is Evidence.NONE or not speed else 0)
-        self.position = replace(position, doubt=self._doubt())
+        self.position = replace(position, doubt=self._doubt(), steady=steady)
         return self.position
 
     def _reconcile(self, seen_mm: float, elapsed_s: float) -> tuple[float, float]:

@@ -19,7 +19,7 @@ from pickline.twin.simulation import FIRST_REACH_MM, taking_everything
 
 log = logging.getLogger(__name__)
 
-STAGES = ("belt", "warp", "model", "decode", "pieces", "plan", "link")
+STAGES = ("belt", "warp", "model", "decode", "pieces", "outline", "plan", "link")
 
 
 def bench(config: Config, live_seconds: float) -> dict[str, Any]:

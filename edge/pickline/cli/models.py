@@ -26,23 +26,23 @@ def predict(
     Example: pickline predict belt.jpg --json
     """
     from pickline.photos import photos_in, read_photo
+    from pickline.vision.findings import findings_in
     from pickline.vision.model import Model
     from pickline.vision.runner import Runner
 
-    detector, failed = Runner(Model.load(model), runtime, threads), False
+    runner, failed = Runner(Model.load(model), runtime, threads), False
     for path in [photo for given in images for photo in photos_in(given)]:
         try:
-            found = detector.detect_photo(read_photo(path), min_score)
+            image = read_photo(path)
         except PicklineError as error:
             print(error, file=sys.stderr)
             failed = True
             continue
-        for index, score, box in zip(found.materials, found.best_scores.tolist(), found.boxes.tolist(), strict=True):
-            material, box = detector.card.materials[index], [round(side, 1) for side in box]
+        for finding in findings_in(image, runner, min_score):
             if as_json:
-                print_json({"image": str(path), "material": material, "score": round(score, 3), "box": box})
+                print_json({"image": str(path), **finding})
             else:
-                print(f"{path}  {material}  {score:.2f}  {box}")
+                print("{}  {material}  {score:.2f}  {box}".format(path, **finding))
     raise typer.Exit(int(failed))
 
 

@@ -121,9 +121,11 @@ def _print_result(result: dict[str, Any], as_json: bool, kind: str) -> None:
             "position error",
             f"{score['error_median_mm']:.1f} mm median, {score['error_p95_mm']:.1f} mm at p95",
         ),
+        ("grasp point", f"on the piece for {score['grasp_on_piece']}"),
+        ("grasp angle", f"within 10 degrees for {score['angle_right']} of {score['elongated']} long pieces"),
     ]
     if grasps := result.get("grasps"):
-        text = "{picked}, {right_material} in the right bin, {picked_twice} twice, within {error_p95_mm:.1f} mm at p95"
+        text = "{picked}: {right_material} in the right bin, {picked_twice} twice, {least_depth_mm} mm or more inside"
         rows.append(("picked", text.format(**grasps)))
     print(f"\nScore against the truth (simulated; {kind})")
     print_rows(rows + status_rows(result["status"]))

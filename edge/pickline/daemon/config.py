@@ -77,9 +77,16 @@ class BeltConfig(Section):
 
 class ModelConfig(Section):
     file: str = Field("detector", description="an ONNX file, or a shipped model's name")
+    segmenter: str | None = Field(None, description='an ONNX file, a shipped model\'s name, or "none"')
     runtime: Literal["openvino", "onnxruntime"] | None = Field(None, description="one, or none for the fastest")
     threads: int | None = Field(None, ge=1, le=64, description="the number of threads for the network")
     min_score: float | None = Field(None, gt=0, lt=1, description="a threshold in place of the model's own")
+
+    @property
+    def segmenter_file(self) -> str | None:
+        """The shipped segmenter goes with the shipped detector, and knows no other plant's waste."""
+        name = self.segmenter or ("segmenter" if self.file == "detector" else "none")
+        return None if name == "none" else name
 
 
 class PickerConfig(Section):
@@ -88,6 +95,8 @@ class PickerConfig(Section):
     reach_mm: tuple[float, float] = Field(description="[start, end], along the belt from the window's upstream edge")
     cycle_s: float = Field(gt=0, le=60, description="the shortest time from one grasp to the next, in seconds")
     lead_ms: float = Field(200, ge=0, le=10_000, description="how long before a grasp the picker needs its command")
+    max_opening_mm: float | None = Field(None, gt=0, description="the widest that the gripper opens")
+    payload_kg: float | None = Field(None, gt=0, description="the heaviest piece that the picker may lift")
 
     @field_validator("reach_mm")
     @classmethod
@@ -100,6 +109,7 @@ class PickerConfig(Section):
 class WantConfig(Section):
     bin: int = Field(ge=0, le=65535, description="the number of the bin for this material")
     value: float = Field(1, gt=0, le=1e9, description="a piece's worth, or leave the material out to let it pass")
+    kg_per_m2: float | None = Field(None, gt=0, le=5000, description="a piece's weight for its area as seen from above")
 
 
 class FeedConfig(Section):

@@ -41,8 +41,9 @@ def _anchored(config: Config, folder: Path, keep_source: bool) -> Config:
     camera, model = config.camera, config.model
     if not keep_source and "://" not in camera.source:
         camera = camera.model_copy(update={"source": str(folder / Path(camera.source).expanduser())})
-    if model.file not in shipped_names():
-        model = model.model_copy(update={"file": str(folder / Path(model.file).expanduser())})
+    for key in ("file", "segmenter"):
+        if (name := getattr(model, key)) not in (None, "none", *shipped_names()):
+            model = model.model_copy(update={key: str(folder / Path(name).expanduser())})
     return config.model_copy(update={"camera": camera, "model": model})
 
 

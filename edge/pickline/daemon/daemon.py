@@ -68,6 +68,7 @@ class Daemon:
             "armed": dispatcher.armed,
             "travel_mm": round(position.travel_mm, 1),
             "speed_mm_s": round(position.speed_mm_s, 1),
+            "coverage": round(line.coverage, 4),
             "frames": line.frames,
             "looks": line.looks,
             "pieces": dispatcher.materials.total(),

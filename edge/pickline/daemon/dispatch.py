@@ -10,7 +10,7 @@ from pickline.belt.odometer import Position
 from pickline.daemon.events import Events
 from pickline.daemon.line import Lap
 from pickline.sorting.orders import Fate, Order
-from pickline.sorting.pieces import Piece
+from pickline.sorting.piece import Piece
 from pickline.sorting.planner import Decision, Planner
 from pickline_bridge.link import Link
 from pickline_bridge.messages import Cancel, Pick, unix_ms
@@ -45,7 +45,7 @@ class Dispatcher:
         """`run_id` is the present run. Pieces and picks of an earlier one have no known place."""
         for piece in pieces:
             self.materials[piece.material] += 1
-            self._events.note("piece", {name: getattr(piece, name) for name in piece.__slots__})
+            self._events.note("piece", piece.as_event())
         decisions = [fate for piece in pieces if piece.run_id != run_id for fate in self._planner.add(piece)]
         if run_id != self._run_id:
             self._events.note("run", {"run_id": run_id, "after": self._run_id})
@@ -123,10 +123,10 @@ def command(order: Order, now_s: float) -> Pick | Cancel:
         bin=order.bin,
         belt_mm=piece.belt_mm,
         x_mm=round(order.x_mm, 1),
-        y_mm=piece.y_mm,
+        y_mm=round(piece.y_mm + piece.shape.grasp_mm[1], 1),
         due_unix_ms=due_unix_ms,
         expires_unix_ms=due_unix_ms + GRACE_MS,
         speed_mm_s=round(order.speed_mm_s, 1),
-        angle_deg=0 if piece.length_mm <= piece.width_mm else 90,
-        opening_mm=round(min(piece.length_mm, piece.width_mm) + JAW_CLEARANCE_MM, 1),
+        angle_deg=piece.shape.angle_deg,
+        opening_mm=round(min(piece.shape.grip_mm + JAW_CLEARANCE_MM, order.arm.max_opening_mm), 1),
     )

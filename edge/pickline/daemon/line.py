@@ -4,7 +4,6 @@ import math
 import secrets
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Protocol
 
 from pickline.belt.gauge import Witnesses
@@ -13,11 +12,17 @@ from pickline.belt.odometer import Odometer, Position
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame
 from pickline.daemon.config import Config
+from pickline.daemon.eyes import Eyes
+from pickline.sorting.coverage import Coverage
 from pickline.sorting.orders import Arm
-from pickline.sorting.pieces import FAINT_SHARE, Piece, Pieces
+from pickline.sorting.piece import Piece, Want
+from pickline.sorting.pieces import FAINT_SHARE, Pieces, Setting
 from pickline.sorting.planner import notice_s
-from pickline.sorting.track import Viewpoint
-from pickline.vision.runner import Runner
+from pickline.sorting.shape import Shape
+from pickline.sorting.track import Sighting, Viewpoint
+
+CARRY_S = 0.05
+"""A belt that brakes at 2 m/s² strays by 2.5 mm from its reading in this time."""
 
 
 class Lap(Protocol):
@@ -30,22 +35,22 @@ def no_lap(stage: str, pieces: Sequence[str] = ()) -> None:
 
 
 class Line:
-    def __init__(self, config: Config, window: Window, detector: Runner, arms: list[Arm], lap: Lap) -> None:
-        self._window, self._detector, self._lap = window, detector, lap
-        self._min_score = config.model.min_score or detector.card.min_score
-        self._latency_s = config.camera.latency_ms / 1000
-        x_mm, y_mm = window.below_camera_mm.tolist()
-        self._viewpoint = Viewpoint(x_mm, y_mm, config.camera.height_mm)
-        self._first_arm = min(arms, key=lambda arm: arm.start_mm, default=None)
-        self._warp = window.warp_to(detector.card.size_for_window(*window.size_mm))
-        detector.prepare(self._warp.size)
-        self.model = "{}, {}, {}x{} on {} with {} threads".format(
-            detector.card.network,
-            detector.card.precision,
-            *self._warp.size,
-            detector.runtime,
-            detector.threads,
+    def __init__(
+        self, config: Config, window: Window, eyes: Eyes, arms: list[Arm], recipe: dict[str, Want], lap: Lap
+    ) -> None:
+        self._window, self._eyes, self._lap, self.model = window, eyes, lap, eyes.description
+        card, (x_mm, y_mm) = eyes.detector.card, window.below_camera_mm.tolist()
+        self._setting = Setting(
+            card.materials,
+            config.model.min_score or card.min_score,
+            window.length_mm,
+            Viewpoint(x_mm, y_mm, config.camera.height_mm),
+            recipe,
+            self._outline if eyes.outliner else None,
         )
+        self._latency_s = config.camera.latency_ms / 1000
+        self._first_arm = min(arms, key=lambda arm: arm.start_mm, default=None)
+        self._warp = window.warp_to(card.size_for_window(*window.size_mm))
         self._odometer = Odometer(window, config.belt.speed_mm_s, config.belt.max_blind_mm)
         self._gaps_s: deque[float] = deque(maxlen=5)
         self._recent: deque[Frame] = deque(maxlen=2)
@@ -69,14 +74,24 @@ class Line:
             return f"The belt moves {frame_mm:.0f} mm a frame, too far to see a piece twice. Raise the frame rate."
         return None
 
+    @property
+    def coverage(self) -> float:
+        return self._coverage.share(self.position.travel_mm if self.position else 0)
+
     def see(self, frame: Frame) -> list[Piece]:
         """The pieces for which this frame was the last look."""
         frame = self._count(frame)
-        known, frame_s = self.position, self._frame_s
-        if known and not (self._odometer.due(frame.time_s, frame_s) or self._looks.due(known, frame.time_s, frame_s)):
+        known, now_s, frame_s = self.position, frame.time_s, self._frame_s
+        if known and self._looked_s == self._recent[0].time_s:
+            self._pieces.outline_ahead()
+        # A steady belt is read on the frame before a look, so that the look's picks need not wait for it.
+        fresh = known and known.steady and known.time_s == self._recent[0].time_s and now_s - known.time_s < CARRY_S
+        if known and fresh and self._looks.due(known, now_s, frame_s):
+            return self._look(frame, known.carried_to(now_s))
+        if known and not (self._odometer.due(now_s, frame_s) or self._looks.due(known, now_s + frame_s, frame_s)):
             return []
         position, pieces = self._read_belt(frame)
-        if self._looks.due(position, frame.time_s, frame_s):
+        if self._looks.due(position, now_s, frame_s):
             pieces += self._look(frame, position)
         return pieces
 
@@ -85,8 +100,7 @@ class Line:
         pieces = []
         for frame in self._recent:
             if self.position and frame.time_s > self._looked_s:
-                then = replace(self.position, time_s=frame.time_s, travel_mm=self.position.travel_at(frame.time_s))
-                pieces += self._look(frame, then)
+                pieces += self._look(frame, self.position.carried_to(frame.time_s))
         return pieces + self._pieces.remaining()
 
     @property
@@ -116,17 +130,23 @@ class Line:
         self.looks, self._looked_s = self.looks + 1, frame.time_s
         image = self._warp.colour(frame.picture)
         self._lap("warp")
-        output = self._detector.run(image)
+        output = self._eyes.detector.run(image)
         self._lap("model")
-        found = self._detector.decode(output, FAINT_SHARE * self._min_score)
-        look = self._looks.take(position, found.rescaled(self._warp.size, self._window.size_mm))
+        found = self._eyes.detector.decode(output, FAINT_SHARE * self._setting.min_score)
+        look = self._looks.take(position, image, found.rescaled(self._warp.size, self._window.size_mm))
         self._lap("decode")
         pieces = self._pieces.update(look)
+        self._coverage.add(pieces)
         self._lap("pieces", [piece.id for piece in pieces])
         return pieces
+
+    def _outline(self, seen: Sighting) -> Shape | None:
+        assert self._eyes.outliner
+        shape = self._eyes.outliner.shape(seen.look.image, self._window.size_mm, seen.look.detections, seen.index)
+        self._lap("outline")
+        return shape
 
     def _open_run(self) -> None:
         arm, length_mm = self._first_arm, self._window.length_mm
         self._looks = LookSchedule(length_mm, *(arm.start_mm, notice_s(arm) + self._latency_s) if arm else ())
-        materials = self._detector.card.materials
-        self._pieces = Pieces(secrets.token_hex(6), materials, self._min_score, length_mm, self._viewpoint)
+        self._pieces, self._coverage = Pieces(secrets.token_hex(6), self._setting), Coverage(self._window.size_mm)

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -15,13 +16,13 @@ from pickline.daemon.config import BeltConfig, Config
 from pickline.daemon.daemon import Daemon, RecordingClock
 from pickline.daemon.dispatch import Dispatcher
 from pickline.daemon.events import Events, Listener
+from pickline.daemon.eyes import load_eyes
 from pickline.daemon.line import Lap, Line, no_lap
 from pickline.errors import PicklineError
-from pickline.sorting.orders import Arm, Want
+from pickline.sorting.orders import Arm
+from pickline.sorting.piece import Want
 from pickline.sorting.planner import Planner, notice_s
 from pickline.vision.card import Card
-from pickline.vision.model import Model
-from pickline.vision.runner import Runner
 from pickline_bridge.address import Address
 from pickline_bridge.connect import open_link
 
@@ -32,10 +33,9 @@ log = logging.getLogger(__name__)
 def start(config: Config, source: Source, listeners: Sequence[Listener] = (), lap: Lap = no_lap) -> Iterator[Daemon]:
     """The caller opens and closes the source. Links and listeners are closed on the way out."""
     cv2.setNumThreads(1)  # the pictures are so small that waking OpenCV's workers costs more than it saves
-    detector = Runner(Model.load(config.model.file), config.model.runtime, config.model.threads)
-    arms = arms_of(config)
-    planner = Planner(arms, recipe_of(config, detector.card))
-    line = Line(config, window_of(config.belt, source.size), detector, arms, lap)
+    window, arms, eyes = window_of(config.belt, source.size), arms_of(config), load_eyes(config)
+    recipe = recipe_of(config, eyes.detector.card)
+    planner, line = Planner(arms, recipe), Line(config, window, eyes, arms, recipe, lap)
     clock = time.monotonic if source.live else RecordingClock()
     with ExitStack() as stack:
         links = {
@@ -78,14 +78,26 @@ def recipe_of(config: Config, card: Card) -> dict[str, Want]:
             )
         if material in recipe:
             raise PicklineError(f"recipe.{name}: {material} stands twice in the recipe. Keep one line for it.")
-        recipe[material] = Want(want.bin, want.value)
+        if want.kg_per_m2 is None and any(picker.payload_kg for picker in config.picker):
+            raise PicklineError(f"recipe.{name}.kg_per_m2 is missing. Give it, since a picker has a payload_kg.")
+        recipe[material] = Want(want.bin, want.value, want.kg_per_m2)
     if config.armed and config.picker and not recipe:
         raise PicklineError("The line is armed, but has no [recipe]. Add one, with a line such as brick = { bin = 1 }.")
     return recipe
 
 
 def arms_of(config: Config) -> list[Arm]:
-    arms = [Arm(each.name, *each.reach_mm, each.cycle_s, each.lead_ms / 1000) for each in config.picker]
+    arms = [
+        Arm(
+            each.name,
+            *each.reach_mm,
+            each.cycle_s,
+            each.lead_ms / 1000,
+            each.max_opening_mm or math.inf,
+            each.payload_kg or math.inf,
+        )
+        for each in config.picker
+    ]
     for index, arm in enumerate(arms):
         delay_s = notice_s(arm) + config.camera.latency_ms / 1000
         known_mm = config.belt.length_mm / 2 + (config.belt.speed_mm_s or 0) * delay_s

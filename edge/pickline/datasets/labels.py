@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pickline.arrays import Floats, Size
-
-Box = tuple[float, float, float, float]
+from pickline.arrays import Box, Floats, Size
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pickline.arrays import Ints
+from pickline.arrays import Box, Ints
 from pickline.datasets.evaluate import Trial
-from pickline.datasets.labels import Box, Photo
+from pickline.datasets.labels import Photo
 from pickline.vision.geometry import best_pairs, ious
 
 

@@ -1,9 +1,10 @@
 """What the planner is told, and what it decides."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
-from pickline.sorting.pieces import Piece
+from pickline.sorting.piece import Piece
 
 State = Literal["picked", "missed", "unconfirmed", "not_wanted", "skipped"]
 
@@ -15,14 +16,15 @@ class Arm:
     end_mm: float
     cycle_s: float
     lead_s: float
+    max_opening_mm: float = math.inf
+    payload_kg: float = math.inf
 
-
-@dataclass(frozen=True, slots=True)
-class Want:
-    """What the recipe says of a material."""
-
-    bin: int
-    value: float
+    def objection_to(self, piece: Piece) -> str | None:
+        if piece.shape.buried:
+            return "buried"
+        if piece.shape.grip_mm >= self.max_opening_mm:
+            return "too wide"
+        return "too heavy" if (piece.mass_kg or 0) > self.payload_kg else None
 
 
 @dataclass(frozen=True, slots=True)

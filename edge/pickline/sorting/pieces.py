@@ -1,7 +1,7 @@
 """Joins the looks into pieces, and reports each once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -10,6 +10,8 @@ import numpy as np
 from pickline.arrays import Floats
 from pickline.belt.looks import Look
 from pickline.sorting.matching import LEAST_IOU, overlap_in_common_view, roll_likeness
+from pickline.sorting.piece import Piece, Want
+from pickline.sorting.shape import Shape
 from pickline.sorting.track import Sighting, Track, Viewpoint
 from pickline.vision.geometry import areas, best_pairs, overlaps
 
@@ -19,37 +21,28 @@ FAINT_SHARE = 0.5
 """Of the threshold. A look counts down to this, since the other looks can bear it out."""
 ALIKE_IOU = 0.55
 """A box that overlaps a reported piece by more than this is that piece again."""
-NESTED = 0.8
-DOUBLE_SHARE = 0.8
-"""A box nested with a surer one of its material, by this ratio, is a part of that piece, or several as one."""
+NESTED, SURE = 0.3, 0.7
+"""A box with a score under SURE, which shares this much with a surer one of its material, is a part of that piece."""
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
-    id: str
-    run_id: str
-    material: str
-    score: float
-    belt_mm: float
-    """The travel at which its centre was at x = 0."""
-    y_mm: float
+class Setting:
+    """What stays the same from run to run."""
+
+    materials: Sequence[str]
+    min_score: float
     length_mm: float
-    width_mm: float
-    height_mm: float | None
-    looks: int
-    time_s: float
-    """The capture time of the last look, when its centre was at `x_mm`."""
-    x_mm: float
+    camera: Viewpoint
+    recipe: Mapping[str, Want]
+    outline: Callable[[Sighting], Shape | None] | None
 
 
 class Pieces:
     """The pieces in and around the window during one run."""
 
-    def __init__(
-        self, run_id: str, materials: Sequence[str], min_score: float, length_mm: float, camera: Viewpoint
-    ) -> None:
-        self.run_id, self._materials, self._min_score = run_id, materials, min_score
-        self._length_mm, self._camera = length_mm, camera
+    def __init__(self, run_id: str, setting: Setting) -> None:
+        self.run_id, self._setting = run_id, setting
+        self._min_score, self._length_mm = setting.min_score, setting.length_mm
         self._tracks: list[Track] = []
         self._latest: Look | None = None
         self._plain: Floats = np.zeros((0, 4))
@@ -72,6 +65,14 @@ class Pieces:
         self._tracks = [track for track in self._tracks if track.box[0] < gone_mm + self._length_mm / 3]
         return pieces
 
+    def outline_ahead(self) -> None:
+        """Call between looks. Outlines the pieces whose next look is their last, so that their picks need not wait."""
+        look = self._latest
+        for track in self._tracks if look and self._setting.outline else ():
+            seen = track.sightings[-1]
+            if seen.look is look and track.verdict is None and seen.tail + seen.front > look.last_from_mm:
+                self._outline(track, self._setting.materials[track.vote()[0]])
+
     def remaining(self) -> list[Piece]:
         """At the end of a run: the pieces that were still waiting for a look."""
         return self._report(self._tracks)
@@ -84,8 +85,8 @@ class Pieces:
     def _absorb(self, look: Look) -> None:
         boxes, edge_mm = look.detections.boxes, self._length_mm - EDGE_MM
         sightings = [
-            Sighting(look.travel_mm, tail, y0, front, y1, tail < EDGE_MM, front > edge_mm, scores)
-            for (tail, y0, front, y1), scores in zip(boxes.tolist(), look.detections.scores.tolist(), strict=True)
+            Sighting(look, index, *box, box[0] < EDGE_MM, box[2] > edge_mm, scores)  # type: ignore[call-arg]
+            for index, (box, scores) in enumerate(zip(boxes.tolist(), look.detections.scores.tolist(), strict=True))
         ]
         plain = look.detections.scores.sum(axis=1) >= self._min_score
         self._plain = boxes[plain] - np.array([look.travel_mm, 0, look.travel_mm, 0])
@@ -121,30 +122,46 @@ class Pieces:
         alike, nested = shared > ALIKE_IOU * (sizes[0] + sizes[1] - shared), shared > NESTED * np.minimum(*sizes)
         for row, track in enumerate(ready):
             double = any(other.verdict == "piece" for other in compress(self._tracks, alike[row])) or any(
-                track.presence < DOUBLE_SHARE * other.presence and track.vote()[0] == other.vote()[0]
-                for other in compress(self._tracks, nested[row])
+                _is_part(track, other) for other in compress(self._tracks, nested[row]) if other is not track
             )
             track.verdict = "double" if double else "piece"
         ready.sort(key=lambda track: -(track.box[0] + track.box[2]))
         return [self._piece(track) for track in ready if track.verdict == "piece"]
 
+    def _outline(self, track: Track, material: str) -> Shape | None:
+        """Only a piece that the recipe wants is outlined: once, unless it rolls."""
+        if self._setting.outline and material in self._setting.recipe and (seen := track.to_outline()):
+            track.outlined = seen, self._setting.outline(seen)
+        return track.outlined[1] if track.outlined else None
+
     def _piece(self, track: Track) -> Piece:
         assert self._latest
         self._reported += 1
-        box, height_mm = track.locate(self._camera)
-        tail, y0, front, y1 = box.tolist()
-        material, score = track.vote()
+        camera, (index, score) = self._setting.camera, track.vote()
+        (tail, y0, front, y1), swell = track.locate(camera)
+        material, want = self._setting.materials[index], self._setting.recipe.get(self._setting.materials[index])
+        outlined = self._outline(track, material)
+        shape = outlined.shrunk(swell or 1) if outlined else Shape.of_box(front - tail, y1 - y0)
         return Piece(
             id=f"{self.run_id}-{self._reported}",
             run_id=self.run_id,
-            material=self._materials[material],
+            material=material,
             score=round(score, 3),
             belt_mm=round(-(tail + front) / 2, 1),
             y_mm=round((y0 + y1) / 2, 1),
             length_mm=round(front - tail, 1),
             width_mm=round(y1 - y0, 1),
-            height_mm=None if height_mm is None else round(height_mm),
+            height_mm=round(camera.height_mm * (1 - 1 / swell)) if swell and camera.height_mm else None,
             looks=len(track.sightings),
             time_s=round(self._latest.time_s, 4),
             x_mm=round(self._latest.travel_mm + (tail + front) / 2, 1),
+            shape=shape,
+            mass_kg=round(shape.area_mm2 * want.kg_per_m2 / 1e6, 3) if want and want.kg_per_m2 else None,
         )
+
+
+def _is_part(track: Track, other: Track) -> bool:
+    (material, score), (its_material, its_score) = track.vote(), other.vote()
+    return (
+        other.presence > 0 and other.verdict != "double" and material == its_material and score < min(its_score, SURE)
+    )

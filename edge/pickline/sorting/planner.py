@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pickline.belt.odometer import Position
-from pickline.sorting.orders import Arm, Fate, Order, State, Want
-from pickline.sorting.pieces import Piece
+from pickline.sorting.orders import Arm, Fate, Order, State
+from pickline.sorting.piece import Piece, Want
 from pickline.sorting.schedule import Chance, best_schedule
 
 TRANSIT_S = 0.03
@@ -35,8 +35,6 @@ class Planner:
         self._arms, self._recipe = sorted(arms, key=lambda arm: arm.start_mm), recipe
         self._free_s = dict.fromkeys(self._arms, -math.inf)
         self._waiting: list[Piece] = []
-        self._offered: set[str] = set()
-        """The waiting pieces that some arm could have reached."""
         self._orders: dict[str, Order] = {}
 
     @property
@@ -48,7 +46,9 @@ class Planner:
             return [Fate(piece, "not_wanted")]
         if not self._arms:
             return [Fate(piece, "skipped", "no picker")]
-        bisect.insort(self._waiting, piece, key=lambda each: each.belt_mm)
+        if all(objections := [arm.objection_to(piece) for arm in self._arms]):
+            return [Fate(piece, "skipped", objections[0])]
+        bisect.insort(self._waiting, piece, key=lambda each: each.grasp_belt_mm)
         return []
 
     def plan(self, position: Position, now_s: float, barred: Mapping[str, str]) -> list[Decision]:
@@ -74,7 +74,6 @@ class Planner:
 
     def drop_waiting(self, reason: str) -> list[Decision]:
         waiting, self._waiting = self._waiting, []
-        self._offered.clear()
         return [Fate(piece, "skipped", reason) for piece in waiting]
 
     def withdraw(self, now_s: float, reason: str) -> list[Decision]:
@@ -90,7 +89,7 @@ class Planner:
             return self.withdraw(now_s, "belt position unknown")
         decisions: list[Decision] = []
         for order in self._open_orders(now_s):
-            x_mm = position.travel_at(order.due_s) - order.piece.belt_mm
+            x_mm = position.travel_at(order.due_s) - order.piece.grasp_belt_mm
             if not order.arm.start_mm <= x_mm <= order.arm.end_mm:
                 decisions.append(self._revise(order, withdrawn="belt speed changed"))
             elif abs(x_mm - order.x_mm) > CORRECT_PAST_MM:
@@ -99,15 +98,16 @@ class Planner:
 
     def _commit(self, arm: Arm, position: Position, now_s: float) -> list[Decision]:
         earliest_s, latest_s = max(self._free_s[arm], now_s + arm.lead_s + TRANSIT_S), now_s + notice_s(arm)
-        chances = {
-            piece: chance
-            for piece in self._waiting
-            if (chance := self._chance(arm, piece, position)).closes_s >= now_s + arm.lead_s + TRANSIT_S
-        }
-        self._offered.update(piece.id for piece in chances)
-        pieces = [piece for piece, chance in chances.items() if chance.closes_s >= earliest_s][:LOOKAHEAD]
-        if not pieces or max(earliest_s, chances[pieces[0]].opens_s) > latest_s:
-            return []
+        chances: dict[Piece, Chance] = {}
+        for piece in self._waiting:
+            chance = self._chance(arm, piece, position)
+            if not chances and max(earliest_s, chance.opens_s) > latest_s:
+                return []
+            if chance.closes_s >= earliest_s and not arm.objection_to(piece):
+                chances[piece] = chance
+            if len(chances) == LOOKAHEAD:
+                break
+        pieces = list(chances)
         orders: list[Decision] = []
         for index, due_s in best_schedule([chances[piece] for piece in pieces], earliest_s, arm.cycle_s):
             if due_s <= latest_s:
@@ -116,7 +116,7 @@ class Planner:
 
     def _chance(self, arm: Arm, piece: Piece, position: Position) -> Chance:
         margin_mm = min(REACH_MARGIN_MM, (arm.end_mm - arm.start_mm) / 4)
-        at_zero_s = position.time_s + (piece.belt_mm - position.travel_mm) / position.speed_mm_s
+        at_zero_s = position.time_s + (piece.grasp_belt_mm - position.travel_mm) / position.speed_mm_s
         return Chance(
             at_zero_s + (arm.start_mm + margin_mm) / position.speed_mm_s,
             at_zero_s + (arm.end_mm - margin_mm) / position.speed_mm_s,
@@ -125,9 +125,8 @@ class Planner:
 
     def _order(self, arm: Arm, piece: Piece, due_s: float, position: Position) -> Order:
         self._waiting.remove(piece)
-        self._offered.discard(piece.id)
         self._free_s[arm] = due_s + arm.cycle_s
-        x_mm = position.travel_at(due_s) - piece.belt_mm
+        x_mm = position.travel_at(due_s) - piece.grasp_belt_mm
         order = Order(piece, arm, self._recipe[piece.material].bin, due_s, x_mm, position.speed_mm_s)
         self._orders[piece.id] = order
         return order
@@ -136,11 +135,11 @@ class Planner:
         passed: list[Decision] = []
         while self._waiting:
             piece, last = self._waiting[0], max(self._arms, key=lambda arm: arm.end_mm)
-            if position.travel_mm - piece.belt_mm <= last.end_mm:
+            if position.travel_mm - piece.grasp_belt_mm <= last.end_mm:
                 break
+            in_time = piece.x_mm + position.speed_mm_s * notice_s(last) < last.end_mm
             obstacle = "belt position unknown" if position.doubt else barred.get(last.name)
-            reason = obstacle or ("pickers busy" if piece.id in self._offered else "out of reach")
-            self._offered.discard(piece.id)
+            reason = obstacle or ("pickers busy" if in_time else "out of reach")
             passed.append(Fate(self._waiting.pop(0), "skipped", reason))
         return passed
 

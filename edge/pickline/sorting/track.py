@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
-from pickline.arrays import Floats
+from pickline.arrays import Box
+from pickline.belt.looks import Look
+from pickline.sorting.shape import Shape
 
 ROLLED_MM = 12.0
 """Sightings further apart than this on the belt mean that the piece has moved."""
@@ -27,7 +27,9 @@ class Viewpoint:
 class Sighting:
     """A box in the window's millimetres. Its tail is the upstream end."""
 
-    travel_mm: float
+    look: Look
+    index: int
+    """Its row in the look's detections."""
     tail: float
     y0: float
     front: float
@@ -35,6 +37,10 @@ class Sighting:
     tail_cut: bool
     front_cut: bool
     scores: list[float]
+
+    @property
+    def travel_mm(self) -> float:
+        return self.look.travel_mm
 
     @property
     def whole(self) -> bool:
@@ -53,6 +59,9 @@ class Track:
         self.sightings = [first]
         self.box = _on_belt(first)
         self.tail_unseen = first.tail_cut
+        self.presence = 0.0
+        """How sure the looks are of a piece. One look alone is a ghost."""
+        self.outlined: tuple[Sighting, Shape | None] | None = None
         self.verdict: Literal["piece", "double"] | None = None
         """A track stays after its verdict, to take the sightings that are still to come."""
 
@@ -66,16 +75,16 @@ class Track:
         self.tail_unseen = self.tail_unseen and sighting.tail_cut
         # The first and the latest say all there is to say about a piece that goes on and on.
         self.sightings = [*self.sightings[:4], *self.sightings[4:][-7:], sighting]
+        self.presence = self._presence()
 
-    @property
-    def presence(self) -> float:
-        """The mean of the two best sightings. One alone is a ghost, and so is what stands still in the picture."""
+    def _presence(self) -> float:
+        """The mean of the two best sightings. What stands still in the picture is a ghost."""
         first, last = self.sightings[0], self.sightings[-1]
         travel_mm = last.travel_mm - first.travel_mm
         if first.whole and last.whole and travel_mm > ROLLED_MM and abs(last.tail - first.tail) < travel_mm / 4:
             return 0
         best = sorted(sighting.presence for sighting in self.sightings)[-2:]
-        return sum(best) / 2 if len(best) == 2 else 0
+        return sum(best) / 2
 
     def vote(self) -> tuple[int, float]:
         """The material's index and its mean score."""
@@ -87,20 +96,30 @@ class Track:
         ]
         return totals.index(max(totals)), max(totals) / sum(weights)
 
-    def locate(self, camera: Viewpoint) -> tuple[Floats, float | None]:
-        """The piece's box on the belt, free of parallax, and its height where the looks reveal it."""
+    def to_outline(self) -> Sighting | None:
+        """The latest sighting of the whole piece, unless it has been outlined as it lies there."""
+        seen = next((sighting for sighting in reversed(self.sightings) if sighting.whole), None)
+        return None if seen and self.outlined and _lies_alike(seen, self.outlined[0]) else seen
+
+    def locate(self, camera: Viewpoint) -> tuple[Box, float | None]:
+        """The piece's box on the belt, free of parallax, and how much that had swollen it, if the looks reveal it."""
         whole = [sighting for sighting in self.sightings if sighting.whole]
         if not whole:
-            return np.array(self.box), None
+            return self.box, None
         swell = _swell(whole, camera) or _swell(whole[:-1], camera)
-        boxes = np.array([_on_belt(sighting, camera, swell or 1) for sighting in whole])
-        box = boxes[abs(boxes - boxes[-1]).max(axis=1) < ROLLED_MM].mean(axis=0)
+        boxes = [_on_belt(sighting, camera, swell or 1) for sighting in whole]
+        steady = [box for box in boxes if max(abs(a - b) for a, b in zip(box, boxes[-1], strict=True)) < ROLLED_MM]
+        tail, y0, front, y1 = (sum(sides) / len(steady) for sides in zip(*steady, strict=True))
         if self.sightings[-1].front_cut:
-            box += _roll(box, _on_belt(self.sightings[-1], camera, swell or 1))
-        return box, camera.height_mm * (1 - 1 / swell) if swell and camera.height_mm else None
+            # Its tail still shows whether it has rolled since.
+            part = _on_belt(self.sightings[-1], camera, swell or 1)
+            along, across = part[0] - tail, min(part[1] - y0, 0) + max(part[3] - y1, 0)
+            if max(abs(along), abs(across)) > ROLLED_MM:
+                return (tail + along, y0 + across, front + along, y1 + across), swell
+        return (tail, y0, front, y1), swell
 
 
-def _on_belt(seen: Sighting, camera: Viewpoint | None = None, swell: float = 1) -> tuple[float, float, float, float]:
+def _on_belt(seen: Sighting, camera: Viewpoint | None = None, swell: float = 1) -> Box:
     x, y = (camera.x_mm, camera.y_mm) if camera else (0, 0)
     along = x - seen.travel_mm
     return (
@@ -111,6 +130,12 @@ def _on_belt(seen: Sighting, camera: Viewpoint | None = None, swell: float = 1) 
     )
 
 
+def _lies_alike(seen: Sighting, other: Sighting) -> bool:
+    """By its sizes and its place across the belt. Parallax shifts it along the belt, and turns nothing."""
+    changes = seen.front - seen.tail - (other.front - other.tail), seen.y0 - other.y0, seen.y1 - other.y1
+    return max(map(abs, changes)) < ROLLED_MM / 2
+
+
 def _swell(whole: list[Sighting], camera: Viewpoint) -> float | None:
     """A piece of height h under a camera at H seems H / (H - h) times as large and as fast as the belt."""
     if not camera.height_mm or not whole or whole[-1].travel_mm - whole[0].travel_mm < LEAST_BASELINE_MM:
@@ -119,13 +144,6 @@ def _swell(whole: list[Sighting], camera: Viewpoint) -> float | None:
     swell = (last.tail + last.front - first.tail - first.front) / 2 / (last.travel_mm - first.travel_mm)
     if swell < 0.98 or camera.height_mm * (1 - 1 / swell) > TALLEST_MM:
         return None
-    boxes = np.array([_on_belt(sighting, camera, swell) for sighting in whole])
-    scatter_mm = np.ptp(boxes[:, :2] + boxes[:, 2:], axis=0).max() / 2
-    return max(swell, 1) if scatter_mm < PARALLAX_FIT_MM else None
-
-
-def _roll(box: Floats, part: tuple[float, float, float, float]) -> Floats:
-    """How far a piece has moved, as its tail shows while its front is out of the window."""
-    along = part[0] - box[0]
-    across = min(part[1] - box[1], 0) + max(part[3] - box[3], 0)
-    return np.array([along, across] * 2) if max(abs(along), abs(across)) > ROLLED_MM else np.zeros(4)
+    boxes = [_on_belt(sighting, camera, swell) for sighting in whole]
+    centres = zip(*(((tail + front) / 2, (y0 + y1) / 2) for tail, y0, front, y1 in boxes), strict=True)
+    return max(swell, 1) if all(max(axis) - min(axis) < PARALLAX_FIT_MM for axis in centres) else None

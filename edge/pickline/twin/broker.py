@@ -41,6 +41,8 @@ if __name__ == "__main__":
     import logging
     import os
 
+    # A plant's broker is elsewhere. This one shares the cores, and must not push the line off its own on waking.
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     logging.disable(logging.WARNING)
     asyncio.new_event_loop().run_until_complete(_serve(int(sys.argv[1])))
     os._exit(0)  # nothing is stored, and amqtt's own shutdown waits for its clients

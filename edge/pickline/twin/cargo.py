@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from pickline.arrays import Floats, Image
+from pickline.arrays import Box, Floats, Image
 from pickline.datasets.cutouts import Cutout, cut_out
 from pickline.datasets.labels import Dataset, Label, Photo
 from pickline.datasets.surfaces import BELT_COLOURS, draw_belt
@@ -54,7 +54,8 @@ def scattered(
     sprites = []
     for belt_mm in np.sort(rng.uniform(60, max(length_mm, 60), round(per_metre * max(length_mm, 0) / 1000))):
         cutout, turn = supply(rng), turning(rng.uniform(0, math.tau))
-        x0, y0, x1, y1 = bounds(project(turn, cutout.outline))
+        outline = project(turn, cutout.outline)
+        x0, y0, x1, y1 = bounds(outline)
         for y_mm in rng.uniform(0, 1, 8) * (width_mm - (x1 - x0) - 20) + (x1 - x0) / 2 + 10:
             piece = TruePiece(
                 material=cutout.material,
@@ -63,6 +64,7 @@ def scattered(
                 length_mm=y1 - y0,
                 width_mm=x1 - x0,
                 height_mm=rng.uniform(8, 50),
+                outline_mm=_on_the_belt(outline, (x0, y0, x1, y1)),
             )
             if all(_apart(piece, other) for other in pieces[-40:]):
                 turn[:2, 2] = -(x0 + x1) / 2, -(y0 + y1) / 2
@@ -111,7 +113,13 @@ def _placed(label: Label, top_mm: float, left_mm: float) -> TruePiece:
         y_mm=(x0 + x1) / 2 - left_mm,
         length_mm=y1 - y0,
         width_mm=x1 - x0,
+        outline_mm=_on_the_belt(label.polygons[0], label.box) if len(label.polygons) == 1 else None,
     )
+
+
+def _on_the_belt(outline: Floats, box: Box) -> list[tuple[float, float]]:
+    """The belt runs down the picture, so a picture's y is the belt's x."""
+    return [(x, y) for y, x in (outline - np.add(box[:2], box[2:]) / 2).round(1).tolist()]
 
 
 def _in_mm(photo: Photo, mm_per_px: float) -> tuple[Image, tuple[Label, ...]]:

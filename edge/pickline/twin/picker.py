@@ -7,13 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pickline.daemon.config import PickerConfig
-from pickline.twin.score import error_on
+from pickline.twin.score import NEAR_MM, depth_in
 from pickline.twin.truth import Truth
 from pickline_bridge.link import PickerEnd
 from pickline_bridge.messages import Cancel, Outcome, Pick
 
-GRIP_MM = 15.0
-"""A grasp further than this from the piece's centre slips."""
+LEAST_DEPTH_MM = 3.0
+"""A grasp nearer to the piece's edge slips."""
 CYCLE_SLACK_S = 0.02
 """For the rounding of times on a link."""
 
@@ -22,7 +22,8 @@ CYCLE_SLACK_S = 0.02
 class Grasp:
     piece: int
     """Its index in the truth."""
-    error_mm: float
+    depth_mm: float
+    """How far inside the piece's outline the grasp point was."""
     right_material: bool
 
 
@@ -67,11 +68,11 @@ class SimulatedPicker:
         self._free_s = at_s + self._config.cycle_s
         belt_mm, pieces = self._truth.drive.travel_at(at_s) - pick.x_mm, self._truth.pieces
         under = [
-            Grasp(index, error, pieces[index].material.casefold() == pick.material.casefold())
-            for index in self._truth.near(belt_mm, GRIP_MM)
-            if (error := error_on(pieces[index], belt_mm, pick.y_mm)) is not None and error <= GRIP_MM
+            Grasp(index, depth, pieces[index].material.casefold() == pick.material.casefold())
+            for index in self._truth.near(belt_mm, NEAR_MM)
+            if (depth := depth_in(pieces[index], belt_mm, pick.y_mm)) >= LEAST_DEPTH_MM
         ]
-        self.grasps += under[:1]
+        self.grasps += [max(under, key=lambda grasp: grasp.depth_mm)] if under else []
         return bool(under)
 
 

@@ -4,11 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from pickline.twin.truth import TruePiece, Truth
 
 NEAR_MM = 2500.0
+ELONGATED = 1.5
+"""The ratio of the long axis to the short."""
+ANGLE_TOLERANCE_DEG = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +23,8 @@ class Report:
     time_s: float
     x_mm: float
     y_mm: float
+    grasp_mm: Sequence[float] = (0, 0)
+    angle_deg: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +38,11 @@ class Score:
     """Reports that lie on no piece."""
     error_median_mm: float
     error_p95_mm: float
+    grasp_on_piece: int
+    """Of those found."""
+    elongated: int
+    angle_right: int
+    """Of the elongated ones that were found."""
 
 
 def score(truth: Truth, reports: Sequence[Report]) -> Score:
@@ -50,6 +61,12 @@ def score(truth: Truth, reports: Sequence[Report]) -> Score:
             finders[index], errors[number] = number, error
     on_pieces = len({number for _, number, _ in pairs})
     median, p95 = np.percentile(list(errors.values()) or [0], [50, 95]).round(2).tolist()
+    found = [(truth.pieces[index], reports[number]) for index, number in finders.items()]
+    turns = [
+        abs((report.angle_deg - across + 90) % 180 - 90)
+        for piece, report in found
+        if report.angle_deg is not None and (across := _across_deg(piece)) is not None
+    ]
     return Score(
         pieces=len(truth.pieces),
         found=len(finders),
@@ -61,6 +78,12 @@ def score(truth: Truth, reports: Sequence[Report]) -> Score:
         ghosts=len(reports) - on_pieces,
         error_median_mm=median,
         error_p95_mm=p95,
+        grasp_on_piece=sum(
+            depth_in(piece, truth.drive.travel_at(r.time_s) - r.x_mm - r.grasp_mm[0], r.y_mm + r.grasp_mm[1]) > 0
+            for piece, r in found
+        ),
+        elongated=len(turns),
+        angle_right=sum(turn <= ANGLE_TOLERANCE_DEG for turn in turns),
     )
 
 
@@ -68,3 +91,20 @@ def error_on(piece: TruePiece, belt_mm: float, y_mm: float) -> float | None:
     """The distance of a point from the piece's centre, or None if it is outside the piece's box."""
     along, across = abs(belt_mm - piece.belt_mm), abs(y_mm - piece.y_mm)
     return math.hypot(along, across) if along <= piece.length_mm / 2 and across <= piece.width_mm / 2 else None
+
+
+def depth_in(piece: TruePiece, belt_mm: float, y_mm: float) -> float:
+    """How far a point lies inside the piece's outline, or else its box. Negative outside."""
+    x, y = piece.belt_mm - belt_mm, y_mm - piece.y_mm
+    if piece.outline_mm is None:
+        return min(piece.length_mm / 2 - abs(x), piece.width_mm / 2 - abs(y))
+    return cv2.pointPolygonTest(np.array(piece.outline_mm, np.float32), (x, y), measureDist=True)
+
+
+def _across_deg(piece: TruePiece) -> float | None:
+    """The direction of an elongated piece's short axis."""
+    if piece.outline_mm is None:
+        return None
+    moments = cv2.moments(np.array(piece.outline_mm, np.float32))
+    spreads, axes = np.linalg.eigh([[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]])
+    return math.degrees(math.atan2(axes[1, 0], axes[0, 0])) if spreads[1] >= ELONGATED**2 * spreads[0] else None

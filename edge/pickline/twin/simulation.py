@@ -9,8 +9,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pickline.arrays import Image
 from pickline.camera.frame import Frame, Picture, Source
 from pickline.camera.recording import Playback, Recording
@@ -43,7 +41,17 @@ def recording_of(pictures: Iterable[tuple[float, Image]]) -> Recording:
 
 def reports_in(events: Iterable[Event], origin_s: float = 0) -> list[Report]:
     pieces = (event for event in events if event["event"] == "piece")
-    return [Report(piece["material"], piece["time_s"] - origin_s, piece["x_mm"], piece["y_mm"]) for piece in pieces]
+    return [
+        Report(
+            piece["material"],
+            piece["time_s"] - origin_s,
+            piece["x_mm"],
+            piece["y_mm"],
+            piece["grasp_mm"],
+            piece["angle_deg"],
+        )
+        for piece in pieces
+    ]
 
 
 def taking_everything(config: dict[str, Any]) -> dict[str, Any]:
@@ -69,6 +77,7 @@ def run_without_pickers(
     listeners: Sequence[Listener],
 ) -> dict[str, Any]:
     """At full speed: on the pictures as they are drawn, or else on the video that they are saved as."""
+    config = taking_everything(config) | {"armed": False}
     if video is None:
         return run_scored(Config.model_validate(config), recording_of(pictures), scenario.truth, listeners)
     line = load_config(save_clip(scenario, pictures, video, config))
@@ -117,5 +126,5 @@ def _summary(grasps: list[Grasp]) -> dict[str, float]:
         "picked": len(grasps),
         "right_material": sum(grasp.right_material for grasp in grasps),
         "picked_twice": len(grasps) - len({grasp.piece for grasp in grasps}),
-        "error_p95_mm": round(float(np.percentile([grasp.error_mm for grasp in grasps] or [0], 95)), 2),
+        "least_depth_mm": round(min((grasp.depth_mm for grasp in grasps), default=0), 1),
     }

@@ -56,6 +56,8 @@ class TruePiece(BaseModel):
     length_mm: float
     width_mm: float
     height_mm: float = 0
+    outline_mm: list[tuple[float, float]] | None = None
+    """From its centre, along x and y. None where only its box is known."""
 
 
 class Truth(BaseModel):

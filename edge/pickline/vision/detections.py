@@ -45,9 +45,9 @@ class Detections:
 
 def from_anchors(output: Floats, min_score: float) -> Detections:
     """Reads YOLO's usual output: a column of centre, size and material scores for each anchor."""
-    candidates = output[:, output[4:].max(axis=0) >= min_score].T
+    candidates = output.T[np.flatnonzero(output[4:].max(axis=0) >= min_score)]
     centres, halves = candidates[:, :2], candidates[:, 2:4] / 2
-    return _merge(np.hstack([centres - halves, centres + halves]), candidates[:, 4:])
+    return _merge(np.concatenate([centres - halves, centres + halves], axis=1), candidates[:, 4:])
 
 
 def from_rows(output: Floats, min_score: float, materials: int) -> Detections:
@@ -58,15 +58,15 @@ def from_rows(output: Floats, min_score: float, materials: int) -> Detections:
 
 def _merge(boxes: Floats, scores: Floats) -> Detections:
     """Keeps the best of each cluster of boxes, placed at the cluster's weighted mean."""
-    if not len(boxes):
-        return Detections(boxes, scores)
     best = scores.max(axis=1)
-    rectangles = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
-    kept = np.asarray(cv2.dnn.NMSBoxes(rectangles, best, 0, SAME_PIECE_IOU), np.intp)  # type: ignore[arg-type]
-    overlap = ious(boxes[kept], boxes)
-    members = (overlap > SAME_PIECE_IOU) & (overlap == overlap.max(axis=0, initial=0))
-    members[np.arange(len(kept)), kept] = True
-    weights = members * (best * best + 1e-12)
-    weights /= weights.sum(axis=1, keepdims=True)
+    if not best.any():
+        return Detections(boxes[:0], scores[:0])
+    rectangles = np.concatenate([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], axis=1)
+    kept = np.asarray(cv2.dnn.NMSBoxes(rectangles.tolist(), best.tolist(), 0, SAME_PIECE_IOU), np.intp)
+    clusters = ious(boxes, boxes[kept]).argmax(axis=1)
+    clusters[kept] = np.arange(len(kept))
+    order = clusters.argsort()
+    starts, weights = np.searchsorted(clusters[order], np.arange(len(kept))), best[order, None] ** 2 + 1e-12
+    means = np.add.reduceat(boxes[order] * weights, starts) / np.add.reduceat(weights, starts)
     # An end-to-end model names a second material in a second row, so each material keeps its best score.
-    return Detections(weights @ boxes, (members[:, :, None] * scores).max(axis=1))
+    return Detections(means, np.maximum.reduceat(scores[order], starts))

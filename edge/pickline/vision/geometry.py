@@ -53,9 +53,9 @@ def bounds(points: Floats) -> Floats:
 
 def overlaps(boxes: Floats, others: Floats) -> Floats:
     """The area that each of (n, 4) boxes shares with each of (m, 4) others."""
-    sides = np.minimum(boxes[:, None, 2:], others[:, 2:]) - np.maximum(boxes[:, None, :2], others[:, :2])
-    sides = np.maximum(sides, 0)
-    return np.asarray(sides[..., 0] * sides[..., 1])
+    lengths = np.minimum(boxes[:, 2:3], others[:, 2]) - np.maximum(boxes[:, 0:1], others[:, 0])
+    widths = np.minimum(boxes[:, 3:4], others[:, 3]) - np.maximum(boxes[:, 1:2], others[:, 1])
+    return np.asarray(np.maximum(lengths, 0) * np.maximum(widths, 0))
 
 
 def areas(boxes: Floats) -> Floats:
@@ -103,6 +103,8 @@ class PlaneWarp:
     halvings: int
     inverse: Floats
     size: Size
+    turned: bool
+    """Reading down a picture's columns is slow, so a quarter turn is made afterwards, as a transposition."""
 
     @classmethod
     def of(cls, source: Size, matrix: Floats, size: Size) -> "PlaneWarp":
@@ -119,7 +121,9 @@ class PlaneWarp:
         forward = shifting(-0.5, -0.5) @ matrix @ shifting(*start) @ scaling(step, step) @ shifting(0.5, 0.5)
         inverse = np.linalg.inv(forward)
         region = slice(start[1], stop[1]), slice(start[0], stop[0])
-        return cls(region, halvings, inverse / inverse[2, 2], size)
+        if abs(inverse[1, 0]) > abs(inverse[0, 0]):
+            return cls(region, halvings, inverse[:, [1, 0, 2]] / inverse[2, 2], (size[1], size[0]), turned=True)
+        return cls(region, halvings, inverse / inverse[2, 2], size, turned=False)
 
     def __call__(self, plane: Image, outside: int | None = None) -> Image:
         """Beyond the source's edge the result is `outside`, or else the edge repeated."""
@@ -130,8 +134,10 @@ class PlaneWarp:
         border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
         fill = (outside or 0,) * 4
         if abs(self.inverse[2, 0]) + abs(self.inverse[2, 1]) < 1e-9:
-            return cv2.warpAffine(plane, self.inverse[:2], self.size, None, flags, border, fill)
-        return cv2.warpPerspective(plane, self.inverse, self.size, None, flags, border, fill)
+            plane = cv2.warpAffine(plane, self.inverse[:2], self.size, None, flags, border, fill)
+        else:
+            plane = cv2.warpPerspective(plane, self.inverse, self.size, None, flags, border, fill)
+        return cv2.transpose(plane) if self.turned else plane
 
 
 def warp(image: Image, matrix: Floats, size: Size, outside: int | None = None) -> Image:

@@ -5,10 +5,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import onnxruntime
+from google.protobuf.message import DecodeError
 
 from pickline.errors import PicklineError
 from pickline.vision.card import FORMAT, METADATA_KEY, Card
+from pickline.vision.header import Header
 
 SHIPPED = Path(__file__).parent.parent / "models"
 _REMEDY = "Copy it again, or make it with `pickline export`."
@@ -20,6 +21,7 @@ def shipped_names() -> list[str]:
 
 @dataclass(frozen=True, slots=True)
 class Model:
+    name: str
     onnx: bytes
     card: Card
     input_shape: tuple[int | str, ...]
@@ -42,26 +44,19 @@ class Model:
 
     @classmethod
     def parse(cls, onnx: bytes, name: str) -> "Model":
-        session = _inspect(onnx, name)
-        metadata, given = session.get_modelmeta().custom_metadata_map, session.get_inputs()[0]
         try:
-            card = _own_card(metadata, name) if METADATA_KEY in metadata else _stock_card(metadata, given.shape, name)
+            header = Header.of(onnx)
+        except (DecodeError, IndexError, TypeError, UnicodeError) as error:
+            raise PicklineError(
+                f"{name}: not a whole ONNX model ({len(onnx):,} bytes): it is truncated, damaged or of another kind.\n"
+                f"{_REMEDY}"
+            ) from error
+        metadata, shape = header.metadata, header.input_shape
+        try:
+            card = _own_card(metadata, name) if METADATA_KEY in metadata else _stock_card(metadata, shape, name)
         except (KeyError, ValueError, SyntaxError) as error:
             raise PicklineError(f"{name}: its metadata does not say what the model finds.\n{_REMEDY}") from error
-        return cls(onnx, card, tuple(given.shape), given.type == "tensor(uint8)", _gives_rows(metadata))
-
-
-def _inspect(onnx: bytes, name: str) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    try:
-        return onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"], enable_fallback=0)
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise PicklineError(
-            f"{name}: not a whole ONNX model ({len(onnx):,} bytes): it is truncated, damaged or of another kind.\n"
-            f"{_REMEDY}"
-        ) from error
+        return cls(name, onnx, card, shape, header.takes_uint8, _gives_rows(metadata))
 
 
 def _own_card(metadata: dict[str, str], name: str) -> Card:
@@ -71,7 +66,7 @@ def _own_card(metadata: dict[str, str], name: str) -> Card:
     return Card.model_validate(fields)
 
 
-def _stock_card(metadata: dict[str, str], shape: list[int | str], name: str) -> Card:
+def _stock_card(metadata: dict[str, str], shape: tuple[int | str, ...], name: str) -> Card:
     if metadata["task"] != "detect":
         raise PicklineError(f"{name}: a model for the task {metadata['task']!r}. Give a detector.")
     batch, _, height, width = shape

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 
 import cv2
+import numpy as np
 
 from pickline.arrays import Floats, Image, Size
 from pickline.errors import PicklineError
 from pickline.vision.card import Card
 from pickline.vision.detections import Detections, from_anchors, from_rows
-from pickline.vision.geometry import padded, resize, scaling, warp
+from pickline.vision.geometry import PlaneWarp, padded, resize, scaling
 
 
 class Predictor(ABC):
@@ -46,11 +47,10 @@ class Predictor(ABC):
 def classes_in(logits: Floats, size: Size, to: Size) -> Image:
     """A segmenter's coarse logits for a picture of `size`, as a map of classes of size `to`."""
     stride = padded(size)[0] / logits.shape[2]
-    matrix = scaling(stride * to[0] / size[0], stride * to[1] / size[1])
-    best = warp(logits[0], matrix, to)
-    classes: Image = cv2.compare(best, best, cv2.CMP_LT)
+    enlarge = PlaneWarp.of(logits.shape[:0:-1], scaling(stride * to[0] / size[0], stride * to[1] / size[1]), to)
+    best, classes = enlarge(logits[0]), np.zeros(to[::-1], np.uint8)
     for number in range(1, len(logits)):
-        plane = warp(logits[number], matrix, to)
+        plane = enlarge(logits[number])
         classes[plane > best] = number
         best = cv2.max(best, plane)
     return classes

@@ -39,5 +39,10 @@ def default_threads() -> int:
 
 def compile_for(model: Model, shape: tuple[int, ...], runtime: str, threads: int) -> Network:
     """With the input's shape fixed, a runtime folds all that depends on it into constants."""
-    network: Network = import_module(f"pickline.vision.on_{runtime}").load(model, shape, threads)
+    module = import_module(f"pickline.vision.on_{runtime}")
+    try:
+        network: Network = module.load(model, shape, threads)
+    except Exception as error:  # the runtimes' errors share no narrower base
+        cause = str(error).strip().splitlines()[-1]
+        raise PicklineError(f"{model.name}: {runtime} cannot run it: {cause}\nCopy it or export it again.") from error
     return network

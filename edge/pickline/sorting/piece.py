@@ -1,0 +1,46 @@
+"""A piece as it is reported, and what the recipe says of its material."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from pickline.sorting.shape import Shape
+
+
+@dataclass(frozen=True, slots=True)
+class Want:
+    bin: int
+    value: float
+    kg_per_m2: float | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Piece:
+    id: str
+    run_id: str
+    material: str
+    score: float
+    belt_mm: float
+    """The travel at which its centre was at x = 0."""
+    y_mm: float
+    length_mm: float
+    width_mm: float
+    height_mm: float | None
+    looks: int
+    time_s: float
+    """The capture time of the last look, when its centre was at `x_mm`."""
+    x_mm: float
+    shape: Shape
+    mass_kg: float | None
+
+    @property
+    def grasp_belt_mm(self) -> float:
+        """The travel at which its grasp point was at x = 0."""
+        return self.belt_mm - self.shape.grasp_mm[0]
+
+    def as_event(self) -> dict[str, Any]:
+        return {
+            field.name: getattr(part, field.name)
+            for part in (self, self.shape)
+            for field in fields(part)
+            if field.name != "shape"
+        }
