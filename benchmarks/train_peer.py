@@ -19,7 +19,8 @@ from pickline.datasets.split import hold_out
 from pickline.photos import read_photo
 from pickline_train.cpu import use_cpu_fully
 
-BELT_LEFT, BELT_RIGHT = 240, 752
+BELT_COLUMNS = {"cyprus-belt": (240, 752)}
+"""Of another dataset, the whole photo is used."""
 
 
 def write_windows(dataset: Dataset, root: Path, split: str) -> None:
@@ -27,12 +28,13 @@ def write_windows(dataset: Dataset, root: Path, split: str) -> None:
     for kind in ("images", "labels"):
         (root / kind / split).mkdir(parents=True, exist_ok=True)
     for photo in dataset.photos:
-        window = read_photo(photo.path)[:, BELT_LEFT:BELT_RIGHT]
+        left, right = BELT_COLUMNS.get(photo.path.parents[1].name, (0, None))
+        window = read_photo(photo.path)[:, left:right]
         height, width = window.shape[:2]
         rows = []
         for label in photo.labels:
             x0, y0, x1, y1 = label.box
-            x0, x1 = max(x0 - BELT_LEFT, 0), min(x1 - BELT_LEFT, width)
+            x0, x1 = max(x0 - left, 0), min(x1 - left, width)
             box = (x0 + x1) / 2 / width, (y0 + y1) / 2 / height, (x1 - x0) / width, (y1 - y0) / height
             rows.append(" ".join(map(str, (dataset.materials.index(label.material), *box))))
         cv2.imwrite(str(root / "images" / split / f"{photo.path.stem}.png"), window)

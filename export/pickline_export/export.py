@@ -63,7 +63,7 @@ def _calibrated(graph: onnx.ModelProto, card: Card, learn: Dataset) -> onnx.Mode
     model, photos = described(graph, card), learn.photos[:CALIBRATION_PHOTOS]
     log.info("Calibrating on %d training photos", len(photos))
     images = (resize(read_photo(photo.path), card.size_for_photo(photo.size)) for photo in photos)
-    return quantise(graph, (input_tensor(model, image) for image in images))
+    return quantise(graph, (input_tensor(model, image) for image in images), installed()[0])
 
 
 def described(graph: onnx.ModelProto, card: Card) -> Model:

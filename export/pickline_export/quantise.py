@@ -19,8 +19,9 @@ class _Tensors(CalibrationDataReader):  # type: ignore[misc]
         return next(self._feeds, None)
 
 
-def quantise(model: onnx.ModelProto, tensors: Iterable[Image]) -> onnx.ModelProto:
-    """Ranges are calibrated on `tensors`, which are the model's inputs for training photos."""
+def quantise(model: onnx.ModelProto, tensors: Iterable[Image], runtime: str) -> onnx.ModelProto:
+    """Ranges are calibrated on `tensors`. The result runs on any runtime, and with ReLU it is the same for all."""
+    smooth = smooth_activations(model.graph) if runtime == "openvino" else []
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
         onnx.save(model, source)
@@ -36,7 +37,8 @@ def quantise(model: onnx.ModelProto, tensors: Iterable[Image]) -> onnx.ModelProt
                 reduce_range=True,
                 activation_type=QuantType.QUInt8,
                 weight_type=QuantType.QInt8,
-                nodes_to_exclude=decode_nodes(model.graph),
+                nodes_to_exclude=decode_nodes(model.graph) + smooth,
+                extra_options={"OpTypesToExcludeOutputQuantization": ["Conv"] if smooth else []},
             )
         finally:
             logging.disable(logging.NOTSET)
@@ -55,3 +57,13 @@ def decode_nodes(graph: onnx.GraphProto) -> list[str]:
         else:
             decode.append(node.name)
     return decode
+
+
+def smooth_activations(graph: onnx.GraphProto) -> list[str]:
+    """The nodes of SiLU and hard swish. OpenVINO fuses them into a convolution only if nothing is quantised between."""
+    sigmoids = {node.output[0]: node for node in graph.node if node.op_type == "Sigmoid"}
+    names = [node.name for node in graph.node if node.op_type == "HardSwish"]
+    for node in graph.node:
+        if node.op_type == "Mul" and (gate := sigmoids.get(node.input[1])) and gate.input[0] == node.input[0]:
+            names += [gate.name, node.name]
+    return names

@@ -9,7 +9,20 @@ from tests.support.peers import pickline
 
 
 @pytest.mark.parametrize(
-    "command", ["demo", "run", "simulate", "bench", "predict", "evaluate", "export", "train detector"]
+    "command",
+    [
+        "demo",
+        "run",
+        "simulate",
+        "bench",
+        "predict",
+        "evaluate",
+        "export",
+        "train detector",
+        "train segmenter",
+        "prune",
+        "compare",
+    ],
 )
 def test_help_has_an_example(command):
     assert f"Example: pickline {command}" in CliRunner().invoke(app, [*command.split(), "--help"]).stdout
@@ -51,3 +64,10 @@ def test_bench_times_each_stage_and_each_command(clip):
 
 def test_a_clip_is_never_overwritten(clip):
     assert "exists already" in pickline("simulate", "--video", clip).stderr
+
+
+def test_predict_with_a_segmenter_gives_outlines(drawn_photos):
+    lines = pickline("predict", drawn_photos / "valid/100.jpg", "--model", "segmenter", "--json").stdout.splitlines()
+    findings = [json.loads(line) for line in lines]
+    assert 20 <= len(findings) <= 24
+    assert all(f["box"][0] <= x <= f["box"][2] for f in findings for x, _ in f["outline"])

@@ -5,6 +5,8 @@ import signal
 import subprocess
 import sys
 
+import cv2
+import numpy as np
 import pytest
 
 from pickline.twin.clip import truth_file
@@ -17,7 +19,7 @@ RECIPE = "[recipe]\nBrick = { bin = 1, value = 3 }\nconcrete = { bin = 2 }\n"
 
 
 def config_for(clip, folder, extra="", old="", new=""):
-    text = clip.with_suffix(".toml").read_text().replace(clip.name, str(clip)).replace(old, new)
+    text = clip.with_suffix(".toml").read_text().split("[recipe")[0].replace(clip.name, str(clip)).replace(old, new)
     (folder / "line.toml").write_text(f"{text}\n{extra}")
     return folder / "line.toml"
 
@@ -42,7 +44,7 @@ def test_a_recording_with_no_picker_reports_each_piece_and_ends(clip, tmp_path):
     # The first frame was taken the camera's delay before the truth's time 0.
     first_mm = truth.drive.travel_at(-0.04)
     assert [p["belt_mm"] + first_mm for p in pieces] == pytest.approx([p.belt_mm for p in truth.pieces], abs=5)
-    assert json.loads(result.stdout)["states"] == {"not_wanted": len(pieces)}
+    assert json.loads(result.stdout)["states"] == {"skipped": len(pieces)}
 
 
 def test_picks_reach_a_robot_that_only_listens_and_end_unconfirmed(clip, tmp_path, broker, closed):
@@ -52,10 +54,17 @@ def test_picks_reach_a_robot_that_only_listens_and_end_unconfirmed(clip, tmp_pat
     pieces = {piece["id"]: piece for piece in robot.objects("pickline/twin/piece")}
     assert sum(status["states"].values()) == status["pieces"] == len(pieces)
     assert status["states"]["unconfirmed"] == len({pick.id for pick in picks}) == len(picks) >= 2
+
+    def travel_of(pick):
+        return pick.x_mm + pick.belt_mm - pieces[pick.id]["grasp_mm"][0]
+
     for pick in picks:
+        piece = pieces[pick.id]
         assert pick.bin == {"brick": 1, "concrete": 2}[pick.material]
-        assert (pick.belt_mm, pick.y_mm) == (pieces[pick.id]["belt_mm"], pieces[pick.id]["y_mm"])
-        along_mm = (pick.x_mm + pick.belt_mm) - (picks[0].x_mm + picks[0].belt_mm)
+        assert (pick.belt_mm, pick.y_mm) == pytest.approx(
+            (piece["belt_mm"], piece["y_mm"] + piece["grasp_mm"][1]), abs=0.11
+        )
+        along_mm = travel_of(pick) - travel_of(picks[0])
         assert along_mm == pytest.approx(0.6 * (pick.due_unix_ms - picks[0].due_unix_ms), abs=10)
     assert eventually(lambda: robot.texts("/available") == ["online", "offline"])
     assert robot.objects("/status")[-1]["states"] == status["states"]
@@ -85,6 +94,7 @@ def test_sigterm_ends_the_line_with_every_piece_counted(clip, tmp_path, broker, 
         ("", "belt.mp4", "gone.mp4", "no such camera or file"),
         ("", '"detector"', '"cut.onnx"', "truncated"),
         ("[recipe]\nwood = { bin = 1 }", "", "", "recipe.wood: the model does not know this material. It finds brick"),
+        ("", 'file = "detector"', 'file = "segmenter"', "is a model to segment"),
         ("", "768.0", "2100", "belt.corners_px[1] is (2100, 0), outside the camera's 1024x640 picture"),
         ("[[picker]]\nname = 'a'\nurl = 'serial:///dev/gone'\nreach_mm = [0, 300]\ncycle_s = 1", "", "", "ends at 300"),
         ("[[picker]]\nname = 'a'\nurl = 'serial:///dev/gone'\nreach_mm = [900, 999]\ncycle_s = 1", "", "", "/dev/gone"),
@@ -103,3 +113,15 @@ def test_events_that_cannot_be_written_fail_the_run(clip):
     result = pickline("run", clip.with_suffix(".toml"), "--events", "/dev/full")
     assert result.returncode == 1
     assert "No space left" in result.stderr
+
+
+def test_only_wanted_pieces_are_outlined_and_weighed(clip, tmp_path):
+    config = config_for(clip, tmp_path, "[recipe]\nbrick = { bin = 1, kg_per_m2 = 50 }")
+    status = json.loads(pickline("run", config, "--events", tmp_path / "events.jsonl", "--json").stdout)
+    truth = Truth.model_validate_json(truth_file(clip).read_text())
+    for piece, true in zip(events_in(tmp_path / "events.jsonl", "piece"), truth.pieces, strict=True):
+        weight = 50e-6 * cv2.contourArea(np.array(true.outline_mm, np.float32))
+        assert bool(piece["outline_mm"]) == (true.material == "brick")
+        assert piece["mass_kg"] == (pytest.approx(weight, rel=0.15) if true.material == "brick" else None)
+    areas = sum(cv2.contourArea(np.array(true.outline_mm, np.float32)) for true in truth.pieces)
+    assert status["coverage"] == pytest.approx(areas / (512 * status["travel_mm"]), rel=0.2)

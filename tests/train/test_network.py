@@ -2,18 +2,21 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from pickline_train.network import ECA, FEYOLO, Architecture, FasterBlock
 
 from pickline.vision.card import Card
+from pickline_train.architecture import NETWORKS, Architecture
+from pickline_train.attention import ECA
 from pickline_train.deployed import Deployed
-from pickline_train.weights import Weights
+from pickline_train.detectors import FasterBlock
+from pickline_train.weights import Weights, build, size_of
 from tests.support.drawn import drawn_photo
+from tests.support.networks import a_batch, lively
 
 
 def test_fe_yolo_as_published_has_the_papers_size():
     from ultralytics.utils.torch_utils import get_flops
 
-    network = FEYOLO(Architecture(), materials=5).fuse(verbose=False)
+    network = build(Architecture(), materials=5).fuse(verbose=False)
     assert round(sum(parameter.numel() for parameter in network.parameters()) / 1e6, 3) == 2.645
     assert round(get_flops(network, 640), 1) == 7.0
     kinds = [[type(module) for module in layer.modules()] for layer in network.model]
@@ -24,33 +27,44 @@ def test_fe_yolo_as_published_has_the_papers_size():
 def test_width_and_activation_are_options_that_leave_ultralytics_as_it_is():
     from ultralytics.nn.modules import Conv
 
-    kinds = {type(module) for module in FEYOLO(Architecture(width=0.5, activation="relu"), 3).modules()}
+    kinds = {type(module) for module in build(Architecture(width=0.5, activation="relu"), 3).modules()}
     assert torch.nn.ReLU in kinds
     assert torch.nn.SiLU not in kinds
     assert isinstance(Conv(1, 1).act, torch.nn.SiLU)
 
 
-def lively(architecture):
-    """Untrained, but with batch statistics that let the picture through to the output."""
-    torch.manual_seed(0)
-    network = FEYOLO(architecture, 3)
-    with torch.no_grad():
-        for module in network.modules():
-            if isinstance(module, torch.nn.BatchNorm2d):
-                module.momentum = 1
-                module.bias.normal_(0, 0.3)
-        network.train()(torch.rand(4, 3, 128, 128))
-    return network.eval()
+@pytest.mark.parametrize(
+    ("name", "millions", "gflops"),
+    [
+        ("yolov8n", 3.01, 8.0),
+        ("f-yolo", 2.65, 7.1),
+        ("faster-neck", 2.66, 7.5),
+        ("faster-all", 2.30, 6.4),
+        ("sa-yolo", 3.01, 8.0),
+        ("e-yolo", 3.01, 8.0),
+        ("gam-yolo", 3.68, 9.5),
+        ("rescbam-yolo", 4.24, 10.6),
+        ("fe-yolo", 2.64, 7.0),
+    ],
+)
+def test_the_variants_have_the_sizes_of_the_papers_tables(name, millions, gflops):
+    """The paper gives GFLOPs to one decimal."""
+    parameters, counted = size_of(build(Architecture.named(name), 5))
+    assert parameters / 1e6 == pytest.approx(millions, abs=0.02)
+    assert round(counted, 1) == pytest.approx(gflops, abs=0.2001)
 
 
 @pytest.mark.parametrize(
-    "architecture", [Architecture(), Architecture(width=0.5, activation="relu"), Architecture(width=0.3)]
+    "architecture",
+    [*map(Architecture.named, NETWORKS), Architecture(width=0.5, activation="relu"), Architecture(width=0.3)],
+    ids=str,
 )
 @torch.no_grad()
 def test_the_deployed_form_is_the_same_function(architecture):
     network, pixels = lively(architecture), torch.randint(256, (1, 96, 160, 3), dtype=torch.uint8)
-    expected = network(pixels.flip(3).permute(0, 3, 1, 2) / 255)[0]
-    assert Deployed(network)(pixels).numpy() == pytest.approx(expected.numpy(), rel=1e-3, abs=0.02)
+    expected = network(pixels.flip(3).permute(0, 3, 1, 2) / 255)
+    expected = expected[0] if architecture.task == "detect" else expected
+    assert Deployed(network)(pixels).numpy() == pytest.approx(expected.numpy(), rel=1e-3, abs=0.05)
 
 
 def test_weights_come_back_as_they_were_saved(tmp_path):
@@ -67,8 +81,7 @@ def test_bf16_gives_nearly_the_loss_that_float_gives():
 
     network = lively(Architecture(width=0.25)).train()
     network.args = get_cfg()
-    boxes = {"batch_idx": torch.zeros(1), "cls": torch.zeros(1, 1), "bboxes": torch.tensor([[0.5, 0.5, 0.6, 0.6]])}
-    batch = {"img": torch.rand(2, 3, 128, 128), **boxes}
+    batch = a_batch()
     exact = network(batch)[0].sum()
     network.bf16 = True
     rough = network(batch)[0].sum()

@@ -56,7 +56,7 @@ def test_a_killed_run_resumes_and_learns(run):
     assert f" 1/{EPOCHS} " not in log
     assert f" {EPOCHS}/{EPOCHS} " in log
     assert card["held_out"]["map50"] > 0.6
-    assert (card["mm_per_px"], card["training_data"]["photos"]) == (2, 10)
+    assert (card["mm_per_px"], card["training_data"][0]["photos"]) == (2, 10)
     epochs = [int(line.split(",")[0]) for line in (run / "log/results.csv").read_text().splitlines()[1:]]
     assert set(epochs) == set(range(1, EPOCHS + 1))
 
@@ -64,7 +64,7 @@ def test_a_killed_run_resumes_and_learns(run):
 def test_a_run_with_other_settings_is_not_overwritten(run, drawn_photos):
     result = pickline(*options(drawn_photos, run), "--width", 0.5)
     assert result.returncode == 1
-    assert "other settings: architecture was FE-YOLO, width 0.25" in result.stderr
+    assert "other settings: architecture was fe-yolo, width 0.25" in result.stderr
 
 
 def test_a_gpu_worker_can_rebuild_the_trainer_from_what_ultralytics_sends_it(run):
@@ -111,7 +111,7 @@ def test_int8_quantises_the_convolutions_and_leaves_the_decode_in_float(fp32, dr
     after_softmax = [node.op_type for node in nodes][[node.op_type for node in nodes].index("Softmax") :]
     assert "QuantizeLinear" not in after_softmax
     assert Model.load(tmp_path / "int8.onnx").card == card
-    assert (card.precision, card.held_out.photos, card.training_data.credit) == ("int8", 2, "drawn")
+    assert (card.precision, card.held_out.photos, card.training_data[0].credit) == ("int8", 2, "drawn")
     with pytest.raises(PicklineError, match="INT8 already"):
         exporting.export_onnx(tmp_path / "int8.onnx", drawn_photos, "int8", tmp_path / "again.onnx")
 
@@ -122,7 +122,7 @@ def test_an_export_that_loses_accuracy_is_refused_and_the_old_file_stays(fp32, d
     last.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(last) * np.float32(0.3), last.name))
     (tmp_path / "out.onnx").write_text("old")
     with pytest.raises(PicklineError, match=r"Refused.*loses over 1 point"):
-        exporting.export(damaged, model.card, Runner(model).detect_photo, drawn_photos, "fp32", tmp_path / "out.onnx")
+        exporting.export(damaged, Runner(model), drawn_photos, "fp32", tmp_path / "out.onnx")
     assert (tmp_path / "out.onnx").read_text() == "old"
 
 

@@ -26,7 +26,7 @@ def detector(request):
 def test_the_shipped_model_describes_itself():
     card = Model.load("detector").card
     assert (card.materials, card.precision) == (("brick", "concrete", "tile"), "int8")
-    assert "CC BY 4.0" in card.training_data.credit
+    assert "CC BY 4.0" in card.training_data[0].credit
     assert card.size_for_window(640, 512) == (380, 304)
     assert card.size_for_window(640, 1024) == (380, 608)
 

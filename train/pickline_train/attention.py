@@ -55,7 +55,7 @@ class GAM(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x * self.by_channel(x).sigmoid()
-        return x * _shuffled(self.by_place(x).sigmoid(), self.RATE)
+        return torch.mul(x, _shuffled(self.by_place(x).sigmoid(), self.RATE))
 
 
 class ResCBAM(nn.Module):

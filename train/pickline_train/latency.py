@@ -13,7 +13,7 @@ from pickline.vision.model import Model
 from pickline.vision.runner import Runner, input_tensor
 from pickline.vision.runtime import installed
 from pickline_export.export import described
-from pickline_export.quantise import quantise
+from pickline_export.quantise import quantise, smooth_activations
 from pickline_train.handover import graph_of
 from pickline_train.weights import Weights
 
@@ -33,8 +33,12 @@ def forms_of(weights: Weights, sample: Image) -> list[Model]:
     """FP32 and INT8, for timing alone: the INT8 is calibrated on one picture."""
     graph = graph_of(weights)
     float_model = described(graph, weights.card)
-    quantised = quantise(graph, [input_tensor(float_model, resize(sample, WINDOW))])
-    return [float_model, described(quantised, weights.card.model_copy(update={"precision": "int8"}))]
+    tensors, card = (
+        [input_tensor(float_model, resize(sample, WINDOW))],
+        weights.card.model_copy(update={"precision": "int8"}),
+    )
+    runtimes = installed() if smooth_activations(graph.graph) else installed()[:1]
+    return [float_model, *(described(quantise(graph, tensors, runtime), card) for runtime in runtimes)]
 
 
 def latencies(entries: Mapping[str, list[Model]], size: Size, threads: int | None) -> dict[str, Latency]:

@@ -51,10 +51,11 @@ class Trainer(DetectionTrainer):
         if self.plan.init and self.plan.prunes:
             self.teacher = self._placed(fused(Weights.load(self.plan.init).network))
             self.teacher.model[-1].training = True  # its raw outputs, with no decode
-        return self._placed(start.network.train())
+        self._placed(start.network.train())
+        return start.network
 
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
-        batch = super().preprocess_batch(batch)
+        batch |= super().preprocess_batch(batch)
         weight = 1 - self.epoch / (TAUGHT_SHARE * self.epochs)
         if self.teacher and weight > 0:
             with torch.no_grad():

@@ -22,7 +22,7 @@ def unfold(network: nn.Module, widest_merged: float) -> None:
         elif isinstance(child, FasterBlock) and child.narrow.out_channels <= widest_merged:
             setattr(network, name, MergedBlock(child))
         elif isinstance(child, nn.Sequential) and isinstance(child[-1], ECA):
-            child[-1] = ChannelGate(child[-1], child[0].conv.out_channels)
+            child[-1] = ChannelGate(child[-1], child.get_parameter("0.bn.weight").numel())
 
 
 def resize_to(network: nn.Module, tensors: dict[str, Tensor]) -> None:

@@ -91,7 +91,7 @@ class Gauge:
         changes = glance.changes_from(earlier)
         boxes = np.maximum(witnesses.boxes_mm * self._per_mm + (-1, -1, 2, 2), 0).astype(int).tolist()
         stayed = sum(glance.plain[y0:y1, x0:x1].any() and not changes[y0:y1, x0:x1].any() for x0, y0, x1, y1 in boxes)
-        return np.count_nonzero(changes) <= CHANGED_PIXELS or stayed >= max(2, len(boxes) / 2 + 0.5)
+        return int(np.count_nonzero(changes)) <= CHANGED_PIXELS or stayed >= max(2, len(boxes) / 2 + 0.5)
 
     def _place(self, now: _Mark, before: _Mark, at_rest: bool) -> Evidence:
         now.travel_mm += 0 if at_rest else self.speed_mm_s * (now.time_s - before.time_s)

@@ -51,7 +51,7 @@ class Glance:
     @functools.cached_property
     def bare(self) -> Image:
         """A mask of where no plain edge is near."""
-        return cv2.erode(cv2.inRange(self._edges, -2 * FAINT, 2 * FAINT), AROUND_PLAIN)  # type: ignore[call-overload,no-any-return]
+        return cv2.erode(cv2.inRange(self._edges, -2 * FAINT, 2 * FAINT), AROUND_PLAIN)
 
     def changes_from(self, other: "Glance") -> Image:
         """Where something as plain as a piece has moved. Noise and a lamp's flicker do not count."""

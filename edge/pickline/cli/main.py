@@ -17,11 +17,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (twin.demo, line.run, twin.simulate, line.bench, models.predict, models.evaluate):
+_ON_THE_DEVICE = twin.demo, line.run, twin.simulate, line.bench, models.predict, models.evaluate
+for command in (*_ON_THE_DEVICE, training.prune, training.export, training.compare):
     app.command()(command)
 app.add_typer(training.train, name="train")
-for command in (training.prune, training.export, training.compare):
-    app.command()(command)
 
 
 def main() -> None:

@@ -87,7 +87,9 @@ def print_accuracy(accuracy: "Accuracy", min_score: float) -> None:
         rows = {**accuracy.iou_by_class, "mean": accuracy.miou}
         print_rows([(f"{accuracy.photos} photos", "IoU"), *((name, f"{iou:.3f}") for name, iou in rows.items())])
         return
-    table = [(f"{accuracy.photos} photos", "pieces", "mAP50", "mAP50-95", "precision", f"recall at {min_score:g}")]
+    table: list[tuple[str, ...]] = [
+        (f"{accuracy.photos} photos", "pieces", "mAP50", "mAP50-95", "precision", f"recall at {min_score:g}")
+    ]
     for name, each in [*accuracy.by_material.items(), ("all", accuracy)]:
         figures = each.map50, each.map50_95, each.precision, each.recall
         table.append((name, str(each.pieces), *(f"{figure:.3f}" for figure in figures)))

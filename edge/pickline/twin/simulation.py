@@ -77,7 +77,7 @@ def run_without_pickers(
     listeners: Sequence[Listener],
 ) -> dict[str, Any]:
     """At full speed: on the pictures as they are drawn, or else on the video that they are saved as."""
-    config = taking_everything(config) | {"armed": False}
+    config = {name: value for name, value in taking_everything(config).items() if name != "armed"}
     if video is None:
         return run_scored(Config.model_validate(config), recording_of(pictures), scenario.truth, listeners)
     line = load_config(save_clip(scenario, pictures, video, config))

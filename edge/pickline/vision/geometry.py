@@ -33,7 +33,7 @@ def turning(radians: float) -> Floats:
 def framing(box: Sequence[float], side: int, zoom: float) -> Floats:
     """Takes the middle of a box to the middle of a square."""
     x0, y0, x1, y1 = box
-    return shifting(side / 2, side / 2) @ scaling(zoom, zoom) @ shifting(-(x0 + x1) / 2, -(y0 + y1) / 2)
+    return np.array([[zoom, 0, (side - zoom * (x0 + x1)) / 2], [0, zoom, (side - zoom * (y0 + y1)) / 2], [0, 0, 1]])
 
 
 def project(matrix: Floats, points: Floats) -> Floats:

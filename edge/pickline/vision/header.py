@@ -26,7 +26,8 @@ class Header:
 
 
 def _all(message: bytes, number: int) -> list[Any]:
-    return [field.data for field in UnknownFieldSet(Empty.FromString(message)) if field.field_number == number]
+    fields: Any = UnknownFieldSet(Empty.FromString(message))
+    return [field.data for field in fields if field.field_number == number]
 
 
 def _get(message: bytes, *path: int) -> Any:

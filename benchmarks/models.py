@@ -1,0 +1,131 @@
+"""The shipped detector beside stock networks: speed, `valid` and piles.
+
+    python benchmarks/models.py $PICKLINE_DATA runs/peer runs/yolov8n
+
+The two folders are `train_peer.py`'s, for YOLO26n and YOLOv8n. Keep the machine otherwise idle.
+"""
+
+import contextlib
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from peer import EXPORTS, SIZES, exported
+from train_peer import write_windows
+
+from pickline.cli.common import print_rows
+from pickline.datasets.evaluate import Trial
+from pickline.datasets.labels import Dataset
+from pickline.datasets.mistakes import pairings
+from pickline.datasets.piles import compose_piles
+from pickline.datasets.read import read_dataset
+from pickline.vision.model import Model
+from pickline.vision.on_openvino import openvino
+from pickline.vision.runner import Runner, input_tensor
+from pickline.vision.runtime import default_threads
+
+STOCK_SCALE = 384 / 640
+
+
+def stock_model(folder: Path) -> Model:
+    """In float, with a free input size."""
+    from ultralytics import YOLO
+
+    if not (folder / "free.onnx").exists():
+        YOLO(shutil.copy(folder / "train/weights/best.pt", folder / "free.pt")).export(format="onnx", dynamic=True)
+    return Model.load(folder / "free.onnx")
+
+
+def accuracy_row(name: str, model: Model, scale: float, sets: dict[str, Dataset]) -> list[object]:
+    """Each model sees every picture at the scale that it was trained for."""
+
+    def trial(key: str, side_mm: int) -> Trial:
+        card = model.card.model_copy(update={"photo_side": round(side_mm * scale)})
+        return Trial.of(Runner(replace(model, card=card)), sets[key])
+
+    window = trial("window", 640).accuracy().figures
+    piles, real = pairings(trial("piles", 1024)), pairings(trial("real", 1024))
+    pieces = [pairing for pairing in piles if pairing.labelled]
+    return [
+        name,
+        window["mAP50"],
+        window["mAP50-95"],
+        f"{sum(p.found is None for p in pieces)} of {len(pieces)}",
+        sum(p.found not in (None, p.labelled) for p in pieces),
+        len(piles) - len(pieces),
+        sum(p.found == p.labelled for p in real),
+    ]
+
+
+def speed_rows(peer: Path) -> list[list[object]]:
+    """Ultralytics' own exports, with the model alone timed, in turns with the shipped file."""
+    from ultralytics import YOLO
+
+    height, width = SIZES["window"]
+    image, calls = np.random.default_rng(0).integers(255, size=(height, width, 3), dtype=np.uint8), {}
+    for network in ("yolov8n", "yolo11n", "yolo26n"):
+        # Speed does not depend on the weights' values, so an untrained network stands in for one not trained.
+        folder = peer if network == "yolo26n" else peer / network
+        if not (folder / "train/weights/best.pt").exists():
+            (folder / "train/weights").mkdir(parents=True)
+            shutil.copy(peer / "data.yaml", folder)
+            untrained = YOLO(f"{network}.yaml")
+            untrained.model = type(untrained.model)(f"{network}.yaml", nc=3, verbose=False)
+            untrained.save(folder / "train/weights/best.pt")
+        for export in (name for name in EXPORTS if network == "yolo26n" or "nmsfree" not in name):
+            path = exported(folder, "window", export)
+            if path.suffix == ".onnx":
+                calls[network, export] = onnx_call(Model.load(path), "onnxruntime", image)
+            else:
+                settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": default_threads()}
+                request = openvino.compile_model(next(path.glob("*.xml")), "CPU", settings).create_infer_request()
+                request.get_input_tensor().data[:] = image.transpose(2, 0, 1) / 255
+                calls[network, export] = lambda request=request: request.infer(share_outputs=True)
+    for runtime in ("openvino", "onnxruntime"):
+        calls["detector", f"{runtime}-int8"] = onnx_call(Model.load("detector"), runtime, image)
+    times = {key: [] for key in calls}
+    for _ in range(10):
+        for key, call in calls.items():
+            stamps = [(call(), time.perf_counter())[1] for _ in range(11)]
+            times[key] += list(np.diff(stamps))
+    return [[*key, round(1000 * statistics.median(seconds), 2)] for key, seconds in times.items()]
+
+
+def onnx_call(model: Model, runtime: str, image: np.ndarray) -> object:
+    tensor = input_tensor(model, image)
+    network = Runner(model, runtime).network_for(tensor.shape)
+    return lambda: network(tensor)
+
+
+def main(data: Path, yolo26n: Path, yolov8n: Path) -> None:
+    valid, own = read_dataset(data / "cyprus-belt", "valid"), Model.load("detector")
+    with (
+        tempfile.TemporaryDirectory() as windows,
+        tempfile.TemporaryDirectory() as piles,
+        contextlib.redirect_stdout(sys.stderr),
+    ):
+        write_windows(valid, Path(windows), "val")
+        Path(windows, "classes.txt").write_text("\n".join(valid.materials))
+        sets = {
+            "window": read_dataset(Path(windows), "valid"),
+            "piles": compose_piles(valid, Path(piles)),
+            "real": read_dataset(data / "cyprus-voc", "valid"),
+        }
+        accuracy = [
+            accuracy_row("detector", own, 1 / own.card.mm_per_px, sets),
+            accuracy_row("yolov8n", stock_model(yolov8n), STOCK_SCALE, sets),
+            accuracy_row("yolo26n", stock_model(yolo26n), STOCK_SCALE, sets),
+        ]
+        speed = speed_rows(yolo26n)
+    heads = "", "window mAP50", "mAP50-95", "piles: not found", "misnamed", "ghosts", "real pile: right of 12"
+    print_rows([heads, *accuracy])
+    print_rows([("\nnetwork", "export", "ms"), *speed])
+
+
+if __name__ == "__main__":
+    main(*(Path(argument).resolve() for argument in sys.argv[1:]))
