@@ -85,6 +85,11 @@ def main(data: Path, peer: Path) -> None:
         "CPU:",
         ", ".join(f"{each['cpu_s'] / own['cpu_s']:.1f}x less than on the {m} frame" for m, each in peers.items()),
     )
+    print(
+        "Grasp point on {grasp_on_piece} of {found}; angle right for {angle_right} of {elongated}".format(
+            **runs[0]["score"]
+        )
+    )
     ready_s, peak_mb = [run["ready_s"] for run in runs], max(run["peak_mb"] for run in runs)
     print(f"Ready in {statistics.median(ready_s):.2f} s (slowest of {STARTS}: {max(ready_s):.2f})")
     print(f"Memory: {peak_mb:.0f} MB at the peak")

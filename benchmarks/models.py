@@ -1,4 +1,4 @@
-"""The shipped detector beside stock networks: speed, `valid` and piles.
+"""The shipped detector beside stock networks: speed, `valid`, piles and gloves.
 
     python benchmarks/models.py $PICKLINE_DATA runs/peer runs/yolov8n
 
@@ -6,6 +6,7 @@ The two folders are `train_peer.py`'s, for YOLO26n and YOLOv8n. Keep the machine
 """
 
 import contextlib
+import functools
 import shutil
 import statistics
 import sys
@@ -14,18 +15,22 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 from peer import EXPORTS, SIZES, exported
 from train_peer import write_windows
 
+from pickline.arrays import Box
 from pickline.cli.common import print_rows
 from pickline.datasets.evaluate import Trial
-from pickline.datasets.labels import Dataset
+from pickline.datasets.labels import Dataset, Photo
+from pickline.datasets.masks import classes_of
+from pickline.datasets.metrics import best_threshold
 from pickline.datasets.mistakes import pairings
 from pickline.datasets.piles import compose_piles
 from pickline.datasets.read import read_dataset
+from pickline.photos import read_photo
 from pickline.vision.model import Model
-from pickline.vision.on_openvino import openvino
 from pickline.vision.runner import Runner, input_tensor
 from pickline.vision.runtime import default_threads
 
@@ -41,29 +46,48 @@ def stock_model(folder: Path) -> Model:
     return Model.load(folder / "free.onnx")
 
 
-def accuracy_row(name: str, model: Model, scale: float, sets: dict[str, Dataset]) -> list[object]:
-    """Each model sees every picture at the scale that it was trained for."""
+@functools.cache
+def gloves_in(photo: Photo) -> np.ndarray:
+    """The orange regions that carry no label and are larger than a fingertip. The gloves are not labelled."""
+    image = read_photo(photo.path)
+    orange = cv2.inRange(cv2.cvtColor(cv2.blur(image, (5, 5)), cv2.COLOR_BGR2HSV), (0, 110, 45), (16, 255, 255))
+    orange[cv2.dilate(classes_of(photo, [label.material for label in photo.labels]), np.ones((15, 15))) > 0] = 0
+    return cv2.morphologyEx(orange, cv2.MORPH_OPEN, np.ones((15, 15)))
 
-    def trial(key: str, side_mm: int) -> Trial:
-        card = model.card.model_copy(update={"photo_side": round(side_mm * scale)})
+
+def on_a_glove(photo: Photo, box: Box) -> bool:
+    x0, y0, x1, y1 = map(round, box)
+    return gloves_in(photo)[y0:y1, x0:x1].mean() > 255 / 4
+
+
+def accuracy_row(name: str, model: Model, scale: float, sets: dict[str, Dataset]) -> list[object]:
+    """Each model sees every picture at the scale that it was trained for, with a threshold chosen the same way."""
+
+    def trial(key: str, side_mm: int, **settings: float) -> Trial:
+        card = model.card.model_copy(update={"photo_side": round(side_mm * scale), **settings})
         return Trial.of(Runner(replace(model, card=card)), sets[key])
 
+    held_out = trial("held out", 640)
+    min_score = best_threshold(held_out.photos, held_out.results, held_out.materials)
     window = trial("window", 640).accuracy().figures
-    piles, real = pairings(trial("piles", 1024)), pairings(trial("real", 1024))
+    piles, real, whole = (pairings(trial(key, 1024, min_score=min_score)) for key in ("piles", "real", "valid"))
     pieces = [pairing for pairing in piles if pairing.labelled]
     return [
         name,
+        min_score,
         window["mAP50"],
         window["mAP50-95"],
         f"{sum(p.found is None for p in pieces)} of {len(pieces)}",
         sum(p.found not in (None, p.labelled) for p in pieces),
         len(piles) - len(pieces),
         sum(p.found == p.labelled for p in real),
+        sum(on_a_glove(p.photo, p.box) for p in whole if not p.labelled),
     ]
 
 
 def speed_rows(peer: Path) -> list[list[object]]:
     """Ultralytics' own exports, with the model alone timed, in turns with the shipped file."""
+    import openvino
     from ultralytics import YOLO
 
     height, width = SIZES["window"]
@@ -113,6 +137,8 @@ def main(data: Path, yolo26n: Path, yolov8n: Path) -> None:
         Path(windows, "classes.txt").write_text("\n".join(valid.materials))
         sets = {
             "window": read_dataset(Path(windows), "valid"),
+            "valid": valid,
+            "held out": read_dataset(yolo26n, "valid"),
             "piles": compose_piles(valid, Path(piles)),
             "real": read_dataset(data / "cyprus-voc", "valid"),
         }
@@ -122,7 +148,17 @@ def main(data: Path, yolo26n: Path, yolov8n: Path) -> None:
             accuracy_row("yolo26n", stock_model(yolo26n), STOCK_SCALE, sets),
         ]
         speed = speed_rows(yolo26n)
-    heads = "", "window mAP50", "mAP50-95", "piles: not found", "misnamed", "ghosts", "real pile: right of 12"
+    heads = (
+        "",
+        "threshold",
+        "window mAP50",
+        "mAP50-95",
+        "piles: not found",
+        "misnamed",
+        "ghosts",
+        "real pile: right of 12",
+        "on gloves",
+    )
     print_rows([heads, *accuracy])
     print_rows([("\nnetwork", "export", "ms"), *speed])
 

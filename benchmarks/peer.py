@@ -21,7 +21,7 @@ from typing import Any
 import av
 import numpy as np
 
-import pickline_train  # noqa: F401 - with the import above, keeps OpenVINO and Ultralytics off the network
+import pickline_train  # noqa: F401 - keeps Ultralytics off the network
 from pickline.arrays import Image
 from pickline.bench.machine import CpuMeter, spread_ms
 from pickline.daemon.config import Config

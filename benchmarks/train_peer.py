@@ -20,7 +20,7 @@ from pickline.photos import read_photo
 from pickline_train.cpu import use_cpu_fully
 
 BELT_COLUMNS = {"cyprus-belt": (240, 752)}
-"""Of another dataset, the whole photo is used."""
+"""Of another dataset, the whole photo is used, at the size at which pickline trains on it."""
 
 
 def write_windows(dataset: Dataset, root: Path, split: str) -> None:
@@ -65,7 +65,15 @@ def main(data: Path, out: Path, network: str = "yolo26n") -> None:
     write_windows(check, out, "val")
     spec = {"path": str(out), "train": "images/train", "val": "images/val", "names": list(learn.materials)}
     (out / "data.yaml").write_text(yaml.safe_dump(spec))
-    peer.train(data=out / "data.yaml", imgsz=384, epochs=100, project=out, name="train", cache=True, plots=False)
+    peer.train(
+        data=out / "data.yaml",
+        imgsz=384 if data.name in BELT_COLUMNS else 608,
+        epochs=100,
+        project=out,
+        name="train",
+        cache=True,
+        plots=False,
+    )
 
 
 if __name__ == "__main__":

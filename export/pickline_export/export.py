@@ -19,7 +19,7 @@ from pickline.vision.model import Model
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner, input_tensor
 from pickline.vision.runtime import installed
-from pickline_export.quantise import quantise
+from pickline_export.quantise import is_quantised, quantise
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def export_onnx(source: Path, data: Path, precision: str, out: Path) -> Card:
     """Exports a float ONNX file, pickline's or Ultralytics'."""
     model = Model.load(source)
     graph = onnx.load_from_string(model.onnx)
-    if any(node.op_type == "DequantizeLinear" for node in graph.graph.node):
+    if is_quantised(graph.graph):
         raise PicklineError(f"{source} is INT8 already. Export from the float model or its weights.")
     return export(graph, Runner(model, "onnxruntime"), data, precision, out)
 

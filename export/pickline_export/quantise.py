@@ -45,6 +45,10 @@ def quantise(model: onnx.ModelProto, tensors: Iterable[Image], runtime: str) -> 
         return onnx.load(target)
 
 
+def is_quantised(graph: onnx.GraphProto) -> bool:
+    return any(node.op_type == "DequantizeLinear" for node in graph.node)
+
+
 def decode_nodes(graph: onnx.GraphProto) -> list[str]:
     """The nodes behind the last learnt convolutions. One scale cannot serve both pixels and scores."""
     # The convolution that sums a box side's distribution has one filter, and belongs to the decode.

@@ -61,10 +61,12 @@ class Connection:
         self._version_5 = address.options.get("version") == "5"
         self._answered, self._closing = threading.Event(), threading.Event()
         self._lock = threading.RLock()
+        self._opening = contextlib.ExitStack()
         self.problem: str | None = f"{address} did not answer as an MQTT broker. Check the port and the scheme."
         try:
             self._client = self._new_client()
-            self._client.connect(address.place, address.port, KEEPALIVE_S)
+            with self._opening:
+                self._client.connect(address.place, address.port, KEEPALIVE_S)
         except ssl.SSLError as error:
             raise LinkError(f"{address}: TLS failed: {error}.\nCheck the port, ca_file and host name.") from error
         except (OSError, UnicodeError) as error:
@@ -109,7 +111,8 @@ class Connection:
             with contextlib.suppress(OSError, ValueError):  # a failed write on another thread closes the socket
                 if connection is None:
                     if not self._closing.wait(RECONNECT_S):
-                        self._client.reconnect()
+                        with self._opening:
+                            self._client.reconnect()
                     continue
                 if not (isinstance(connection, ssl.SSLSocket) and connection.pending()):
                     select.select([connection], [connection] * self._client.want_write(), [], POLL_S)
@@ -138,6 +141,8 @@ class Connection:
         return client
 
     def _on_socket_open(self, client: paho.Client, _: Any, connection: Any) -> None:
+        # From here until CONNECT is written, nothing else may write. Locking earlier would stall the line.
+        self._opening.enter_context(self._lock)
         # Nagle's algorithm holds the second of two quick messages back for up to 40 ms.
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 

@@ -1,6 +1,7 @@
 """Picks and outcomes over MQTT, under pickline/<line>/picker/<picker>/."""
 
 import threading
+import time
 from collections import deque
 
 from paho.mqtt.client import MQTTMessage
@@ -11,7 +12,7 @@ from pickline_bridge.inbox import REMEMBERED, Inbox
 from pickline_bridge.messages import Cancel, Outcome, Pick, PickerState, unix_ms
 
 CLOCK_TOLERANCE_MS = 50
-STATE_EVERY_S = 0.25
+STATE_EVERY_S, SILENT_AFTER_S = 0.25, 3.0
 
 
 def _root(line: str, picker: str) -> str:
@@ -23,13 +24,15 @@ class MqttLink:
         self._root = _root(line, picker)
         self._outcomes: deque[Outcome] = deque(maxlen=REMEMBERED)
         self._lags_ms: deque[float] = deque(maxlen=3)
+        self._heard_s = 0.0
         self._refusal: str | None = None
         handlers = {f"{self._root}/outcome": self._on_outcome, f"{self._root}/state": self._on_state}
         self._connection = Connection(address, handlers)
 
     @property
     def problem(self) -> str | None:
-        return self._connection.problem or self._refusal
+        silent = self._lags_ms and time.monotonic() - self._heard_s > SILENT_AFTER_S
+        return self._connection.problem or self._refusal or ("It has stopped publishing its state." if silent else None)
 
     def send(self, message: Pick | Cancel) -> bool:
         if isinstance(message, Cancel):
@@ -50,11 +53,13 @@ class MqttLink:
     def _on_state(self, message: MQTTMessage) -> None:
         state = parsed(PickerState, message)
         if state and state.unix_ms is not None and not message.retain:
+            self._heard_s = time.monotonic()
             self._lags_ms.append(unix_ms() - state.unix_ms)
         # A message can only be delayed, so the smallest recent lag is the nearest to the clocks' difference.
         lag_ms = min(self._lags_ms, default=0)
         if not message.payload:
             self._refusal = None  # the retained state was deleted
+            self._lags_ms.clear()
         elif state is None:
             self._refusal = 'Its state cannot be read. It should be like {"ready": true, "unix_ms": ...}.'
         elif not state.ready:

@@ -93,6 +93,7 @@ def test_a_picker_that_publishes_its_state_is_served_only_while_ready_and_on_tim
         robot.publish(f"{ROOT}/state", state)
         assert eventually(lambda problem=problem: problem in (link.problem or ""))
     assert eventually(lambda: robot.publish(f"{ROOT}/state", {"ready": True, "unix_ms": unix_ms()}) or not link.problem)
+    assert "stopped publishing" in eventually(lambda: link.problem)
 
 
 def test_garbage_on_the_outcome_topic_is_ignored(broker, closed):

@@ -180,3 +180,9 @@ def test_mask_images_come_back_pixel_for_pixel_with_their_holes(tmp_path, names,
     dataset = read_dataset(saved(tmp_path, files), "train")
     (photo,) = dataset.photos
     assert np.array_equal(classes_of(photo, dataset.materials), np.where(mask == 255, 1, mask))
+
+
+def test_labelled_and_empty_photos_are_each_held_out_in_the_same_share(tmp_path):
+    files = {f"{number}.jpg": PHOTO for number in range(120)} | {f"{number}.xml": VOC for number in range(20)}
+    _, check = hold_out(read_dataset(saved(tmp_path, files), "train"))
+    assert sorted(bool(photo.labels) for photo in check.photos) == [False] * 15 + [True] * 3

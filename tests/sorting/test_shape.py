@@ -55,6 +55,17 @@ def test_a_piece_under_another_is_buried_and_one_beside_it_is_not(on_top, buried
     assert shape_of(mask(corners(-20, -20, 20, 20)) & ~mask(on_top), mask(on_top), 1).buried == buried
 
 
+def test_a_piece_on_top_of_a_slab_is_not_buried():
+    own = mask(corners(-10, -10, 10, 10))
+    assert not shape_of(own, mask(corners(-40, -40, 40, 40)) & ~own, 1).buried
+
+
+def test_faint_boxes_and_parts_of_a_piece_are_not_its_neighbours():
+    boxes = np.array([[50, 0, 100, 60], [0, 0, 100, 60], [90, 0, 150, 60], [0, 0, 30, 30], [0, 50, 40, 90]], float)
+    scores = np.array([[0.6, 0], [0.9, 0], [0.6, 0], [0, 0.6], [0, 0.3]])
+    assert Detections(boxes, scores).around(1, 0.5).boxes.tolist() == boxes[[1, 2, 3]].tolist()
+
+
 def test_an_empty_mask_has_no_shape():
     assert shape_of(NOTHING, NOTHING, 1) is None
 
@@ -71,7 +82,7 @@ def test_the_shipped_segmenter_outlines_each_of_two_pieces_whose_boxes_overlap(s
     found = Detections(np.array([bounds(outline) for outline in outlines]), np.array(scores))
     outliner = Outliner(Runner(Model.load("segmenter"), "onnxruntime"), materials, 1.7)
     for index, outline in enumerate(outlines):
-        shape = outliner.shape(image, (400, 300), found, index)
+        shape = outliner.shape(image, (400, 300), found.around(index, 0.5))
         grasp = found.boxes[index].reshape(2, 2).mean(axis=0) + shape.grasp_mm
         assert shape.area_mm2 == pytest.approx(cv2.contourArea(outline), rel=0.15)
         assert cv2.pointPolygonTest(outline, grasp.tolist(), measureDist=True) > 8

@@ -136,3 +136,13 @@ def test_a_stock_ultralytics_export_runs(tmp_path, monkeypatch, layout, settings
     for runtime in installed():
         boxes = Runner(model, runtime).detect_photo(drawn_photo(0)[0], 1e-9).boxes
         assert 0 <= boxes.min() < boxes.max() <= 1024
+
+
+def test_a_run_is_not_resumed_on_changed_labels(run, drawn_photos):
+    labels = drawn_photos / "train/0.txt"
+    original = labels.read_text()
+    labels.write_text(original.split("\n", 1)[1])
+    try:
+        assert "the labels or the starting weights differed" in pickline(*options(drawn_photos, run)).stderr
+    finally:
+        labels.write_text(original)

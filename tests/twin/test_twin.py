@@ -57,3 +57,5 @@ def test_the_line_keeps_its_accuracy_on_the_real_photos(real_data):
     assert result["doubled"] == 0
     assert result["ghosts"] < 0.02 * 548
     assert result["error_p95_mm"] <= 5
+    assert result["grasp_on_piece"] >= 0.995 * result["found"]
+    assert result["angle_right"] >= 0.97 * result["elongated"] > 100

@@ -57,7 +57,7 @@ def compare(
 ) -> tuple[list[Row], list[list[str]]]:
     """The rows, and the same as a table of text. Both are saved in `out`, with a plot."""
     test = read_dataset(recipe["data"], "valid")
-    sources = {name: _source(name, options) for name in names}
+    sources = {name: _source(name, options, size) for name in names}
     if recipe["epochs"] and any(isinstance(source, Architecture) for source in sources.values()):
         _require_apart(read_dataset(recipe["data"], "train"), test)
     entries = {}
@@ -70,7 +70,11 @@ def compare(
             entries[name] = _of_weights(source, [source], test)
         else:
             known = source.card.parameters and source.card.gflops and (source.card.parameters, source.card.gflops)
-            entries[name] = _Entry([Runner(source, threads=threads)], [source], known or size_of_graph(source))
+            entries[name] = _Entry(
+                [Runner(source, threads=threads)],
+                forms_of(source, read_photo(test.photos[0].path)),
+                known or size_of_graph(source),
+            )
     log.info("Timing and measuring %d models", len(entries))
     times = latencies({name: entry.forms for name, entry in entries.items()}, size, threads)
     rows = [
@@ -85,9 +89,14 @@ def compare(
     return rows, _table(rows)
 
 
-def _source(name: str, options: dict[str, Any]) -> Architecture | Weights | Model:
+def _source(name: str, options: dict[str, Any], size: Size) -> Architecture | Weights | Model:
     if name in shipped_names() or name.lower().endswith(".onnx"):
-        return Model.load(name)
+        model = Model.load(name)
+        if (fixed := model.card.input_size) and fixed != size:
+            raise PicklineError(
+                f"{name} takes only {fixed[0]}x{fixed[1]}. Give that --size, or export it with dynamic=True."
+            )
+        return model
     return Weights.load(name) if "/" in name or "." in name else Architecture.named(name, **options)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import onnx
 
 from pickline.arrays import Image, Size
 from pickline.vision.geometry import resize
@@ -13,7 +14,7 @@ from pickline.vision.model import Model
 from pickline.vision.runner import Runner, input_tensor
 from pickline.vision.runtime import installed
 from pickline_export.export import described
-from pickline_export.quantise import quantise, smooth_activations
+from pickline_export.quantise import is_quantised, quantise, smooth_activations
 from pickline_train.handover import graph_of
 from pickline_train.weights import Weights
 
@@ -29,13 +30,15 @@ class Latency:
     precision: str
 
 
-def forms_of(weights: Weights, sample: Image) -> list[Model]:
+def forms_of(source: Weights | Model, sample: Image) -> list[Model]:
     """FP32 and INT8, for timing alone: the INT8 is calibrated on one picture."""
-    graph = graph_of(weights)
-    float_model = described(graph, weights.card)
+    graph = graph_of(source) if isinstance(source, Weights) else onnx.load_from_string(source.onnx)
+    float_model = described(graph, source.card)
+    if is_quantised(graph.graph):
+        return [float_model]
     tensors, card = (
-        [input_tensor(float_model, resize(sample, WINDOW))],
-        weights.card.model_copy(update={"precision": "int8"}),
+        [input_tensor(float_model, resize(sample, source.card.input_size or WINDOW))],
+        source.card.model_copy(update={"precision": "int8"}),
     )
     runtimes = installed() if smooth_activations(graph.graph) else installed()[:1]
     return [float_model, *(described(quantise(graph, tensors, runtime), card) for runtime in runtimes)]
@@ -52,7 +55,7 @@ def latencies(entries: Mapping[str, list[Model]], size: Size, threads: int | Non
     }
     for _ in range(ROUNDS):
         for (_, runner), seconds in times.items():
-            seconds += _timed(runner, resize(image, runner.card.input_size or size))
+            seconds += _timed(runner, image)
     results = [
         (name, Latency(round(1000 * statistics.median(seconds), 2), runner.runtime, runner.card.precision))
         for (name, runner), seconds in times.items()

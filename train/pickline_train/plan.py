@@ -33,6 +33,8 @@ class Plan(BaseModel):
     """With either budget, `init` is pruned to it, and then teaches the pruned network."""
     clean_labels: bool = False
     loss: Literal["focal", "weighted"] = "focal"
+    inputs: str = ""
+    """A digest of the labels and of `init`, so that a run is resumed only on what it began with."""
 
     @property
     def prunes(self) -> bool:

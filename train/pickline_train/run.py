@@ -1,5 +1,6 @@
 """Starts or resumes a training run."""
 
+import hashlib
 import json
 import logging
 from pathlib import Path
@@ -35,6 +36,11 @@ def train(
     if "init" in options:
         options["init"] = weights_file(options["init"]).resolve()
         source = Weights.load(options["init"])
+        if source.card.task != network["task"] and (network["task"], source.network.architecture.base) != (
+            "segment",
+            "yolov8n",
+        ):
+            raise PicklineError(f"A model to {network['task']} cannot start from {source.card.network}. Give another.")
         architecture = source.network.architecture.model_copy(update={"task": network["task"]})
         if differing := [name for name, value in network.items() if value not in (None, getattr(architecture, name))]:
             raise PicklineError(f"--{differing[0]} cannot change a trained {source.card.network}. Leave it out.")
@@ -47,10 +53,14 @@ def train(
 
 def carry_out(plan: Plan, folder: Path, device: str | None, threads: int | None) -> tuple[Path, Card]:
     """Returns the best weights' file and their card."""
+    dataset = read_dataset(plan.data, "train")
+    plan = plan.model_copy(update={"inputs": _digest(dataset, plan.init)})
     done, settings = _epochs_done(folder, plan), recipe(folder, plan, device)
-    if not done:
+    if done:
+        log.info("%s has done %d of its %d epochs already", folder, done, plan.epochs)
+    else:
         use_cpu_fully(threads)
-        _prepare(plan, folder, threads)
+        _prepare(plan, hold_out(dataset)[0], folder, threads)
     if done < plan.epochs:
         trainer = Trainer(overrides=settings)
         use_cpu_fully(threads)
@@ -59,10 +69,14 @@ def carry_out(plan: Plan, folder: Path, device: str | None, threads: int | None)
     return folder / WEIGHTS_FILE, Weights.load(folder / WEIGHTS_FILE).card
 
 
-def _prepare(plan: Plan, folder: Path, threads: int | None) -> None:
+def _digest(dataset: Dataset, init: Path | None) -> str:
+    labels = [(photo.path.name, [(label.material, label.box) for label in photo.labels]) for photo in dataset.photos]
+    return hashlib.sha256(json.dumps(labels).encode() + (init.read_bytes() if init else b"")).hexdigest()[:16]
+
+
+def _prepare(plan: Plan, learn: Dataset, folder: Path, threads: int | None) -> None:
     if (folder / WEIGHTS_FILE).exists() and not (folder / PLAN_FILE).exists():
         raise PicklineError(f"{folder} holds weights already. Give another --out.")
-    learn, _ = hold_out(read_dataset(plan.data, "train"))
     _check(learn, plan)
     starting_weights(plan, learn, threads).save(folder / START_FILE)
     if plan.clean_labels:
@@ -119,7 +133,11 @@ def _epochs_done(folder: Path, plan: Plan) -> int:
     if not (folder / STATE_FILE).exists():
         return 0
     earlier = Plan.model_validate_json((folder / PLAN_FILE).read_bytes())
-    if changed := [f"{name} was {value}" for name, value in earlier if value != getattr(plan, name)]:
+    if changed := [
+        f"{name} was {value}" if name != "inputs" else "the labels or the starting weights differed"
+        for name, value in earlier
+        if value != getattr(plan, name)
+    ]:
         raise PicklineError(
             f"{folder} holds a run with other settings: {'; '.join(changed)}.\n"
             "Give the same settings to resume it, or another --out to start a new one."

@@ -11,6 +11,7 @@ from ultralytics.nn.tasks import SemanticSegmentationModel, yaml_model_load
 from pickline_train.architecture import Architecture
 from pickline_train.cpu import in_bf16
 from pickline_train.detectors import DetectorNetwork, set_activation
+from pickline_train.pretrained import pretrained
 
 FINE_LAYER, COARSE_LAYER = 2, 15
 """FE-YOLO's features at a quarter of the picture's size, and at an eighth after the top-down neck."""
@@ -120,9 +121,7 @@ class LrAspp(SegmenterNetwork):
 
     def start_from_imagenet(self) -> None:
         """timm's MobileNetV3 has the same layers in the same order, and downloads from Hugging Face."""
-        import timm
-
-        trained = timm.create_model("mobilenetv3_large_100.ra_in1k", pretrained=True).state_dict().values()
+        trained = pretrained("mobilenetv3_large_100.ra_in1k").state_dict().values()
         own = self.stock.backbone.state_dict()
         self.stock.backbone.load_state_dict(dict(zip(own, trained, strict=False)))
 

@@ -1,6 +1,7 @@
 """The weights that a training run starts from: new, carried over from another model, or pruned."""
 
 import itertools
+import logging
 import statistics
 
 import torch
@@ -15,6 +16,8 @@ from pickline_train.scenes import Scenes
 from pickline_train.segmenters import COARSE_LAYER, LightSegmenter, LrAspp
 from pickline_train.unfold import resize_to
 from pickline_train.weights import Network, Weights, build, size_of
+
+log = logging.getLogger(__name__)
 
 
 def starting_weights(plan: Plan, learn: Dataset, threads: int | None) -> Weights:
@@ -32,7 +35,7 @@ def starting_weights(plan: Plan, learn: Dataset, threads: int | None) -> Weights
     if plan.init:
         source = Weights.load(plan.init)
         _carry_over(source, network, learn.materials)
-        card = _with_the_history_of(source.card, card)
+        card = _with_the_history_of(source.card, card, plan.prunes)
         if plan.prunes:
             _prune(Weights(network, card), source.card, plan, learn, threads)
     elif isinstance(network, LrAspp):
@@ -42,21 +45,22 @@ def starting_weights(plan: Plan, learn: Dataset, threads: int | None) -> Weights
     return Weights(network, card.model_copy(update=sizes))
 
 
-def _with_the_history_of(source: Card, card: Card) -> Card:
+def _with_the_history_of(source: Card, card: Card, same_photos: bool) -> Card:
     """Credit follows the weights. The scale does too, but only while the photos are the same."""
     (own,), update = card.training_data, dict[str, object]()
     same = [data for data in source.training_data if (data.name, data.photos) == (own.name, own.photos)]
-    if same and source.mm_per_px and not card.mm_per_px:
-        update["mm_per_px"] = round(source.mm_per_px * source.photo_side / card.photo_side, 4)
+    if source.mm_per_px and not card.mm_per_px:
+        if same or same_photos:
+            update["mm_per_px"] = round(source.mm_per_px * source.photo_side / card.photo_side, 4)
+        else:
+            log.warning("These photos' scale is unknown, so the new model will have none. See --photo-mm-per-px.")
     others = [data for data in source.training_data if data not in same]
     return card.model_copy(update=update | {"training_data": (*others, same[0] if same and not own.credit else own)})
 
 
 def _carry_over(source: Weights, network: Network, materials: tuple[str, ...]) -> None:
     tensors = source.network.state_dict()
-    if source.card.task != network.architecture.task:
-        if not isinstance(network, LightSegmenter):
-            raise PicklineError(f"A {network.architecture} cannot start from a {source.card.network}.")
+    if isinstance(network, LightSegmenter) and source.card.task == "detect":
         features = {name: each for name, each in tensors.items() if int(name.split(".")[1]) <= COARSE_LAYER}
         resize_to(network, features)
         network.load_state_dict(features, strict=False)

@@ -12,6 +12,7 @@ from pickline.datasets.labels import Dataset
 from pickline.errors import PicklineError
 from pickline.photos import read_photo
 from pickline.vision.geometry import framing, warp
+from pickline_train.pretrained import pretrained
 
 log = logging.getLogger(__name__)
 
@@ -61,12 +62,7 @@ def relabelled(dataset: Dataset, changes: list[Change]) -> Dataset:
 
 @torch.no_grad()
 def _features(dataset: Dataset) -> Floats:
-    import timm
-
-    try:
-        network = timm.create_model(FEATURES, pretrained=True, img_size=SIDE).eval()
-    except OSError as error:
-        raise PicklineError(f"--clean-labels cannot fetch {FEATURES} from Hugging Face: {error}") from error
+    network = pretrained(FEATURES, img_size=SIDE)
     rows = []
     for photo in dataset.photos:
         image = read_photo(photo.path)

@@ -142,7 +142,8 @@ class Line:
 
     def _outline(self, seen: Sighting) -> Shape | None:
         assert self._eyes.outliner
-        shape = self._eyes.outliner.shape(seen.look.image, self._window.size_mm, seen.look.detections, seen.index)
+        found = seen.look.detections.around(seen.index, self._setting.min_score)
+        shape = self._eyes.outliner.shape(seen.look.image, self._window.size_mm, found)
         self._lap("outline")
         return shape
 

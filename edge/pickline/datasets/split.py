@@ -11,11 +11,12 @@ HELD_OUT_SHARE = 0.15
 
 def hold_out(dataset: Dataset) -> tuple[Dataset, Dataset]:
     """The photos to learn from and those to check on. The choice depends on file names alone."""
-    originals = list(dict.fromkeys(map(_original, sorted(dataset.photos, key=_rank))))
-    if len(originals) < 2:
-        raise PicklineError(f"Training needs at least 2 photos, as some are held out; found {len(originals)}.")
-    held = set(originals[: max(1, round(HELD_OUT_SHARE * len(originals)))])
-    ranked = sorted(dataset.photos, key=_rank)
+    ranked = sorted(dataset.photos, key=lambda photo: hashlib.sha256(_original(photo).encode()).digest())
+    labelled = list(dict.fromkeys(_original(photo) for photo in ranked if photo.labels))
+    empty = list(dict.fromkeys(_original(photo) for photo in ranked if not photo.labels))
+    if len(labelled) < 2:
+        raise PicklineError(f"Training needs at least 2 labelled photos, as some are held out; found {len(labelled)}.")
+    held = {*labelled[: max(1, round(HELD_OUT_SHARE * len(labelled)))], *empty[: round(HELD_OUT_SHARE * len(empty))]}
     learn, check = (tuple(p for p in ranked if (_original(p) in held) == side) for side in (False, True))
     return replace(dataset, photos=learn), replace(dataset, photos=check)
 
@@ -23,8 +24,3 @@ def hold_out(dataset: Dataset) -> tuple[Dataset, Dataset]:
 def _original(photo: Photo) -> str:
     """Roboflow names the altered copies of a photo NAME.rf.HASH.jpg, and they must stay on one side."""
     return photo.path.name.split(".rf.")[0]
-
-
-def _rank(photo: Photo) -> tuple[bool, bytes]:
-    # Photos with pieces come first, so that a set rich in negatives still has something to check on.
-    return not photo.labels, hashlib.sha256(_original(photo).encode()).digest()

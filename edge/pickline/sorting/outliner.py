@@ -25,44 +25,40 @@ class Outliner:
         self._segmenter, self._mm_per_px = segmenter, segmenter.card.mm_per_px or mm_per_px
         self.side = STRIDE * min(max(2, round(TILE_MM / self._mm_per_px / STRIDE)), 10)
         numbers = {name.casefold(): number for number, name in enumerate(segmenter.card.materials, 1)}
-        self._classes = [numbers.get(name.casefold(), 0) for name in materials]
+        self._classes = np.array([numbers.get(name.casefold(), 0) for name in materials])
         self._centres = np.arange(self.side, dtype=np.float32) + 0.5
 
     def knows(self, material: str) -> bool:
         return material.casefold() in map(str.casefold, self._segmenter.card.materials)
 
-    def shape(self, image: Image, size_mm: tuple[float, float], found: Detections, index: int) -> Shape | None:
-        """Of one of the pieces `found` in a picture of this size, whose boxes are in millimetres."""
-        box, side = found.boxes[index], self.side
+    def shape(self, image: Image, size_mm: tuple[float, float], found: Detections) -> Shape | None:
+        """Of the first of the pieces `found` in a picture of this size, whose boxes are in millimetres."""
+        box, side = found.boxes[0], self.side
         mm_per_px = max(self._mm_per_px, ROOM * float((box[2:] - box[:2]).max()) / side)
         to_tile = framing(box.tolist(), side, 1 / mm_per_px)
         to_mm = scaling(size_mm[0] / image.shape[1], size_mm[1] / image.shape[0])
         logits = self._segmenter.run(warp(image, to_tile @ to_mm, (side, side), PADDING))
         classes = classes_in(logits, (side, side), (side, side))
         boxes = found.boxes / mm_per_px + np.tile(to_tile[:2, 2], 2)
-        own = self._own(classes, boxes, found, index)
-        shape = shape_of(
-            own.view(np.uint8), ((classes > 0) & ~own & self._beyond(boxes, index)).view(np.uint8), mm_per_px
-        )
+        own = self._own(classes, boxes, found)
+        shape = shape_of(own.view(np.uint8), ((classes > 0) & ~own & self._beyond(boxes)).view(np.uint8), mm_per_px)
         return shape if shape and shape.area_mm2 > LEAST_FILL * math.prod(box[2:] - box[:2]) else None
 
-    def _own(self, classes: Image, boxes: Floats, found: Detections, index: int) -> Image:
+    def _own(self, classes: Image, boxes: Floats, found: Detections) -> Image:
         """Where boxes overlap, a pixel goes to the piece of its material, and else to the one that it is deeper in."""
-        own, materials = (classes > 0) & self._inside(boxes[index], SPILL_PX), found.materials
-        for other in np.flatnonzero(overlaps(boxes[index : index + 1], boxes)[0] > 0).tolist():
-            if other != index:
-                theirs = self._remoteness(boxes[other]) < self._remoteness(boxes[index])
-                mine, its = self._classes[materials[index]], self._classes[materials[other]]
-                if mine != its:
-                    theirs = (classes == its) | (theirs & (classes != mine))
-                own &= ~(theirs & self._inside(boxes[other], 0))
+        own, numbers = (classes > 0) & self._inside(boxes[0], SPILL_PX), self._classes[found.materials]
+        for other in np.flatnonzero(overlaps(boxes[:1], boxes)[0])[1:].tolist():
+            theirs = self._remoteness(boxes[other]) < self._remoteness(boxes[0])
+            if numbers[0] != numbers[other]:
+                theirs = (classes == numbers[other]) | (theirs & (classes != numbers[0]))
+            own &= ~(theirs & self._inside(boxes[other], 0))
         return np.asarray(own)
 
-    def _beyond(self, boxes: Floats, index: int) -> Image:
+    def _beyond(self, boxes: Floats) -> Image:
         """Leaves out the piece's own fringe, where it overhangs its box and is in no other."""
-        fringe = self._inside(boxes[index], 3 * SPILL_PX)
-        for other in np.flatnonzero(overlaps(np.array([[0, 0, self.side, self.side]]), boxes)[0] > 0).tolist():
-            fringe &= other == index or ~self._inside(boxes[other], 0)
+        fringe = self._inside(boxes[0], 3 * SPILL_PX)
+        for box in boxes[1:][overlaps(np.array([[0, 0, self.side, self.side]]), boxes[1:])[0] > 0]:
+            fringe &= ~self._inside(box, 0)
         return ~fringe
 
     def _inside(self, box: Floats, spill: float) -> Image:

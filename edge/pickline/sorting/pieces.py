@@ -13,6 +13,7 @@ from pickline.sorting.matching import LEAST_IOU, overlap_in_common_view, roll_li
 from pickline.sorting.piece import Piece, Want
 from pickline.sorting.shape import Shape
 from pickline.sorting.track import Sighting, Track, Viewpoint
+from pickline.vision.detections import NESTED, SURE
 from pickline.vision.geometry import areas, best_pairs, overlaps
 
 EDGE_MM = 5.0
@@ -21,8 +22,6 @@ FAINT_SHARE = 0.5
 """Of the threshold. A look counts down to this, since the other looks can bear it out."""
 ALIKE_IOU = 0.55
 """A box that overlaps a reported piece by more than this is that piece again."""
-NESTED, SURE = 0.3, 0.7
-"""A box with a score under SURE, which shares this much with a surer one of its material, is a part of that piece."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +69,8 @@ class Pieces:
         look = self._latest
         for track in self._tracks if look and self._setting.outline else ():
             seen = track.sightings[-1]
-            if seen.look is look and track.verdict is None and seen.tail + seen.front > look.last_from_mm:
+            plain = seen.look is look and seen.presence >= self._min_score
+            if plain and track.verdict is None and seen.tail + seen.front > look.last_from_mm:
                 self._outline(track, self._setting.materials[track.vote()[0]])
 
     def remaining(self) -> list[Piece]:
@@ -138,9 +138,9 @@ class Pieces:
         assert self._latest
         self._reported += 1
         camera, (index, score) = self._setting.camera, track.vote()
-        (tail, y0, front, y1), swell = track.locate(camera)
+        (tail, y0, front, y1), swell, moved_unseen = track.locate(camera)
         material, want = self._setting.materials[index], self._setting.recipe.get(self._setting.materials[index])
-        outlined = self._outline(track, material)
+        outlined = None if moved_unseen else self._outline(track, material)
         shape = outlined.shrunk(swell or 1) if outlined else Shape.of_box(front - tail, y1 - y0)
         return Piece(
             id=f"{self.run_id}-{self._reported}",

@@ -13,8 +13,9 @@ BOX_FILL = 0.65
 WELL_INSIDE = 0.7
 """A grasp point is at least this share of the greatest possible distance from the outline."""
 MOST_CLEARANCE_MM = 30.0
-BURIED_HULL, BURIED_RIM = 0.2, 0.65
-"""A piece is buried if others fill this share of its convex hull, or touch this share of its rim."""
+BURIED_HULL, BITTEN_HULL, BURIED_RIM = 0.2, 0.08, 0.65
+"""Buried: others fill the first share of its convex hull, or the second while they touch the third of its rim.
+The rim alone proves nothing, since a piece on top of a slab is touched all round."""
 OUTLINE_TOLERANCE_MM = 1.5
 
 
@@ -87,4 +88,6 @@ def _among(rim: Image, others: Image) -> tuple[float, bool]:
     gaps = cv2.distanceTransform(1 - others, cv2.DIST_L2, 3)[rim[:, 0, 1], rim[:, 0, 0]] - 1
     hull = cv2.fillConvexPoly(np.zeros_like(others), cv2.convexHull(rim), (1,))
     covered = np.count_nonzero(hull & others) / np.count_nonzero(hull)
-    return max(float(gaps.min()), 0), bool(covered > BURIED_HULL or np.mean(gaps < 1) > BURIED_RIM)
+    return max(float(gaps.min()), 0), bool(
+        covered > BURIED_HULL or (covered > BITTEN_HULL and np.mean(gaps < 1) > BURIED_RIM)
+    )

@@ -101,11 +101,11 @@ class Track:
         seen = next((sighting for sighting in reversed(self.sightings) if sighting.whole), None)
         return None if seen and self.outlined and _lies_alike(seen, self.outlined[0]) else seen
 
-    def locate(self, camera: Viewpoint) -> tuple[Box, float | None]:
-        """The piece's box on the belt, free of parallax, and how much that had swollen it, if the looks reveal it."""
+    def locate(self, camera: Viewpoint) -> tuple[Box, float | None, bool]:
+        """Its box on the belt, free of parallax; how much that swelled it; and if it has rolled since it showed whole."""
         whole = [sighting for sighting in self.sightings if sighting.whole]
         if not whole:
-            return self.box, None
+            return self.box, None, False
         swell = _swell(whole, camera) or _swell(whole[:-1], camera)
         boxes = [_on_belt(sighting, camera, swell or 1) for sighting in whole]
         steady = [box for box in boxes if max(abs(a - b) for a, b in zip(box, boxes[-1], strict=True)) < ROLLED_MM]
@@ -115,8 +115,8 @@ class Track:
             part = _on_belt(self.sightings[-1], camera, swell or 1)
             along, across = part[0] - tail, min(part[1] - y0, 0) + max(part[3] - y1, 0)
             if max(abs(along), abs(across)) > ROLLED_MM:
-                return (tail + along, y0 + across, front + along, y1 + across), swell
-        return (tail, y0, front, y1), swell
+                return (tail + along, y0 + across, front + along, y1 + across), swell, True
+        return (tail, y0, front, y1), swell, False
 
 
 def _on_belt(seen: Sighting, camera: Viewpoint | None = None, swell: float = 1) -> Box:

@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Ints
-from pickline.vision.geometry import ious
+from pickline.vision.geometry import areas, ious, overlaps
 
 SAME_PIECE_IOU = 0.6
 """Boxes that overlap more than this show one piece, whatever materials they name."""
+NESTED, SURE = 0.3, 0.7
+"""A box with a score under SURE, which shares this much with a surer one of its material, is a part of that piece."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,6 +37,15 @@ class Detections:
     def above(self, min_score: float) -> "Detections":
         keep = self.best_scores >= min_score
         return Detections(self.boxes[keep], self.scores[keep])
+
+    def around(self, index: int, min_score: float) -> "Detections":
+        """One piece, first, and then the other plain ones: no faint box, and no part of that piece."""
+        own, best = self.boxes[index : index + 1], self.best_scores
+        nested = overlaps(own, self.boxes)[0] > NESTED * np.minimum(areas(own), areas(self.boxes))
+        others = (best >= min_score) & ~(nested & (self.materials == self.materials[index]) & (best < SURE))
+        others[index] = False
+        rows = [index, *np.flatnonzero(others).tolist()]
+        return Detections(self.boxes[rows], self.scores[rows])
 
     def rescaled(self, size: tuple[float, float], to: tuple[float, float]) -> "Detections":
         """From a picture of `size` to one of size `to`. What lies in the padding is cut off."""

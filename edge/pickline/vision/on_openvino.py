@@ -1,15 +1,10 @@
 """Runs a model on OpenVINO's CPU plugin."""
 
-import sys
+import openvino
 
 from pickline.arrays import Floats, Image
 from pickline.vision.model import Model
 from pickline.vision.runtime import Network
-
-# Importing openvino reports the import to its maker, unless this package cannot be imported.
-sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-
-import openvino  # noqa: E402
 
 
 def load(model: Model, shape: tuple[int, ...], threads: int) -> Network:

@@ -1,0 +1,16 @@
+"""Pretrained networks from timm: the only thing that pickline downloads, and only when asked to."""
+
+import os
+from typing import Any
+
+from pickline.errors import PicklineError
+
+
+def pretrained(name: str, **options: Any) -> Any:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import timm
+
+    try:
+        return timm.create_model(name, pretrained=True, **options).eval()
+    except OSError as error:
+        raise PicklineError(f"Cannot fetch timm/{name} from huggingface.co: {error}\nCheck the network.") from error
