@@ -102,7 +102,7 @@ class Track:
         return None if seen and self.outlined and _lies_alike(seen, self.outlined[0]) else seen
 
     def locate(self, camera: Viewpoint) -> tuple[Box, float | None, bool]:
-        """Its box on the belt, free of parallax; how much that swelled it; and if it has rolled since it showed whole."""
+        """Its box on the belt, free of parallax; how much that swelled it; and if it rolled since last seen whole."""
         whole = [sighting for sighting in self.sightings if sighting.whole]
         if not whole:
             return self.box, None, False
