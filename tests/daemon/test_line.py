@@ -161,3 +161,13 @@ def test_a_small_piece_on_a_slab_is_a_piece_of_its_own():
         "brick",
         "concrete",
     ]
+
+
+@pytest.mark.parametrize(("part", "scores"), [([0, 0, -35, 0], [0, 0, 0.5]), ([0, 0, -29, 0], [0, 0.5, 0])])
+def test_a_doubtful_box_on_part_of_a_piece_is_that_piece(part, scores):
+    def with_a_part(_, found):
+        whole = found.boxes[found.boxes[:, 2] - found.boxes[:, 0] > 55]
+        return Detections(np.vstack([found.boxes, whole + part]), np.vstack([found.scores, *[scores] * len(whole)]))
+
+    result = run(Painter(Drive.steady(600), [block(100)]), 2, detector=ColourDetector(with_a_part), speed_mm_s=600)
+    assert result.each_once(), result.score

@@ -22,6 +22,8 @@ FAINT_SHARE = 0.5
 """Of the threshold. A look counts down to this, since the other looks can bear it out."""
 ALIKE_IOU = 0.55
 """A box that overlaps a reported piece by more than this is that piece again."""
+DOUBTFUL_IOU = 0.4
+"""So is a doubtful box that overlaps a surer one by this, whatever it names: brick often has mortar on it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,11 +121,10 @@ class Pieces:
         ready.sort(key=lambda track: -track.presence)
         own, others = (np.array([track.box for track in each]) for each in (ready, self._tracks))
         shared, sizes = overlaps(own, others), (areas(own)[:, None], areas(others))
-        alike, nested = shared > ALIKE_IOU * (sizes[0] + sizes[1] - shared), shared > NESTED * np.minimum(*sizes)
-        for row, track in enumerate(ready):
-            double = any(other.verdict == "piece" for other in compress(self._tracks, alike[row])) or any(
-                _is_part(track, other) for other in compress(self._tracks, nested[row]) if other is not track
-            )
+        ious, nested = shared / (sizes[0] + sizes[1] - shared), shared > NESTED * np.minimum(*sizes)
+        for track, row, overlapping in zip(ready, ious.tolist(), nested.tolist(), strict=True):
+            rivals = compress(zip(self._tracks, row, strict=True), overlapping)
+            double = any(other is not track and _doubles(track, other, iou) for other, iou in rivals)
             track.verdict = "double" if double else "piece"
         ready.sort(key=lambda track: -(track.box[0] + track.box[2]))
         return [self._piece(track) for track in ready if track.verdict == "piece"]
@@ -160,8 +161,10 @@ class Pieces:
         )
 
 
-def _is_part(track: Track, other: Track) -> bool:
+def _doubles(track: Track, other: Track, iou: float) -> bool:
+    """Whether a track shows the same piece as one that it is nested with."""
+    if other.verdict == "piece" and iou > ALIKE_IOU:
+        return True
     (material, score), (its_material, its_score) = track.vote(), other.vote()
-    return (
-        other.presence > 0 and other.verdict != "double" and material == its_material and score < min(its_score, SURE)
-    )
+    doubtful = other.presence > 0 and other.verdict != "double" and score < min(its_score, SURE)
+    return doubtful and (material == its_material or iou > DOUBTFUL_IOU)
