@@ -90,7 +90,9 @@ class Gauge:
         """Nothing has moved, or, for a hand over the belt, at least two of the pieces and most of them have not."""
         changes = glance.changes_from(earlier)
         boxes = np.maximum(witnesses.boxes_mm * self._per_mm + (-1, -1, 2, 2), 0).astype(int).tolist()
-        stayed = sum(glance.plain[y0:y1, x0:x1].any() and not changes[y0:y1, x0:x1].any() for x0, y0, x1, y1 in boxes)
+        stayed: int = sum(
+            1 for x0, y0, x1, y1 in boxes if glance.plain[y0:y1, x0:x1].any() and not changes[y0:y1, x0:x1].any()
+        )
         return int(np.count_nonzero(changes)) <= CHANGED_PIXELS or stayed >= max(2, len(boxes) / 2 + 0.5)
 
     def _place(self, now: _Mark, before: _Mark, at_rest: bool) -> Evidence:

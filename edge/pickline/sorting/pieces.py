@@ -72,7 +72,7 @@ class Pieces:
         for track in self._tracks if look and self._setting.outline else ():
             seen = track.sightings[-1]
             plain = seen.look is look and seen.presence >= self._min_score
-            if plain and track.verdict is None and seen.tail + seen.front > look.last_from_mm:
+            if plain and track.verdict is None and seen.tail + seen.front > seen.look.last_from_mm:
                 self._outline(track, self._setting.materials[track.vote()[0]])
 
     def remaining(self) -> list[Piece]:
