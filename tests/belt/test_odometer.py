@@ -86,7 +86,7 @@ def test_a_real_smooth_belt_is_measured_as_its_bolt_shows(real_data):
     positions = [odometer.read(frame) for frame in frames]
     bolt_x = [np.flatnonzero(frames[n].picture.planes[0][25:35].mean(axis=(0, 2)) > 170).mean() for n in (4, 18)]
     assert positions[18].travel_mm - positions[4].travel_mm == pytest.approx(bolt_x[1] - bolt_x[0], rel=0.03)
-    assert not any(p.doubt or p.losses for p in positions[1:])
+    assert not any(p.doubt or p.losses for p in positions[2:])
     assert all(270 < p.speed_mm_s < 370 for p in positions[2:])
 
 

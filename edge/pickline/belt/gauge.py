@@ -129,7 +129,9 @@ class Gauge:
             return None
 
         expected = (now.travel_mm - before.travel_mm) / self._column_mm
-        if (found := confirmed(now.travel_mm, following=bool(self._recent))) or abs(expected) >= MOST_SHIFT:
+        if (found := confirmed(now.travel_mm, following=bool(self._recent and self.speed_mm_s))) or abs(
+            expected
+        ) >= MOST_SHIFT:
             return found
         peak = pairs[before].anywhere(expected)
         return confirmed(before.travel_mm + (peak.shift if peak else 0) * self._column_mm, following=False)

@@ -85,7 +85,9 @@ class Comparison:
     def anywhere(self, expected: float) -> Peak | None:
         """The match, if the pictures show one beyond doubt. `expected` settles a tie."""
         for peaks in self._levels(expected):
-            if rivals := [peak for peak in peaks if peak.sure and peak.share >= RIVAL_SHARE]:
+            # No belt turns round from one glance to the next.
+            possible = [peak for peak in peaks if abs(expected) < NEAR or peak.shift * expected > 0]
+            if rivals := [peak for peak in possible if peak.sure and peak.share >= RIVAL_SHARE]:
                 return min(rivals, key=lambda peak: abs(peak.shift - expected))
         return None
 
@@ -122,14 +124,17 @@ class Comparison:
         energies = [total[start + _OVERLAPS] - total[start] for total, start in zip(sums, starts, strict=True)]
         floor = LEAST_PLAIN_PIXELS * (2 * FAINT) ** 2
         agreement = _correlate(before, after) / np.sqrt((energies[0] + floor) * (energies[1] + floor))
-        return _peaks(agreement, LEAST_AGREEMENT, LEAST_AGREEMENT, False)
+        least = np.full_like(agreement, LEAST_AGREEMENT)
+        return _peaks(agreement, least, least, on_grain=False)
 
 
 def _significant(before: Floats, after: Floats, on_grain: bool) -> list[Peak]:
     match = _correlate(before, after) / np.sqrt(_OVERLAPS)
     others = abs(match[_USABLE])
     noise = max(1.4826 * np.partition(others, len(others) // 2)[len(others) // 2], 1)
-    return _peaks(match, LIKELY * noise, SURE * noise, on_grain)
+    # Noise lets a little of what stands still through, and that matches as well backwards as forwards.
+    mirrored = np.maximum(match[::-1], 0)
+    return _peaks(match, LIKELY * noise + mirrored, SURE * noise + mirrored, on_grain)
 
 
 def _moved(before: Floats, after: Floats) -> tuple[Floats, Floats]:
@@ -147,12 +152,12 @@ def _correlate(before: Floats, after: Floats) -> Floats:
     return np.asarray(cv2.idft(summed, flags=cv2.DFT_ROWS | cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)[0, _SHIFTS])
 
 
-def _peaks(match: Floats, least: float, sure: float, on_grain: bool) -> list[Peak]:
+def _peaks(match: Floats, least: Floats, sure: Floats, on_grain: bool) -> list[Peak]:
     inner, highest = match[1:-1], match[_USABLE].max()
-    tops = _USABLE[1:-1] & (inner >= max(least, highest / 4)) & (inner > match[:-2]) & (inner >= match[2:])
+    tops = _USABLE[1:-1] & (inner >= np.maximum(least[1:-1], highest / 4)) & (inner > match[:-2]) & (inner >= match[2:])
     peaks = []
     for index in np.flatnonzero(tops).tolist():
         left, top, right = match[index : index + 3].tolist()
         between = (right - left) / (4 * top - 2 * left - 2 * right)
-        peaks.append(Peak(index + 1 - MOST_SHIFT + between, top / highest, bool(top >= sure), on_grain))
+        peaks.append(Peak(index + 1 - MOST_SHIFT + between, top / highest, bool(top >= sure[index + 1]), on_grain))
     return peaks

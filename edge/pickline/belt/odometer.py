@@ -50,12 +50,14 @@ class Odometer:
         self._read_every_mm = READ_EVERY * window.length_mm
         self._agreed, self._lost = set_mm_s is not None, set_mm_s is None
         self._slip_mm = self._blind_mm = 0.0
+        self._missed_pieces = False
         self._running_mm_s = set_mm_s or 0.0
         self.position: Position | None = None
 
     def due(self, time_s: float, frame_s: float) -> bool:
         """Whether the next frame, `frame_s` on, would come too late for the next reading."""
-        if self.position is None:
+        # Readings at an even pace can miss evenly spaced pieces every time, as a stroboscope does.
+        if self.position is None or self._missed_pieces:
             return True
         gap_s = time_s + frame_s * 0.99 - self.position.time_s
         # Until it is first measured, the belt may run at any speed.
@@ -68,6 +70,7 @@ class Odometer:
         if self._set_mm_s and self._agreed:
             self._gauge.speed_mm_s = self._trimmed_mm_s
         evidence = self._gauge.update(frame, witnesses)
+        self._missed_pieces = evidence is Evidence.NONE and witnesses is not None
         seen_mm = self._gauge.travel_mm - gauge_mm
         moved_mm, speed = self._reconcile(seen_mm, elapsed_s)
         self._trim(seen_mm, elapsed_s, evidence)
