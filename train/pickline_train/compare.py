@@ -175,7 +175,11 @@ def _plot(rows: list[Row], size: Size) -> Figure:
         if row["accuracy"] or not any(other["accuracy"] for other in rows):
             axes.errorbar(row["ms"], point["mean"], point["error"], fmt="o", capsize=3, label=plain(row["model"]))
             measures.add(measure)
-    axes.set(xlabel=f"ms at {size[0]}x{size[1]}, the model alone", ylabel=" or ".join(sorted(measures)), xlim=(0, None))
+    axes.set(
+        xlabel=f"ms at {size[0]}x{size[1]}, the model alone",
+        ylabel=" or ".join(sorted(measures)),
+        xlim=(0, 1.1 * max(row["ms"] for row in rows)),
+    )
     axes.grid(alpha=0.3)
     axes.legend()
     return figure
