@@ -34,7 +34,7 @@ def bench(config: Config, live_seconds: float) -> dict[str, Any]:
                     with meter.decoding():
                         frame = source.read(TICK_S)
                     if frame:
-                        watch.begin(frame)
+                        watch.begin(max(frame.decoded_s, ready_s))  # the first frame waited while the models loaded
                     daemon.step(frame)
             cpu_s, status = meter.working_s(), daemon.status()
             travel_mm = status["travel_mm"]

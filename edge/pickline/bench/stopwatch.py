@@ -4,8 +4,6 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pickline.camera.frame import Frame
-
 
 class Stopwatch:
     def __init__(self) -> None:
@@ -14,8 +12,8 @@ class Stopwatch:
         self._decoded_s = self._lap_s = self._planning_s = 0.0
         self._to_piece_s: dict[str, float] = {}
 
-    def begin(self, frame: Frame) -> None:
-        self._decoded_s = self._lap_s = frame.decoded_s
+    def begin(self, decoded_s: float) -> None:
+        self._decoded_s = self._lap_s = decoded_s
 
     def lap(self, stage: str, pieces: Sequence[str] = ()) -> None:
         """The time for which the planner holds a piece, between its look and its order, is left out."""
