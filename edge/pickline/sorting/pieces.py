@@ -13,8 +13,8 @@ from pickline.sorting.matching import LEAST_IOU, overlap_in_common_view, roll_li
 from pickline.sorting.piece import Piece, Want
 from pickline.sorting.shape import Shape
 from pickline.sorting.track import Sighting, Track, Viewpoint
-from pickline.vision.detections import NESTED, SURE
-from pickline.vision.geometry import areas, best_pairs, overlaps
+from pickline.vision.detections import SURE, nested
+from pickline.vision.geometry import best_pairs, ious
 
 EDGE_MM = 5.0
 """A box that ends this near the window's edge is taken to be cut by it."""
@@ -54,7 +54,6 @@ class Pieces:
         self._absorb(look)
         self._latest = look
         # A piece longer than the window waits for its tail, unless that went by unseen.
-        gone_mm = -look.travel_mm + self._length_mm
         pieces = self._report(
             [
                 track
@@ -63,6 +62,7 @@ class Pieces:
                 and (not track.tail_unseen or track.box[0] + look.travel_mm > look.last_from_mm)
             ]
         )
+        gone_mm = self._length_mm - look.travel_mm
         self._tracks = [track for track in self._tracks if track.box[0] < gone_mm + self._length_mm / 3]
         return pieces
 
@@ -120,9 +120,9 @@ class Pieces:
             return []
         ready.sort(key=lambda track: -track.presence)
         own, others = (np.array([track.box for track in each]) for each in (ready, self._tracks))
-        shared, sizes = overlaps(own, others), (areas(own)[:, None], areas(others))
-        ious, nested = shared / (sizes[0] + sizes[1] - shared), shared > NESTED * np.minimum(*sizes)
-        for track, row, overlapping in zip(ready, ious.tolist(), nested.tolist(), strict=True):
+        for track, row, overlapping in zip(
+            ready, ious(own, others).tolist(), nested(own, others).tolist(), strict=True
+        ):
             rivals = compress(zip(self._tracks, row, strict=True), overlapping)
             double = any(other is not track and _doubles(track, other, iou) for other, iou in rivals)
             track.verdict = "double" if double else "piece"

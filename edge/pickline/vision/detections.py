@@ -40,9 +40,8 @@ class Detections:
 
     def around(self, index: int, min_score: float) -> "Detections":
         """One piece, first, and then the other plain ones: no faint box, and no part of that piece."""
-        own, best = self.boxes[index : index + 1], self.best_scores
-        nested = overlaps(own, self.boxes)[0] > NESTED * np.minimum(areas(own), areas(self.boxes))
-        others = (best >= min_score) & ~(nested & (self.materials == self.materials[index]) & (best < SURE))
+        best, inside = self.best_scores, nested(self.boxes[index : index + 1], self.boxes)[0]
+        others = (best >= min_score) & ~(inside & (self.materials == self.materials[index]) & (best < SURE))
         others[index] = False
         rows = [index, *np.flatnonzero(others).tolist()]
         return Detections(self.boxes[rows], self.scores[rows])
@@ -52,6 +51,11 @@ class Detections:
         boxes = np.clip(self.boxes, 0, size * 2) * np.divide(to * 2, size * 2)
         keep = (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
         return Detections(boxes[keep], self.scores[keep])
+
+
+def nested(boxes: Floats, others: Floats) -> Floats:
+    """For each box and each other, whether they share over NESTED of the smaller one."""
+    return np.asarray(overlaps(boxes, others) > NESTED * np.minimum(areas(boxes)[:, None], areas(others)))
 
 
 def from_anchors(output: Floats, min_score: float) -> Detections:

@@ -21,11 +21,15 @@ class Predictor(ABC):
     def run(self, image: Image) -> Floats:
         """The output for a BGR picture that is at the model's scale already."""
 
+    def run_photo(self, image: Image) -> tuple[Floats, Size]:
+        """The output for a photo of any size, and the size at which the model saw it."""
+        size = self.card.size_for_photo((image.shape[1], image.shape[0]))
+        return self.run(resize(image, size)), size
+
     def detect_photo(self, image: Image, min_score: float | None = None) -> Detections:
         """Boxes are in the photo's own pixels."""
-        full = image.shape[1], image.shape[0]
-        size = self.card.size_for_photo(full)
-        return self.decode(self.run(resize(image, size)), min_score).rescaled(size, full)
+        output, size = self.run_photo(image)
+        return self.decode(output, min_score).rescaled(size, (image.shape[1], image.shape[0]))
 
     def decode(self, output: Floats, min_score: float | None = None) -> Detections:
         min_score = self.card.min_score if min_score is None else min_score
@@ -35,9 +39,8 @@ class Predictor(ABC):
 
     def segment_photo(self, image: Image) -> Image:
         """For each of the photo's pixels, 0 for the background, or the material's number from 1."""
-        full = image.shape[1], image.shape[0]
-        size = self.card.size_for_photo(full)
-        return classes_in(self.run(resize(image, size)), size, full)
+        logits, size = self.run_photo(image)
+        return classes_in(logits, size, (image.shape[1], image.shape[0]))
 
     def require(self, task: str, name: str) -> None:
         if self.card.task != task:
