@@ -29,7 +29,7 @@ lint: .venv/dev
 models: .venv/dev
 	$(if $(DATA),,$(error Give the photos, as in: make models DATA=path/to/cyprus-belt))
 	$(BIN)/pickline train detector $(DATA) --photo-mm-per-px 1 --credit '$(CREDIT)'
-	$(BIN)/pickline prune runs/detector --data $(DATA) --gflops 1.4 --clean-labels
+	$(BIN)/pickline prune runs/detector --data $(DATA) --gflops 2 --clean-labels
 	$(BIN)/pickline train segmenter $(DATA) --init runs/pruned --clean-labels
 	$(BIN)/pickline export runs/pruned --data $(DATA) --out $(MODELS)/detector.onnx
 	$(BIN)/pickline export runs/segmenter --data $(DATA) --out $(MODELS)/segmenter.onnx

@@ -69,6 +69,9 @@ def main(data: Path, out: Path, network: str = "yolo26n") -> None:
         data=out / "data.yaml",
         imgsz=384 if data.name in BELT_COLUMNS else 608,
         epochs=100,
+        # By default it steps once in 64 photos, which leaves a set this small undertrained.
+        batch=8,
+        nbs=8,
         project=out,
         name="train",
         cache=True,

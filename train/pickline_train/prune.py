@@ -13,13 +13,16 @@ from ultralytics.cfg import get_cfg
 
 from pickline.errors import PicklineError
 from pickline_train.detectors import DetectorNetwork
+from pickline_train.muon import Muon
 from pickline_train.unfold import ChannelGate, unfold
 
 log = logging.getLogger(__name__)
 
 CHANNEL_STEP = 16
 """Widths become multiples of this, which fill the registers of integer kernels and the tiles of tensor cores."""
-BATCHES_PER_ROUND = 4
+BATCHES_PER_ROUND = 8
+"""Each weighs the channels, and also trains, so that the next round weighs a network that still works."""
+HEALING_RATE = 0.003
 ROUND_SHARE = 0.05
 """Of the arithmetic, removed before the channels are weighed and the budget is checked again."""
 
@@ -65,7 +68,7 @@ def _dependencies(network: DetectorNetwork) -> Any:
             hook.remove()
         return outputs
 
-    network.eval().requires_grad_()
+    network.eval().requires_grad_().model[-1].dfl.requires_grad_(False)
     return torch_pruning.DependencyGraph().build_dependency(network, torch.zeros(1, 3, 64, 64), heads, verbose=False)
 
 
@@ -82,10 +85,13 @@ def _cheapest_cuts(network: DetectorNetwork, batches: Iterator[dict[str, Any]]) 
     ]
     costs, harms = _costs(network), [torch.zeros(len(group[0].idxs)) for group in groups]
     taylor = torch_pruning.importance.GroupTaylorImportance("sum", None, multivariable=True, target_types=[nn.Conv2d])
+    optimiser = Muon(network.train(), HEALING_RATE, 0.8, 0)
     for _ in range(BATCHES_PER_ROUND):
         network.zero_grad()
         network(next(batches))[0].sum().backward()
         harms = [harm + taylor(group) ** 2 for harm, group in zip(harms, groups, strict=True)]
+        optimiser.step()
+    network.eval()
     cuts = []
     for group, harm in zip(groups, harms, strict=True):
         weakest = harm.argsort()[: len(harm) % CHANNEL_STEP or CHANNEL_STEP]

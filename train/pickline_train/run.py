@@ -47,7 +47,7 @@ def train(
         options.setdefault("photo_side", source.card.photo_side)
     else:
         given = {name: value for name, value in network.items() if value is not None}
-        architecture = Architecture(**{"width": 0.5, "activation": "relu"} | given)
+        architecture = Architecture(**{"width": 1, "activation": "relu"} | given)
     return carry_out(Plan(architecture=architecture, **options), folder, device, threads)
 
 
@@ -114,14 +114,13 @@ def recipe(folder: Path, plan: Plan, device: str | None) -> dict[str, Any]:
         "nbs": plan.batch,
         "imgsz": plan.crop,
         "seed": plan.seed,
-        "optimizer": "AdamW",
-        "lr0": 0.003 if plan.init or plan.architecture.base == "lr-aspp" else 0.005,
+        "lr0": 0.003 if plan.architecture.base == "lr-aspp" else 0.006 if plan.init else 0.01,
         "cos_lr": True,
         "momentum": 0.9,
         "weight_decay": 0.03,
         "warmup_epochs": min(2, plan.epochs / 10),
         "warmup_bias_lr": 0.0,
-        "cls": 1.5,
+        "cls": 2.5,
         "close_mosaic": plan.epochs // 10,
         "patience": 0,
         "deterministic": False,

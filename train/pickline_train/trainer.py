@@ -18,6 +18,7 @@ from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline_train.cpu import cpu_has_bf16, in_bf16
+from pickline_train.muon import Muon
 from pickline_train.plan import RELABELLED_FILE, START_FILE, STATE_FILE, Plan
 from pickline_train.scenes import Scenes
 from pickline_train.teacher import relabelled
@@ -53,6 +54,9 @@ class Trainer(DetectionTrainer):
             self.teacher.model[-1].training = True  # its raw outputs, with no decode
         self._placed(start.network.train())
         return start.network
+
+    def build_optimizer(self, model: Any, lr: float, momentum: float, decay: float, **_: Any) -> Muon:
+        return Muon(unwrap_model(model), lr, momentum, decay)
 
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
         batch |= super().preprocess_batch(batch)

@@ -25,7 +25,7 @@ _DATA = "Labelled photos: COCO, YOLO, VOC, LabelMe or mask images."
 Data = Annotated[Path, typer.Argument(help=_DATA, resolve_path=True)]
 Out = Annotated[Path, typer.Option(help="The run's folder. Run the same command again to resume.")]
 Init = Annotated[str | None, typer.Option(help="Start from a run's folder, its weights, or a shipped model.")]
-Width = Annotated[float | None, typer.Option(min=0.25, max=4, help="Channels, as a share of YOLOv8n's. Default: 0.5.")]
+Width = Annotated[float | None, typer.Option(min=0.25, max=4, help="Channels, as a share of YOLOv8n's. Default: 1.")]
 Activation = Annotated[Literal["relu", "silu"] | None, typer.Option(help="Default: relu, which is faster in INT8.")]
 Epochs = Annotated[int, typer.Option(min=1, help="An epoch is 8 scenes for each photo.")]
 Batch = Annotated[int, typer.Option(min=2, max=1024)]
@@ -51,7 +51,7 @@ def detector(
     init: Init = None,
     width: Width = None,
     activation: Activation = None,
-    epochs: Epochs = 80,
+    epochs: Epochs = 20,
     batch: Batch = 16,
     photo_side: PhotoSide = None,
     crop: Crop = 256,
@@ -63,7 +63,7 @@ def detector(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Train FE-YOLO. With --width 1 --activation silu it is the network as published.
+    """Train FE-YOLO. With --activation silu it is the network as published.
 
     Example: pickline train detector my-plant --init detector --photo-mm-per-px 0.5
     """
@@ -103,7 +103,7 @@ def prune(
     gflops: Annotated[float | None, typer.Option(min=0.01, help="A budget, for a 640x640 picture.")] = None,
     latency_ms: Annotated[float | None, typer.Option(min=0.01, help="A budget here, in INT8 at 384x320.")] = None,
     out: Out = Path("runs/pruned"),
-    epochs: Epochs = 60,
+    epochs: Epochs = 70,
     batch: Batch = 16,
     crop: Crop = 256,
     clean_labels: CleanLabels = False,
