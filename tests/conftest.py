@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.board import build
 from tests.support.drawn import write_drawn_dataset
 from tests.support.peers import mosquitto, pickline
 
@@ -45,3 +46,9 @@ def clip(tmp_path_factory):
 def drawn_photos(tmp_path_factory):
     """A small YOLO dataset of the twin's pieces, with outlines."""
     return write_drawn_dataset(tmp_path_factory.mktemp("drawn"))
+
+
+@pytest.fixture(scope="session")
+def firmware(tmp_path_factory):
+    """The folder with the AVR binary and the simulator."""
+    return build(tmp_path_factory.mktemp("firmware"))

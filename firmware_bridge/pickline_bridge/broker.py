@@ -7,6 +7,7 @@ import select
 import socket
 import ssl
 import threading
+import time
 import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,6 +17,7 @@ from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
+from paho.mqtt.subscribeoptions import SubscribeOptions
 from pydantic import ValidationError
 
 from pickline_bridge.address import Address
@@ -25,7 +27,7 @@ from pickline_bridge.messages import Message
 log = logging.getLogger(__name__)
 
 KEEPALIVE_S = 3
-OPEN_TIMEOUT_S = 5
+OPEN_TIMEOUT_S, ANSWER_S = 5, 1.0
 RECONNECT_S, POLL_S = 0.5, 0.1
 MOST_QUEUED = 10_000
 LONGEST_MESSAGE = 4096
@@ -55,14 +57,17 @@ class Connection:
         address: Address,
         handlers: Mapping[str, Handler],
         presence: tuple[str, str, str] | None = None,
+        fresh_only: bool = False,
     ) -> None:
         """`presence` is a retained topic, with its payloads for while connected and for afterwards."""
         self._address, self._handlers, self._presence = address, handlers, presence
+        self._fresh_only = fresh_only
         self._version_5 = address.options.get("version") == "5"
         self._answered, self._closing = threading.Event(), threading.Event()
         self._lock = threading.RLock()
         self._opening = contextlib.ExitStack()
-        self.problem: str | None = f"{address} did not answer as an MQTT broker. Check the port and the scheme."
+        self._probe: tuple[int, float] | None = None
+        self._problem: str | None = f"{address} did not answer as an MQTT broker. Check the port and the scheme."
         try:
             self._client = self._new_client()
             with self._opening:
@@ -78,6 +83,17 @@ class Connection:
         if problem := self.problem:
             self.close()
             raise LinkError(problem)
+
+    @property
+    def problem(self) -> str | None:
+        frozen = (probe := self._probe) and time.monotonic() - probe[1] > ANSWER_S
+        return self._problem or (f"The broker {self._address} has stopped answering." if frozen else None)
+
+    def probe(self, topic: str, payload: str) -> None:
+        """Publishes, unless the last probe is unanswered. That shows a frozen broker sooner than the keepalive."""
+        with self._lock:
+            if not (self._probe or self._problem):
+                self._probe = self._client.publish(topic, payload, 1).mid, time.monotonic()
 
     def publish_now(self, topic: str, payload: str, life_s: float) -> bool:
         """At QoS 0, which neither paho nor the broker keeps for later. False if it was not written."""
@@ -138,6 +154,7 @@ class Connection:
         client.max_queued_messages_set(MOST_QUEUED)
         client.on_socket_open, client.on_connect = self._on_socket_open, self._on_connect
         client.on_subscribe, client.on_disconnect = self._on_subscribe, self._on_disconnect
+        client.on_publish = self._on_publish
         return client
 
     def _on_socket_open(self, client: paho.Client, _: Any, connection: Any) -> None:
@@ -153,7 +170,9 @@ class Connection:
         if self._presence:
             client.publish(self._presence[0], self._presence[1], 1, True)
         if self._handlers:
-            client.subscribe([(topic, 1) for topic in self._handlers])
+            # Under MQTT 5, a retained message shows as such even to those who were subscribed when it came.
+            options = SubscribeOptions(1, retainAsPublished=self._fresh_only) if self._version_5 else 1
+            client.subscribe([(topic, options) for topic in self._handlers])  # type: ignore[arg-type]
         else:
             self._settle(None)
 
@@ -161,9 +180,13 @@ class Connection:
         refused = [topic for topic, reason in zip(self._handlers, reasons, strict=False) if reason.is_failure]
         self._settle(f"{self._address} does not let this user read {refused[0]}." if refused else None)
 
+    def _on_publish(self, client: paho.Client, _: Any, mid: int, reason: Any, properties: Any) -> None:
+        if self._probe and self._probe[0] == mid:
+            self._probe = None
+
     def _on_disconnect(self, client: paho.Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
-        self._settle(self.problem or f"The connection to {self._address} is lost. Reconnecting.")
+        self._settle(self._problem or f"The connection to the broker {self._address} is lost. Reconnecting.")
 
     def _settle(self, problem: str | None) -> None:
-        self.problem = problem
+        self._problem, self._probe = problem, None
         self._answered.set()

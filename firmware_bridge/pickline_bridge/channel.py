@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import logging
+import math
 import os
 import select
 import struct
@@ -12,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pickline_bridge.framing import Deframer, Packet
-from pickline_bridge.wire import Kind
+from pickline_bridge.wire import UNANSWERED, Kind
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ class _Unacknowledged:
     frame: bytes
     sent_s: float
     give_up_s: float
+    subject: str
 
 
 class Channel:
@@ -38,21 +40,27 @@ class Channel:
         self._unacknowledged: dict[int, _Unacknowledged] = {}
         self._lock = threading.RLock()
         self._closed = False
+        self.damaged_s = -math.inf
+        """When garbage last came in."""
 
     def tell(self, kind: Kind, body: bytes) -> None:
         """Sends a packet that needs no answer."""
         self._write(Packet(kind, 0, body).framed())
 
-    def send(self, kind: Kind, body: bytes, life_s: float) -> bool:
-        """Sends a packet, and again until it is acknowledged or `life_s` is over."""
+    def send(self, kind: Kind, body: bytes, life_s: float, subject: str) -> bool:
+        """Sends a packet, and again until it is acknowledged, `life_s` is over or its subject is abandoned."""
         with self._lock:
             if self._closed or life_s <= 0 or len(self._unacknowledged) >= MOST_UNACKNOWLEDGED:
                 return False
             number, now = next(self._numbers) % 2**16, time.monotonic()
             frame = Packet(kind, number, body).framed()
-            self._unacknowledged[number] = _Unacknowledged(frame, now, now + life_s)
+            self._unacknowledged[number] = _Unacknowledged(frame, now, now + life_s, subject)
             self._write(frame)
         return True
+
+    def abandon(self, subject: str) -> None:
+        with self._lock:
+            self._unacknowledged = {n: each for n, each in self._unacknowledged.items() if each.subject != subject}
 
     def serve(self) -> None:
         """Reads for a moment, then repeats what is unanswered. Raises OSError when the port is gone."""
@@ -61,6 +69,8 @@ class Channel:
                 raise OSError("the device hung up")
             for packet in self._deframer.feed(data):
                 self._receive(packet)
+            if self._deframer.damaged:
+                self.damaged_s = time.monotonic()
         self._resend()
 
     def drain(self, timeout_s: float) -> None:
@@ -83,9 +93,10 @@ class Channel:
         try:
             self._deliver(packet)
         except (struct.error, ValueError):
-            log.warning("Ignored a serial packet of kind %d: its body does not fit the protocol.", packet.kind)
+            self.damaged_s = time.monotonic()
+            log.debug("Ignored a serial packet of kind %d: its body does not fit the protocol.", packet.kind)
             return
-        if packet.kind != Kind.STATE:
+        if packet.kind not in UNANSWERED:
             self._write(Packet(Kind.ACK, packet.number).framed())
 
     def _resend(self) -> None:

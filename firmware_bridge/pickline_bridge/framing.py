@@ -16,6 +16,11 @@ class Packet:
     number: int
     body: bytes = b""
 
+    @property
+    def size(self) -> int:
+        """In bytes on the wire."""
+        return _HEAD.size + len(self.body) + 5
+
     def framed(self) -> bytes:
         """The leading zero ends whatever garbage or half frame came before."""
         data = _HEAD.pack(self.kind, self.number) + self.body
@@ -27,11 +32,15 @@ class Deframer:
 
     def __init__(self) -> None:
         self._partial = b""
+        self.damaged = False
+        """Whether the last portion held anything that could be no packet."""
 
     def feed(self, data: bytes) -> list[Packet]:
         *frames, rest = (self._partial + data).split(b"\0")
         self._partial = rest[: LONGEST_FRAME + 1]
-        return [packet for frame in frames if (packet := _unframe(frame))]
+        packets = [_unframe(frame) for frame in frames if frame]
+        self.damaged = None in packets or len(rest) > LONGEST_FRAME
+        return [packet for packet in packets if packet]
 
 
 def _unframe(frame: bytes) -> Packet | None:

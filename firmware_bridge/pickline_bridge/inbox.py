@@ -4,9 +4,8 @@ import contextlib
 import queue
 from collections.abc import Callable
 
+from pickline_bridge.link import REMEMBERED
 from pickline_bridge.messages import Cancel, Outcome, Pick, unix_ms
-
-REMEMBERED = 4096
 
 
 class Inbox:
@@ -39,6 +38,6 @@ class Inbox:
         if isinstance(message, Pick) and unix_ms() > message.expires_unix_ms:
             # An earlier revision may have been carried out, and then it has an outcome of its own.
             if earlier is None:
-                self._report(Outcome(id=message.id, result="late"))
+                self._report(Outcome(id=message.id, result="late", revision=message.revision))
             return False
         return True

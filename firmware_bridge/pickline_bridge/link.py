@@ -1,8 +1,15 @@
-"""The two ends of a link between the daemon and one picker."""
+"""The two ends of a link between the daemon and one picker, and the daemon's end of an encoder."""
 
-from typing import Protocol
+from collections import deque
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 from pickline_bridge.messages import Cancel, Outcome, Pick
+
+T = TypeVar("T")
+
+REMEMBERED = 4096
+"""The length of each queue and memory of ids."""
 
 
 class Link(Protocol):
@@ -11,6 +18,13 @@ class Link(Protocol):
     @property
     def problem(self) -> str | None:
         """Why the picker cannot take picks at present, in an operator's words."""
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the picker's stop input is active."""
+
+    def beat(self, armed: bool) -> None:
+        """Call on each turn of the main loop: a picker drops its picks when these calls end."""
 
     def send(self, message: Pick | Cancel) -> bool:
         """Writes the message now. False if it was not written; it is then never sent."""
@@ -29,3 +43,27 @@ class PickerEnd(Protocol):
     def report(self, outcome: Outcome) -> None: ...
 
     def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    time_s: float
+    """On the host's monotonic clock."""
+    count: int
+    boot: int = 0
+
+
+class Encoder(Protocol):
+    @property
+    def outage(self) -> str | None:
+        """Why no readings arrive, where that is known."""
+
+    def readings(self) -> list[Reading]:
+        """What has come in since the last call."""
+
+    def close(self) -> None: ...
+
+
+def drained(queue: deque[T]) -> list[T]:
+    """Empties a queue to which another thread appends."""
+    return [queue.popleft() for _ in range(len(queue))]

@@ -9,7 +9,24 @@ from pydantic import BaseModel, ConfigDict
 class Message(BaseModel):
     """Unknown fields are ignored, so that either side can grow."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    def as_json(self) -> str:
+        return self.model_dump_json(exclude_none=True)
+
+
+class Pulse(Message):
+    """For an ejector row. It begins as the piece's front edge reaches the row."""
+
+    first_lane: int
+    """Lanes count from 0, from y = 0."""
+    last_lane: int
+    length_ms: float
+    lead_ms: float
+    """The valves' delay: switch them on and off this much earlier."""
+    counts: int | None = None
+    """If given, go by the encoder and not the clock: from the pick's count, for this many counts. Negative
+    where the encoder counts down."""
 
 
 class Pick(Message):
@@ -20,7 +37,7 @@ class Pick(Message):
     run_id: str
     """12 hexadecimal digits."""
     revision: int
-    """Starts at 0. Among the picks and cancels of one id, the highest wins."""
+    """Among the picks and cancels of one id, the highest wins."""
     material: str
     bin: int
     belt_mm: float
@@ -33,9 +50,14 @@ class Pick(Message):
     angle_deg: float
     """Direction in which the gripper's jaws close, from +x toward +y."""
     opening_mm: float
+    count: int | None = None
+    """With an encoder: its raw count, unsigned, when the grasp point is at x_mm."""
+    pulse: Pulse | None = None
 
 
 class Cancel(Message):
+    """Takes a pick back."""
+
     id: str
     run_id: str
     revision: int
@@ -43,16 +65,45 @@ class Cancel(Message):
 
 
 class Outcome(Message):
+    """How a pick ended."""
+
     id: str
     result: Literal["picked", "missed", "late", "cancelled"]
     """`late` and `cancelled` mean that the picker did not touch the piece."""
+    revision: int | None = None
+    """Of the pick or cancel that this answers."""
+
+    @property
+    def touched(self) -> bool:
+        return self.result in ("picked", "missed")
 
 
 class PickerState(Message):
+    """Optional. A picker that sends it gets picks only while it is ready and its clock agrees."""
+
     ready: bool
     unix_ms: float | None = None
     """The picker's clock when it sent this. A last will has none."""
+    stopped: bool = False
+    """Its stop input is active. This disarms the whole line."""
 
 
-def unix_ms() -> int:
-    return time.time_ns() // 1_000_000
+class Heartbeat(Message):
+    """Four times a second while the daemon's main loop turns. Without it, a picker should drop its picks."""
+
+    armed: bool
+    unix_ms: int
+
+
+class EncoderCount(Message):
+    """The belt's encoder, at least ten times a second."""
+
+    count: int
+    clock_ms: float | None = None
+    """Any steady clock of the sender's, which takes the network's jitter out."""
+    boot: int = 0
+    """Should differ after each reset of the count or the clock."""
+
+
+def unix_ms() -> float:
+    return time.time_ns() / 1e6

@@ -1,5 +1,6 @@
-"""Picks and outcomes over MQTT, under pickline/<line>/picker/<picker>/."""
+"""Picks and outcomes over MQTT, under pickline/<line>/picker/<picker>/, and an encoder on any topic."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -8,11 +9,15 @@ from paho.mqtt.client import MQTTMessage
 
 from pickline_bridge.address import Address
 from pickline_bridge.broker import Connection, parsed
-from pickline_bridge.inbox import REMEMBERED, Inbox
-from pickline_bridge.messages import Cancel, Outcome, Pick, PickerState, unix_ms
+from pickline_bridge.clock import RemoteClock
+from pickline_bridge.controller import Pace
+from pickline_bridge.inbox import Inbox
+from pickline_bridge.link import REMEMBERED, Reading, drained
+from pickline_bridge.messages import Cancel, EncoderCount, Heartbeat, Outcome, Pick, PickerState, unix_ms
 
 CLOCK_TOLERANCE_MS = 50
-STATE_EVERY_S, SILENT_AFTER_S = 0.25, 3.0
+EVERY_S, SILENT_AFTER_S = 0.25, 3.0
+STEP_SETTLING_S = 2.0
 
 
 def _root(line: str, picker: str) -> str:
@@ -21,27 +26,44 @@ def _root(line: str, picker: str) -> str:
 
 class MqttLink:
     def __init__(self, address: Address, line: str, picker: str) -> None:
-        self._root = _root(line, picker)
+        self._root, self._pace = _root(line, picker), Pace(EVERY_S)
         self._outcomes: deque[Outcome] = deque(maxlen=REMEMBERED)
         self._lags_ms: deque[float] = deque(maxlen=3)
-        self._heard_s = 0.0
+        self._heard_s, self._stepped_s, self._wall_ms = 0.0, -math.inf, _wall_offset_ms()
         self._refusal: str | None = None
+        self._stops: deque[bool] = deque(maxlen=1)
+        self._stopped = False
         handlers = {f"{self._root}/outcome": self._on_outcome, f"{self._root}/state": self._on_state}
         self._connection = Connection(address, handlers)
 
     @property
     def problem(self) -> str | None:
-        silent = self._lags_ms and time.monotonic() - self._heard_s > SILENT_AFTER_S
+        now_s = time.monotonic()
+        if now_s - self._stepped_s < STEP_SETTLING_S:
+            return "This computer's clock has jumped, and picks are timed by it. Have NTP slew it, not step it."
+        silent = self._lags_ms and now_s - self._heard_s > SILENT_AFTER_S
         return self._connection.problem or self._refusal or ("It has stopped publishing its state." if silent else None)
+
+    @property
+    def stopped(self) -> bool:
+        """A stop that is over before the main loop asks still counts, once."""
+        return bool(drained(self._stops)) or self._stopped
+
+    def beat(self, armed: bool) -> None:
+        before_ms, self._wall_ms = self._wall_ms, _wall_offset_ms()
+        if abs(self._wall_ms - before_ms) > CLOCK_TOLERANCE_MS / 2:
+            self._stepped_s = time.monotonic()
+        if self._pace.due(armed):
+            self._connection.probe(f"{self._root}/heartbeat", Heartbeat(armed=armed, unix_ms=int(unix_ms())).as_json())
 
     def send(self, message: Pick | Cancel) -> bool:
         if isinstance(message, Cancel):
-            return self._connection.publish(f"{self._root}/cancel", message.model_dump_json())
+            return self._connection.publish(f"{self._root}/cancel", message.as_json())
         life_s = (message.expires_unix_ms - unix_ms()) / 1000
-        return life_s > 0 and self._connection.publish_now(f"{self._root}/pick", message.model_dump_json(), life_s)
+        return life_s > 0 and self._connection.publish_now(f"{self._root}/pick", message.as_json(), life_s)
 
     def outcomes(self) -> list[Outcome]:
-        return [self._outcomes.popleft() for _ in range(len(self._outcomes))]
+        return drained(self._outcomes)
 
     def close(self) -> None:
         self._connection.close()
@@ -55,6 +77,7 @@ class MqttLink:
         if state and state.unix_ms is not None and not message.retain:
             self._heard_s = time.monotonic()
             self._lags_ms.append(unix_ms() - state.unix_ms)
+        self._stopped = bool(state and state.stopped)
         # A message can only be delayed, so the smallest recent lag is the nearest to the clocks' difference.
         lag_ms = min(self._lags_ms, default=0)
         if not message.payload:
@@ -62,6 +85,9 @@ class MqttLink:
             self._lags_ms.clear()
         elif state is None:
             self._refusal = 'Its state cannot be read. It should be like {"ready": true, "unix_ms": ...}.'
+        elif state.stopped:
+            self._stops.append(True)
+            self._refusal = "Its stop input is active."
         elif not state.ready:
             self._refusal = "It says that it is not ready."
         elif not self._lags_ms:
@@ -70,6 +96,38 @@ class MqttLink:
             self._refusal = f"Its clock is off by over {CLOCK_TOLERANCE_MS} ms. Set both clocks by NTP."
         else:
             self._refusal = None
+
+
+def _wall_offset_ms() -> float:
+    """The wall clock less the monotonic one. The thread may be held up between the two, so the best of three."""
+    return max(unix_ms() - time.monotonic() * 1000 for _ in range(3))
+
+
+class MqttEncoder:
+    def __init__(self, address: Address) -> None:
+        self._readings: deque[Reading] = deque(maxlen=REMEMBERED)
+        self._clock, self._boot = RemoteClock(), 0
+        self._connection = Connection(address, {address.options["topic"]: self._on_count})
+        self.close = self._connection.close
+
+    @property
+    def outage(self) -> str | None:
+        return self._connection.problem
+
+    def readings(self) -> list[Reading]:
+        return drained(self._readings)
+
+    def _on_count(self, message: MQTTMessage) -> None:
+        at_s = time.monotonic()
+        if not message.payload.lstrip().startswith(b"{"):
+            message.payload = b'{"count":%b}' % bytes(message.payload)
+        if message.retain or not (told := parsed(EncoderCount, message)):
+            return
+        if told.boot != self._boot:
+            self._clock, self._boot = RemoteClock(), told.boot
+        if told.clock_ms is not None:
+            at_s = self._clock.fit(told.clock_ms / 1000, at_s).host_s
+        self._readings.append(Reading(at_s, told.count, told.boot))
 
 
 class MqttPickerEnd:
@@ -84,7 +142,7 @@ class MqttPickerEnd:
         self._thread.start()
 
     def report(self, outcome: Outcome) -> None:
-        self._connection.publish(f"{self._root}/outcome", outcome.model_dump_json())
+        self._connection.publish(f"{self._root}/outcome", outcome.as_json())
 
     def close(self) -> None:
         self._closing.set()
@@ -92,9 +150,9 @@ class MqttPickerEnd:
         self._connection.close()
 
     def _tell_state(self) -> None:
-        while not self._closing.wait(STATE_EVERY_S):
-            state = PickerState(ready=True, unix_ms=unix_ms()).model_dump_json()
-            self._connection.publish_now(f"{self._root}/state", state, STATE_EVERY_S)
+        while not self._closing.wait(EVERY_S):
+            state = PickerState(ready=True, unix_ms=unix_ms())
+            self._connection.publish_now(f"{self._root}/state", state.as_json(), EVERY_S)
 
     def _on_command(self, message: MQTTMessage) -> None:
         command = parsed(Pick, message) if message.topic.endswith("/pick") else parsed(Cancel, message)

@@ -1,4 +1,4 @@
-"""Picks and outcomes over a serial port."""
+"""Picks, outcomes and the encoder's count over a serial port."""
 
 import contextlib
 import secrets
@@ -12,31 +12,29 @@ import serial
 from pickline_bridge import wire
 from pickline_bridge.address import Address
 from pickline_bridge.channel import Channel
+from pickline_bridge.controller import SILENT_AFTER_S, Controller, Moment, Pace, State
 from pickline_bridge.errors import LinkError
 from pickline_bridge.framing import Packet
-from pickline_bridge.inbox import REMEMBERED, Inbox
+from pickline_bridge.inbox import Inbox
+from pickline_bridge.link import REMEMBERED, Reading, drained
 from pickline_bridge.messages import Cancel, Outcome, Pick, unix_ms
 from pickline_bridge.wire import Kind
 
-STATE_EVERY_S = 0.1
-SILENT_AFTER_S = 0.5
+EVERY_S = 0.1
+"""Between heartbeats, and at most between states."""
 REOPEN_S = 0.5
 REPEAT_FOR_S = 5.0
 """How long a cancel or an outcome is repeated while it goes unanswered."""
-
-
-def _monotonic_ms() -> int:
-    return time.monotonic_ns() // 1_000_000
+BITS_PER_BYTE = 10
 
 
 class SerialLink:
-    """Sends nothing until the controller speaks, since opening a port restarts many boards."""
+    """Sends no command until the controller speaks, since opening a port restarts many boards."""
 
-    def __init__(self, address: Address) -> None:
-        self._address = address
-        self._outcomes: deque[Outcome] = deque(maxlen=REMEMBERED)
-        self._states: tuple[tuple[int, wire.State], ...] = ()
-        """The latest states of one boot, each with the host's monotonic milliseconds on arrival."""
+    def __init__(self, address: Address, lanes: int = 0) -> None:
+        self._address, self._baud = address, int(address.options.get("baud", 115200))
+        self._controller, self._pace = Controller(wire.TICKS_PER_MS, lanes), Pace(EVERY_S)
+        self._readings: deque[Reading] = deque(maxlen=REMEMBERED)
         self._unplugged = False
         self._closing = threading.Event()
         try:
@@ -50,43 +48,51 @@ class SerialLink:
         self._thread.start()
 
     @property
-    def problem(self) -> str | None:
-        states = self._states
+    def outage(self) -> str | None:
         if self._unplugged:
             return f"{self._address} is unplugged."
-        if not states or _monotonic_ms() - states[-1][0] > SILENT_AFTER_S * 1000:
-            return f"The controller on {self._address} is silent. Check its power and the baud rate."
-        if states[-1][1].version != wire.VERSION:
-            return f"The controller speaks protocol {states[-1][1].version}. Give it version {wire.VERSION}."
-        return None if states[-1][1].ready else "It says that it is not ready."
+        if not self._controller.silent:
+            return None
+        if time.monotonic() - self._channel.damaged_s < SILENT_AFTER_S:
+            return f"The controller on {self._address} sends garbage. Check the cable and the baud rate."
+        return f"The controller on {self._address} is silent. Check its power and its firmware."
+
+    @property
+    def problem(self) -> str | None:
+        return self.outage or self._controller.refusal
+
+    @property
+    def stopped(self) -> bool:
+        return self._controller.stopped
+
+    def beat(self, armed: bool) -> None:
+        if not self._controller.silent and self._pace.due(armed):
+            self._channel.tell(Kind.HEARTBEAT, bytes([armed]))
 
     def send(self, message: Pick | Cancel) -> bool:
-        if isinstance(message, Cancel):
-            return self._channel.send(Kind.CANCEL, wire.pack_cancel(message), REPEAT_FOR_S)
-        if self.problem:
+        if (isinstance(message, Pick) and self.problem) or not (now := self._controller.moment_for(message)):
             return False
-        now = self._moment()
-        life_s = (message.expires_unix_ms - now.unix_ms) / 1000
-        return self._channel.send(Kind.PICK, wire.pack_pick(message, now), life_s)
+        life_s = REPEAT_FOR_S if isinstance(message, Cancel) else (message.expires_unix_ms - now.unix_ms) / 1000
+        return self._channel.send(*wire.pack_command(message, now), life_s, message.id)
 
     def outcomes(self) -> list[Outcome]:
-        return [self._outcomes.popleft() for _ in range(len(self._outcomes))]
+        return drained(self._controller.outcomes)
+
+    def readings(self) -> list[Reading]:
+        return drained(self._readings)
 
     def close(self) -> None:
         self._channel.drain(SILENT_AFTER_S)
+        self.beat(armed=False)
         self._closing.set()
         self._thread.join()
         self._shut()
 
-    def _moment(self) -> wire.Moment:
-        """The state that was least delayed gives the latest reading of the controller's clock."""
-        states, now = self._states, _monotonic_ms()
-        newest = states[-1][1]
-        ahead = max(wire.ms_between(newest.clock_ms, state.clock_ms) + now - heard for heard, state in states)
-        return wire.Moment(newest.boot, newest.clock_ms + ahead, unix_ms())
-
     def _open(self) -> None:
-        self._port = serial.Serial(self._address.place, int(self._address.options.get("baud", 115200)), exclusive=True)
+        self._port = serial.Serial(self._address.place, self._baud, exclusive=True)
+        # A USB adapter otherwise holds bytes back for up to 16 ms. Other ports have no such setting.
+        with contextlib.suppress(ValueError):
+            self._port.set_low_latency_mode(True)
         self._channel = Channel(self._port.fileno(), self._deliver)
         self._unplugged = False
 
@@ -107,19 +113,23 @@ class SerialLink:
 
     def _deliver(self, packet: Packet) -> None:
         if packet.kind == Kind.STATE:
-            state = wire.State.unpack(packet.body)
-            # One second's worth, over which a controller's resonator drifts by a few milliseconds at most.
-            same_boot = [each for each in self._states[-9:] if each[1].boot == state.boot]
-            self._states = (*same_boot, (_monotonic_ms(), state))
+            state = wire.unpack_state(packet.body)
+            at_s = self._controller.hear(state, time.monotonic() - packet.size * BITS_PER_BYTE / self._baud)
+            if state.count is not None:
+                self._readings.append(Reading(at_s, state.count, state.boot))
         elif packet.kind == Kind.OUTCOME:
-            self._outcomes.append(wire.unpack_outcome(packet.body))
+            outcome = wire.unpack_outcome(packet.body)
+            if outcome.touched:
+                # Once this is acknowledged the controller may forget the piece, so no repeat may follow.
+                self._channel.abandon(outcome.id)
+            self._controller.outcomes.append(outcome)
 
 
 class SerialPickerEnd:
     """A controller's side of the protocol, on an open descriptor that the caller closes afterwards."""
 
-    def __init__(self, descriptor: int) -> None:
-        self._boot = secrets.randbits(32)
+    def __init__(self, descriptor: int, lanes: int = 0) -> None:
+        self._boot, self._lanes = secrets.randbits(32), lanes
         self._inbox = Inbox(self.report)
         self.receive = self._inbox.receive
         self._channel = Channel(descriptor, self._deliver)
@@ -128,7 +138,7 @@ class SerialPickerEnd:
         self._thread.start()
 
     def report(self, outcome: Outcome) -> None:
-        self._channel.send(Kind.OUTCOME, wire.pack_outcome(outcome), REPEAT_FOR_S)
+        self._channel.send(Kind.OUTCOME, wire.pack_outcome(outcome), REPEAT_FOR_S, outcome.id)
 
     def close(self) -> None:
         self._closing.set()
@@ -136,19 +146,19 @@ class SerialPickerEnd:
         self._channel.close()
 
     def _serve(self) -> None:
-        told_s = 0.0
+        pace = Pace(EVERY_S / 2)
         while not self._closing.is_set():
-            if time.monotonic() - told_s >= STATE_EVERY_S:
-                told_s = time.monotonic()
-                self._channel.tell(Kind.STATE, wire.State(True, self._boot, _monotonic_ms()).packed())
+            if pace.due(False):
+                state = State(True, self._boot, time.monotonic_ns() // 1000, lanes=self._lanes)
+                self._channel.tell(Kind.STATE, wire.pack_state(state))
             try:
                 self._channel.serve()
             except OSError:
-                self._closing.wait(STATE_EVERY_S)  # a pty fails while its other side is not open
+                self._closing.wait(EVERY_S)  # a pty fails while its other side is not open
 
     def _deliver(self, packet: Packet) -> None:
-        now = wire.Moment(self._boot, _monotonic_ms(), unix_ms())
-        if packet.kind == Kind.PICK and (pick := wire.unpack_pick(packet.body, now)):
-            self._inbox.put(pick)
-        elif packet.kind == Kind.CANCEL:
-            self._inbox.put(wire.unpack_cancel(packet.body))
+        now = Moment(self._boot, time.monotonic_ns() // 1000, unix_ms(), wire.TICKS_PER_MS)
+        if packet.kind in (Kind.PICK, Kind.FIRE, Kind.CANCEL) and (
+            command := wire.unpack_command(packet.kind, packet.body, now)
+        ):
+            self._inbox.put(command)

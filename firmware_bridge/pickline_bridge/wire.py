@@ -1,17 +1,19 @@
-"""The bodies of serial packets. docs/links.md lays them out byte by byte.
+"""The bodies of serial packets. docs/serial.md lays them out byte by byte.
 
-A controller has no calendar, so times on the wire are on its own millisecond clock, which wraps.
+A controller has no calendar, so times on the wire are on its own microsecond clock, which wraps.
 """
 
 import struct
-from dataclasses import dataclass
 from enum import IntEnum
 
-from pickline_bridge.messages import Cancel, Outcome, Pick
+from pickline_bridge.clock import WRAP
+from pickline_bridge.controller import VERSION, Moment, State
+from pickline_bridge.messages import Cancel, Outcome, Pick, Pulse
 
-VERSION = 1
-WRAP = 2**32
+TICKS_PER_MS = 1000
 LONGEST_NAME = 32
+RESULTS = ("picked", "missed", "late", "cancelled")
+READY, STOPPED, COUNTING = 1, 2, 4
 
 
 class Kind(IntEnum):
@@ -20,109 +22,92 @@ class Kind(IntEnum):
     PICK = 3
     CANCEL = 4
     OUTCOME = 5
+    HEARTBEAT = 6
+    FIRE = 7
 
 
-_STATE = struct.Struct("<B?II")
-_ID = struct.Struct("<6sI")
-_PICK = struct.Struct("<HHIIIqfffff")
-_RESULTS = ("picked", "missed", "late", "cancelled")
+UNANSWERED = Kind.STATE, Kind.HEARTBEAT
+
+_STATE = struct.Struct("<BBBIII")
+_HEAD = struct.Struct("<6sIHI")
+"""Of each command: the run, the piece's number, the revision and the boot."""
+_PICK = struct.Struct("<HIIqqfffff")
+_FIRE = struct.Struct("<BB?IiHI")
+_OUTCOME = struct.Struct("<6sIHB")
 
 
-def ms_between(earlier: int, later: int) -> int:
-    """Right across a wrap, for times up to 24 days apart."""
-    return (later - earlier + WRAP // 2) % WRAP - WRAP // 2
+def pack_state(state: State) -> bytes:
+    flags = READY * state.ready | STOPPED * state.stopped | COUNTING * (state.count is not None)
+    return _STATE.pack(state.version, flags, state.lanes, state.boot, state.clock % WRAP, (state.count or 0) % WRAP)
 
 
-@dataclass(frozen=True, slots=True)
-class State:
-    ready: bool
-    boot: int
-    """Differs after each start of the controller."""
-    clock_ms: int
-    version: int = VERSION
-
-    def packed(self) -> bytes:
-        return _STATE.pack(self.version, self.ready, self.boot, self.clock_ms % WRAP)
-
-    @classmethod
-    def unpack(cls, body: bytes) -> "State":
-        version, ready, boot, clock_ms = _STATE.unpack_from(body)
-        return cls(ready, boot, clock_ms, version)
+def unpack_state(body: bytes) -> State:
+    if body and body[0] != VERSION:
+        return State(False, 0, 0, version=body[0])
+    _, flags, lanes, boot, clock, count = _STATE.unpack_from(body)
+    return State(bool(flags & READY), boot, clock, bool(flags & STOPPED), lanes, count if flags & COUNTING else None)
 
 
-@dataclass(frozen=True, slots=True)
-class Moment:
-    """One instant on both clocks, within one boot of the controller."""
-
-    boot: int
-    clock_ms: int
-    unix_ms: int
-
-    def to_clock(self, unix_ms: int) -> int:
-        return (self.clock_ms + unix_ms - self.unix_ms) % WRAP
-
-    def to_unix(self, clock_ms: int) -> int:
-        return self.unix_ms + ms_between(self.clock_ms, clock_ms)
-
-
-def pack_pick(pick: Pick, now: Moment) -> bytes:
-    times = now.boot, now.to_clock(pick.due_unix_ms), now.to_clock(pick.expires_unix_ms)
-    grasp = pick.x_mm, pick.y_mm, pick.speed_mm_s, pick.angle_deg, pick.opening_mm
-    fields = _PICK.pack(pick.revision, pick.bin, *times, round(pick.belt_mm * 10), *grasp)
-    return _pack_id(pick.id) + fields + _pack_text(pick.material)
+def pack_command(message: Pick | Cancel, now: Moment) -> tuple[Kind, bytes]:
+    head = _HEAD.pack(*split_id(message.id), message.revision, now.boot)
+    if isinstance(message, Cancel):
+        return Kind.CANCEL, head + _pack_text(message.reason)
+    due, expires = now.to_clock(message.due_unix_ms), now.to_clock(message.expires_unix_ms)
+    if pulse := message.pulse:
+        counted = pulse.counts is not None
+        stretch = (message.count, pulse.counts) if counted else (due, round(pulse.length_ms * now.ticks_per_ms))
+        lanes = pulse.first_lane, pulse.last_lane
+        return Kind.FIRE, head + _FIRE.pack(*lanes, counted, *stretch, round(pulse.lead_ms * 10), expires)
+    place = -1 if message.count is None else message.count, round(message.belt_mm * 10)
+    grasp = message.x_mm, message.y_mm, message.speed_mm_s, message.angle_deg, message.opening_mm
+    return Kind.PICK, head + _PICK.pack(message.bin, due, expires, *place, *grasp) + _pack_text(message.material)
 
 
-def unpack_pick(body: bytes, now: Moment) -> Pick | None:
-    """None for a pick that was timed by the clock of an earlier boot."""
-    revision, bin_, boot, due, expires, belt, x, y, speed, angle, opening = _PICK.unpack_from(body, _ID.size)
+def unpack_command(kind: int, body: bytes, now: Moment) -> Pick | Cancel | None:
+    """None for a command to an earlier boot. Of a fire, what its packet does not carry is zero."""
+    run, number, revision, boot = _HEAD.unpack_from(body)
+    head, rest = {"id": join_id(run, number), "run_id": run.hex(), "revision": revision}, body[_HEAD.size :]
     if boot != now.boot:
         return None
-    run_id, piece_id = _unpack_id(body)
-    return Pick(
-        id=piece_id,
-        run_id=run_id,
-        revision=revision,
-        material=body[_ID.size + _PICK.size :].decode(errors="ignore"),
-        bin=bin_,
-        belt_mm=belt / 10,
-        x_mm=x,
-        y_mm=y,
-        due_unix_ms=now.to_unix(due),
-        expires_unix_ms=now.to_unix(expires),
-        speed_mm_s=speed,
-        angle_deg=angle,
-        opening_mm=opening,
+    if kind == Kind.CANCEL:
+        return Cancel.model_validate(head | {"reason": rest.decode(errors="ignore")})
+    if kind == Kind.FIRE:
+        first, last, counted, start, length, lead, expires = _FIRE.unpack_from(rest)
+        lengths = {"length_ms": 0, "counts": length} if counted else {"length_ms": length / now.ticks_per_ms}
+        head["pulse"] = Pulse(first_lane=first, last_lane=last, lead_ms=lead / 10, **lengths)
+        bin_, due, count, belt, grasp, text = 0, expires if counted else start, start if counted else -1, 0, [0] * 5, ""
+    else:
+        bin_, due, expires, count, belt, *grasp = _PICK.unpack_from(rest)
+        text = rest[_PICK.size :].decode(errors="ignore")
+    return Pick.model_validate(
+        head
+        | dict(zip(("x_mm", "y_mm", "speed_mm_s", "angle_deg", "opening_mm"), grasp, strict=True))
+        | {"material": text, "bin": bin_, "belt_mm": belt / 10, "count": None if count < 0 else count}
+        | {"due_unix_ms": now.to_unix(due), "expires_unix_ms": now.to_unix(expires)}
     )
 
 
-def pack_cancel(cancel: Cancel) -> bytes:
-    return _pack_id(cancel.id) + struct.pack("<H", cancel.revision) + _pack_text(cancel.reason)
-
-
-def unpack_cancel(body: bytes) -> Cancel:
-    run_id, piece_id = _unpack_id(body)
-    (revision,) = struct.unpack_from("<H", body, _ID.size)
-    reason = body[_ID.size + 2 :].decode(errors="ignore")
-    return Cancel(id=piece_id, run_id=run_id, revision=revision, reason=reason)
-
-
 def pack_outcome(outcome: Outcome) -> bytes:
-    return _pack_id(outcome.id) + bytes([_RESULTS.index(outcome.result)])
+    return _OUTCOME.pack(*split_id(outcome.id), outcome.revision or 0, RESULTS.index(outcome.result))
 
 
 def unpack_outcome(body: bytes) -> Outcome:
-    result = dict(enumerate(_RESULTS)).get(struct.unpack_from("B", body, _ID.size)[0])
-    return Outcome.model_validate({"id": _unpack_id(body)[1], "result": result})
+    return outcome_of(*_OUTCOME.unpack_from(body))
 
 
-def _pack_id(piece_id: str) -> bytes:
+def outcome_of(run: bytes, number: int, revision: int, result: int) -> Outcome:
+    """Raises ValueError for a result that is not known."""
+    fields = {"id": join_id(run, number), "revision": revision, "result": dict(enumerate(RESULTS)).get(result)}
+    return Outcome.model_validate(fields)
+
+
+def split_id(piece_id: str) -> tuple[bytes, int]:
     run_id, number = piece_id.split("-")
-    return _ID.pack(bytes.fromhex(run_id), int(number))
+    return bytes.fromhex(run_id), int(number)
 
 
-def _unpack_id(body: bytes) -> tuple[str, str]:
-    run, number = _ID.unpack_from(body)
-    return run.hex(), f"{run.hex()}-{number}"
+def join_id(run: bytes, number: int) -> str:
+    return f"{run.hex()}-{number}"
 
 
 def _pack_text(text: str) -> bytes:

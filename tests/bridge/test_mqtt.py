@@ -110,4 +110,4 @@ def test_the_pickers_end_drops_repeats_stale_revisions_and_expired_picks(broker,
     for message in (first, first, a_pick(1), a_pick(2, -1000), cancel, a_pick(3), last):
         daemon.publish(f"{ROOT}/{'cancel' if message is cancel else 'pick'}", message.model_dump_json())
     assert [end.receive(20) for _ in range(3)] == [first, cancel, last]
-    assert eventually(lambda: daemon.objects("/outcome")) == [{"id": f"{RUN_ID}-2", "result": "late"}]
+    assert eventually(lambda: daemon.objects("/outcome")) == [{"id": f"{RUN_ID}-2", "result": "late", "revision": 0}]

@@ -3,36 +3,25 @@
 import os
 import select
 import time
-import tty
 
 import pytest
 
 from pickline_bridge import wire
 from pickline_bridge.address import Address
+from pickline_bridge.controller import State
 from pickline_bridge.errors import LinkError
 from pickline_bridge.framing import Deframer, Packet
 from pickline_bridge.messages import Cancel, Outcome
 from pickline_bridge.serial import SerialLink, SerialPickerEnd
 from pickline_bridge.wire import Kind
+from tests.support.board import Port
 from tests.support.peers import RUN_ID, a_pick, eventually
 
 
-class Pty:
-    """A port with a fixed name, as udev gives one, and the controller's side of it."""
-
+class Pty(Port):
     def __init__(self, path):
-        self.path, self._deframer, self.heard = path, Deframer(), []
-        self.plug_in()
-
-    def plug_in(self):
-        self.controller, self._port = os.openpty()
-        tty.setraw(self._port)
-        self.path.symlink_to(os.ttyname(self._port))
-
-    def close(self):
-        self.path.unlink()
-        os.close(self.controller)
-        os.close(self._port)
+        super().__init__(path)
+        self._deframer, self.heard = Deframer(), []
 
     def link(self):
         return SerialLink(Address.parse(f"serial://{self.path}"))
@@ -41,7 +30,10 @@ class Pty:
         os.write(self.controller, Packet(kind, number, body).framed())
 
     def state(self, **fields):
-        self.say(Kind.STATE, body=wire.State(**{"ready": True, "boot": 5, "clock_ms": 1000} | fields).packed())
+        self.say(
+            Kind.STATE,
+            body=wire.pack_state(State(**{"ready": True, "boot": 5, "clock": time.monotonic_ns() // 1000} | fields)),
+        )
 
     def listen(self, seconds=0.02):
         deadline = time.monotonic() + seconds
@@ -60,12 +52,12 @@ def test_picks_and_cancels_go_out_and_outcomes_come_back(pty, closed):
     eventually(lambda: link.send(pick))
     received = end.receive(20)
     assert received.model_dump() == pytest.approx(pick.model_dump(), abs=500)
-    assert received.expires_unix_ms <= pick.expires_unix_ms + 2, "a delay on the wire must never lengthen its life"
+    assert received.expires_unix_ms <= pick.expires_unix_ms + 4, "a delay on the wire must never lengthen its life"
     cancel = Cancel(id=pick.id, run_id=RUN_ID, revision=1, reason="stop")
     assert link.send(cancel)
     assert end.receive(20) == cancel
-    end.report(Outcome(id=pick.id, result="cancelled"))
-    assert eventually(link.outcomes)[0] == Outcome(id=pick.id, result="cancelled")
+    end.report(Outcome(id=pick.id, result="cancelled", revision=1))
+    assert eventually(link.outcomes)[0] == Outcome(id=pick.id, result="cancelled", revision=1)
 
 
 def test_nothing_is_sent_before_the_controller_is_ready(pty, closed):
@@ -94,10 +86,10 @@ def test_an_unacknowledged_pick_is_given_up_when_it_expires(pty, closed):
 
 
 def test_an_outcome_is_acknowledged_amid_garbage_and_malformed_packets(pty, closed):
-    link, outcome = closed(pty.link()), Outcome(id=f"{RUN_ID}-4", result="picked")
-    os.write(pty.controller, b"Booting...\r\n" + bytes(range(256)) + Packet(Kind.OUTCOME, 1, b"x" * 11).framed()[:6])
+    link, outcome = closed(pty.link()), Outcome(id=f"{RUN_ID}-4", result="picked", revision=0)
+    os.write(pty.controller, b"Booting...\r\n" + bytes(range(256)) + Packet(Kind.OUTCOME, 1, b"x" * 13).framed()[:6])
     pty.say(Kind.OUTCOME, 2, b"short")
-    pty.say(Kind.OUTCOME, 3, b"\xff" * 11)
+    pty.say(Kind.OUTCOME, 3, b"\xff" * 13)
     pty.say(Kind.OUTCOME, 4, wire.pack_outcome(outcome))
     assert eventually(link.outcomes) == [outcome]
     assert eventually(pty.listen) == [Packet(Kind.ACK, 4)]

@@ -55,6 +55,17 @@ def test_paths_count_from_the_configs_folder(tmp_path):
         ("mqtt://127.0.0.1:1883", "http://u:hunter2@host", 'picker[0].url is "http://***@host": write mqtt://'),
         ("bin = 1, value = 3", "bin = 1, valeu = 3", "recipe.brick.valeu is not a known key. Did you mean value?"),
         ("{ bin = 1, value = 3 }", "1", "recipe.brick is 1. Give a line for each material"),
+        ('name = "arm1"', 'name = "a"\nkind = "flap"', "picker[0].kind is \"flap\": it should be 'arm' or 'ejector'"),
+        ('name = "arm1"', 'name = "a"\nkind = "ejector"', "picker[0].at_mm is missing. Give the row's place"),
+        ("bin = 1, value = 3", "keep = true, bin = 1", "recipe.brick.bin is not a known key. Use keep, min_score."),
+        (
+            "[recipe]",
+            "[recipes.a]\nname = { min_score = 80, bin = 1 }",
+            "recipes.a.name.min_score is 80: it should be less",
+        ),
+        ("[recipe]", '[recipes."a/b"]', 'recipes.a/b is "a/b"'),
+        ("[recipe]", '[encoder]\nurl = "modbus://plc"\nmm_per_count = 1\n[recipe]', "needs ?register="),
+        ("[recipe]", '[encoder]\nurl = "serial:///dev/a"\nmm_per_count = 0\n[recipe]', "encoder.mm_per_count is 0"),
         ('name = "line1"', 'name = "line1"\nformat = 2', "upgrade pickline"),
     ],
 )

@@ -1,20 +1,27 @@
 import itertools
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pickline.belt.odometer import Position
-from pickline.sorting.orders import Arm, Fate, Order
-from pickline.sorting.piece import Piece, Want
+from pickline.belt.position import Counting, Position
+from pickline.sorting.arm import Arm
+from pickline.sorting.ejector import Ejector
+from pickline.sorting.orders import Fate, Order, Returned
+from pickline.sorting.piece import Piece
 from pickline.sorting.planner import Planner
+from pickline.sorting.recipe import Recipe, Want
 from pickline.sorting.schedule import Chance, best_schedule
 from pickline.sorting.shape import Shape
+from pickline_bridge.messages import Outcome
 
 ARM = Arm("arm1", 900, 1500, 0.75, 0.2)
-RECIPE = {"brick": Want(1, 3), "concrete": Want(2, 1)}
+FURTHER = Arm("arm2", 1500, 4000, 0.5, 0.2)
+ROW = Ejector("row", 1000, 10, (0, 500), 0.015)
+RECIPE = Recipe("test", {"brick": Want(1, 3), "concrete": Want(2, 1)})
 
 
 def piece(number, belt_mm, material="brick", shape=None, mass_kg=None):
@@ -36,9 +43,19 @@ def piece(number, belt_mm, material="brick", shape=None, mass_kg=None):
     )
 
 
-def play(pieces, arms=(ARM,), speed=600, barred=None, answer="picked", position_at=None):
+def outcome(order, result):
+    return Outcome(id=order.piece.id, result=result, revision=order.revision)
+
+
+def play(pieces, arms=(ARM,), speed=600, barred=None, answer="picked", position_at=None, recipe=RECIPE):
     """Each piece becomes known at x = 600. Returns the orders, each with its time of sending, and the fates."""
-    planner, coming, orders, fates, latest = Planner(arms, RECIPE), sorted(pieces, key=lambda p: p.belt_mm), [], [], {}
+    planner, coming, orders, fates, latest = (
+        Planner([*map(replace, arms)], recipe),
+        sorted(pieces, key=lambda p: p.belt_mm),
+        [],
+        [],
+        {},
+    )
     for now in np.arange(0, (coming[-1].belt_mm + 2500) / speed + 4, 0.04):
         position = position_at(now) if position_at else Position(now, speed * now, speed)
         decisions = []
@@ -47,7 +64,9 @@ def play(pieces, arms=(ARM,), speed=600, barred=None, answer="picked", position_
         decisions += planner.plan(position, now, barred or {}) + planner.give_up(now)
         for order in latest.values():
             if answer and (order.withdrawn or order.due_s <= now):
-                decisions += planner.settle(order.arm.name, order.piece.id, "cancelled" if order.withdrawn else answer)
+                decisions += planner.settle(
+                    order.picker.name, outcome(order, "cancelled" if order.withdrawn else answer)
+                )
         orders += [(now, each) for each in decisions if isinstance(each, Order)]
         latest |= {each.piece.id: each for each in decisions if isinstance(each, Order)}
         fates += [each for each in decisions if isinstance(each, Fate)]
@@ -60,7 +79,7 @@ def play(pieces, arms=(ARM,), speed=600, barred=None, answer="picked", position_
     st.floats(0.2, 1),
 )
 def test_no_order_of_any_pieces_beats_the_schedule(arrivals, stay_s, cycle_s):
-    chances = [Chance(at, at + stay_s, value) for at, value in sorted(arrivals)]
+    chances = [Chance(at, at + stay_s, value, cycle_s) for at, value in sorted(arrivals)]
 
     def worth(order):
         free = total = 0
@@ -71,7 +90,7 @@ def test_no_order_of_any_pieces_beats_the_schedule(arrivals, stay_s, cycle_s):
         return total
 
     best = max(worth(order) for count in range(6) for order in itertools.permutations(chances, count))
-    assert worth([chances[index] for index, _ in best_schedule(chances, 0, cycle_s)]) == best
+    assert worth([chances[index] for index, _ in best_schedule(chances, 0)]) == best
 
 
 @given(
@@ -86,12 +105,15 @@ def test_orders_keep_to_reach_cycle_and_lead_and_every_piece_ends_once(load, spe
     assert Counter(fate.piece for fate in fates) == Counter(pieces)
     assert len({order.piece for _, order in orders}) == len(orders)
     for sent_s, order in orders:
-        assert order.arm.start_mm <= order.x_mm <= order.arm.end_mm
+        assert order.picker.start_mm <= order.x_mm <= order.picker.end_mm
         assert order.x_mm == pytest.approx(speed * order.due_s - order.piece.belt_mm)
-        assert order.due_s - sent_s >= order.arm.lead_s
-        assert order.bin == RECIPE[order.piece.material].bin
+        assert order.due_s - sent_s >= order.picker.lead_s
+        assert order.offer.want == RECIPE.wanted[order.piece.material]
     for arm in arms:
-        assert min(np.diff([order.due_s for _, order in orders if order.arm == arm]), default=9) >= arm.cycle_s - 1e-9
+        assert (
+            min(np.diff([order.due_s for _, order in orders if order.picker.name == arm.name]), default=9)
+            >= arm.cycle_s - 1e-9
+        )
 
 
 def test_a_cheap_piece_is_let_by_for_a_dear_one_behind_it():
@@ -104,7 +126,7 @@ def test_a_cheap_piece_is_let_by_for_a_dear_one_behind_it():
 
 
 def test_a_pick_with_no_outcome_is_unconfirmed_and_goes_to_no_other_arm():
-    orders, fates = play([piece(1, 0)], [ARM, Arm("arm2", 1500, 4000, 0.5, 0.2)], answer=None)
+    orders, fates = play([piece(1, 0)], [ARM, FURTHER], answer=None)
     assert (len(orders), [fate.state for fate in fates]) == (1, ["unconfirmed"])
 
 
@@ -115,7 +137,7 @@ def test_a_late_pick_is_counted_and_not_tried_again():
 
 def test_a_barred_arm_gets_no_order_and_the_piece_says_why():
     brick = piece(1, 0)
-    assert play([brick], barred={"arm1": "disarmed"}) == ([], [Fate(brick, "skipped", "disarmed")])
+    assert play([brick], barred={"arm1": "disarmed"}) == ([], [Fate(brick, "skipped", "disarmed", value=3)])
 
 
 def test_a_doubted_position_withdraws_what_is_out_and_sends_nothing_more():
@@ -137,10 +159,14 @@ def test_an_order_is_corrected_or_withdrawn_when_the_speed_changes(speed, withdr
 
 
 def test_an_outcome_from_another_picker_or_a_repeated_one_changes_nothing():
-    planner = Planner([ARM], RECIPE)
+    planner = Planner([replace(ARM)], RECIPE)
     planner.add(piece(1, 0))
     planner.plan(Position(0, 1000, 600), 0, {})
-    assert [len(planner.settle(name, "run-1", "picked")) for name in ("arm2", "arm1", "arm1")] == [0, 1, 0]
+    assert [len(planner.settle(name, Outcome(id="run-1", result="picked"))) for name in ("arm2", "arm1", "arm1")] == [
+        0,
+        1,
+        0,
+    ]
 
 
 def test_a_piece_goes_to_an_arm_that_can_take_it_or_is_skipped_with_the_reason():
@@ -160,3 +186,94 @@ def test_a_piece_goes_to_an_arm_that_can_take_it_or_is_skipped_with_the_reason()
 def test_an_order_aims_at_the_grasp_point():
     ((_, order),), _ = play([piece(1, 0, shape=Shape((12, 0), 0, 30, 900))])
     assert order.x_mm == pytest.approx(600 * order.due_s + 12)
+
+
+def test_an_untouched_piece_goes_on_to_the_next_picker_and_a_missed_one_does_not():
+    orders, fates = play([piece(1, 0)], [ARM, FURTHER], answer="late")
+    assert [(order.picker.name, order.revision) for _, order in orders] == [("arm1", 0), ("arm2", 1)]
+    assert [(fate.state, fate.reason, fate.picker) for fate in fates] == [("skipped", "late", "arm2")]
+    assert len(play([piece(1, 0)], [ARM, FURTHER], answer="missed")[0]) == 1
+
+
+@pytest.mark.parametrize("picker", [ARM, ROW, replace(ROW, by_count=True)])
+def test_a_piece_whose_order_a_stop_withdrew_is_picked_when_the_belt_runs_again(picker):
+    stop_s = 1.35 if picker is ARM else 1.55
+
+    def position_at(t):
+        travel_mm = 600 * (min(t, stop_s) + max(t - 4, 0))
+        return Position(t, travel_mm - 60 * (t >= 4), 0 if stop_s < t < 4 else 600, counting=Counting(0, 0.5, 32))
+
+    orders, fates = play([piece(1, 0)], [picker], position_at=position_at)
+    assert [(order.revision, bool(order.withdrawn)) for _, order in orders] == [(0, False), (1, True), (2, False)]
+    assert [fate.state for fate in fates] == ["picked"]
+
+
+@pytest.mark.parametrize(("revision", "passed_on"), [(0, False), (None, False), (1, True)])
+def test_a_refusal_that_a_correction_may_have_overtaken_frees_no_piece(revision, passed_on):
+    planner = Planner([replace(ARM), replace(FURTHER)], RECIPE)
+    planner.add(piece(1, 0))
+    assert [each.revision for speed in (600, 700) for each in planner.plan(Position(0, 1000, speed), 0, {})] == [0, 1]
+    settled = planner.settle("arm1", Outcome(id="run-1", result="late", revision=revision))
+    assert any(isinstance(each, Returned) for each in settled) == (revision != 0)
+    assert bool(planner.plan(Position(1, 1600, 600), 1, {})) == passed_on
+
+
+@given(
+    st.lists(st.tuples(st.floats(0, 900), st.floats(0, 500), st.floats(5, 200)), min_size=1, max_size=30),
+    st.floats(200, 2000),
+)
+def test_a_row_takes_every_piece_with_the_lanes_under_it_for_its_length(load, speed):
+    pieces = [replace(piece(n, belt), y_mm=y, width_mm=width) for n, (belt, y, width) in enumerate(load)]
+    orders, fates = play(pieces, [ROW], speed)
+    assert (len(orders), {fate.state for fate in fates}) == (len(pieces), {"picked"})
+    for sent_s, order in orders:
+        each, blast = order.piece, order.blast
+        assert speed * order.due_s - each.belt_mm + 30 == pytest.approx(1000)
+        assert (blast.length_mm, ROW.lead_s < order.due_s - sent_s <= ROW.notice_s + 1e-9) == (60, True)
+        assert 0 <= blast.first_lane * 50 <= each.y_mm + 1e-9 <= (blast.last_lane + 1) * 50 + 2e-9 <= 501
+        assert blast.first_lane == blast.last_lane or (blast.last_lane - blast.first_lane) * 50 <= each.width_mm + 1e-6
+
+
+@pytest.mark.parametrize(("by_count", "revisions"), [(False, [0, 1]), (True, [0])])
+def test_only_a_timed_pulse_needs_correcting(by_count, revisions):
+    def position_at(t):
+        speed = 600 if t < 1.55 else 500
+        return Position(t, 930 + speed * (t - 1.55), speed, counting=Counting(-10, -0.5, 16))
+
+    orders = [order for _, order in play([piece(1, 0)], [replace(ROW, by_count=by_count)], position_at=position_at)[0]]
+    assert [order.revision for order in orders] == revisions
+    assert (orders[-1].count, orders[-1].blast.counts) == (2**16 - 1950, -120 if by_count else None)
+    assert by_count or position_at(orders[-1].due_s).travel_mm == pytest.approx(970)
+
+
+def test_the_way_to_a_far_bin_counts_and_each_picker_keeps_to_its_side_and_its_bin():
+    orders, _ = play([piece(1, 0), piece(2, 10)], [replace(ARM, cycle_s=0.2, travel_s={1: 0.4})])
+    assert orders[1][1].due_s - orders[0][1].due_s >= 0.6 - 1e-9
+    pieces = [piece(1, 0), piece(2, 0, "concrete"), replace(piece(3, 0, "concrete"), y_mm=400)]
+    fates = play(pieces, [replace(ROW, bin=1), replace(FURTHER, across_mm=(0, 250))])[1]
+    assert {fate.piece.id: fate.reason or fate.picker for fate in fates} == {
+        "run-1": "row",
+        "run-2": "arm2",
+        "run-3": "out of reach",
+    }
+
+
+@pytest.mark.parametrize(
+    ("recipe", "ends"),
+    [
+        (Recipe("valuables", {"brick": Want(1, 1, min_score=0.8)}), [1, "doubtful", "not_wanted"]),
+        (Recipe("contaminants", {}, {"brick": 0.8}, Want(9, 1)), ["not_wanted", 9, 9]),
+    ],
+)
+def test_a_doubtful_piece_never_ends_among_the_product(recipe, ends):
+    pieces = [piece(1, 0), replace(piece(2, 100), score=0.7), piece(3, 200, "tile")]
+    orders, fates = play(pieces, [ROW], recipe=recipe)
+    found = {fate.piece: fate.reason or fate.state for fate in fates} | {o.piece: o.offer.want.bin for _, o in orders}
+    assert [found[each] for each in pieces] == ends
+
+
+def test_a_new_recipe_judges_the_waiting_pieces_anew():
+    planner, brick = Planner([replace(ARM)], RECIPE), piece(1, 0)
+    assert planner.add(brick) + planner.add(piece(2, 0, "concrete")) == []
+    assert planner.switch_to(Recipe("other", {"concrete": Want(7, 1)})) == [Fate(brick, "not_wanted")]
+    assert [order.offer.want.bin for order in planner.plan(Position(0, 1000, 600), 0, {})] == [7]

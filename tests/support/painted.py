@@ -1,5 +1,7 @@
 """A belt of plain coloured blocks, and a detector that finds them by colour: only the line's logic is on trial."""
 
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -7,29 +9,86 @@ import numpy as np
 
 from pickline.camera.frame import Frame, Picture
 from pickline.daemon.config import Config
+from pickline.daemon.equipment import pickers_of
 from pickline.daemon.eyes import Eyes
 from pickline.daemon.line import Line, no_lap
-from pickline.daemon.start import arms_of, window_of
+from pickline.daemon.start import window_of
 from pickline.datasets.surfaces import draw_belt, lamp
+from pickline.sorting.recipe import Recipe
 from pickline.twin.camera import SensorNoise
 from pickline.twin.score import Report, score
-from pickline.twin.truth import TruePiece, Truth
+from pickline.twin.truth import Drive, TruePiece, Truth
 from pickline.vision.card import Card
 from pickline.vision.detections import Detections
 
 MATERIALS = ("tile", "concrete", "brick")
 """Painted blue, green and red."""
 LENGTH, WIDTH = 640, 320
+BELT = {"corners_px": [[0, 0], [0, WIDTH], [LENGTH, WIDTH], [LENGTH, 0]], "width_mm": WIDTH, "length_mm": LENGTH}
 
 
 def block(belt_mm, y_mm=160, material="brick", length_mm=60, width_mm=50):
     return TruePiece(material=material, belt_mm=belt_mm, y_mm=y_mm, length_mm=length_mm, width_mm=width_mm)
 
 
-def config(**belt):
-    corners = [[0, 0], [0, WIDTH], [LENGTH, WIDTH], [LENGTH, 0]]
-    belt = {"corners_px": corners, "width_mm": WIDTH, "length_mm": LENGTH} | belt
-    return Config.model_validate({"name": "test", "camera": {"source": "painted"}, "belt": belt})
+def config(encoder=None, **belt):
+    return Config.model_validate(
+        {"name": "test", "camera": {"source": "painted"}, "belt": BELT | belt, "encoder": encoder}
+    )
+
+
+@dataclass
+class Scene(Sequence):
+    """A live belt, and its pieces, which are made when they are asked for."""
+
+    origin_s: float
+    drive: tuple = ((0, 500),)
+    spacing_mm: float = 140
+    size_mm: float = 50
+    tracks: int = 3
+    fps: int = 30
+
+    def __len__(self):
+        return 10**7
+
+    def __getitem__(self, index):
+        y_mm = (index * 2 % self.tracks + 0.5) * WIDTH / self.tracks
+        belt_mm = (index + (index * 0.618 % 1) / 3) * self.spacing_mm
+        return block(belt_mm, y_mm, MATERIALS[index * 7 % 11 % 3], self.size_mm, self.size_mm)
+
+    def now_s(self):
+        return time.monotonic() - self.origin_s
+
+    def truth(self):
+        return Truth.model_construct(drive=Drive(points=self.drive), pieces=self)
+
+
+class LivePainting:
+    """A live source. `fault()` is silent, frozen, dark, covered or nothing."""
+
+    live, problem, size = True, None, (LENGTH, WIDTH)
+
+    def __init__(self, scene, fault):
+        self._scene, self._fault, self._painter = scene, fault, Painter(Drive.steady(0), [])
+        self._painter.truth, self._index, self._image = scene.truth(), 0, None
+
+    def read(self, timeout_s):
+        scene = self._scene
+        time.sleep(min(max((self._index + 1) / scene.fps - scene.now_s(), 0), timeout_s))
+        if (index := int(scene.now_s() * scene.fps)) == self._index:
+            return None
+        self._index, fault = index, self._fault()
+        if fault in ("dark", "covered"):
+            self._image = self._painter.noise.added_to(
+                np.full((WIDTH, LENGTH, 3), 5 if fault == "dark" else 140, np.uint8)
+            )
+        elif fault != "frozen" or self._image is None:
+            self._image = self._painter.frame(index / scene.fps).picture.planes[0]
+        frame = Frame(Picture((self._image,)), scene.origin_s + index / scene.fps, time.monotonic())
+        return None if fault == "silent" else frame
+
+    def close(self):
+        pass
 
 
 class Painter:
@@ -37,23 +96,24 @@ class Painter:
 
     def __init__(self, drive, pieces, wear=1.0, noise=1.5):
         self.truth = Truth(drive=drive, pieces=sorted(pieces, key=lambda piece: piece.belt_mm))
+        self._reach_mm = LENGTH / 2 + max((piece.length_mm for piece in pieces), default=60)
         self._belt = draw_belt(np.random.default_rng(1), (2777, WIDTH), (44, 44, 44), wear)
         still = 50 * lamp((LENGTH, WIDTH), (250, 150), 70)
         still[:, 500:506] += 40
         still[:12] += 60
         self._still = np.dstack([still] * 3).astype(np.uint8)
-        self._noise = SensorNoise((LENGTH, WIDTH), noise, 1)
+        self.noise = SensorNoise((LENGTH, WIDTH), noise, 1)
 
     def frame(self, time_s):
         travel = self.truth.drive.travel_at(time_s)
         shift = np.array([[1, 0, travel % 2777], [0, 1, 0]])
         image = cv2.warpAffine(self._belt, shift, (LENGTH, WIDTH), borderMode=cv2.BORDER_WRAP)
-        for piece in self.truth.pieces:
+        for piece in map(self.truth.pieces.__getitem__, self.truth.near(travel - LENGTH / 2, self._reach_mm)):
             centre = np.array([travel - piece.belt_mm, piece.y_mm])
             half = np.array([piece.length_mm, piece.width_mm]) / 2
             x0, y0, x1, y1 = np.clip(np.round([*centre - half, *centre + half]), 0, None).astype(int)
             image[y0:y1, x0:x1] = 30 + 160 * np.eye(3)[MATERIALS.index(piece.material)]
-        image = self._noise.added_to(cv2.add(image, self._still))
+        image = self.noise.added_to(cv2.add(image, self._still))
         return Frame(Picture((image,)), time_s, 0)
 
     def frames(self, seconds, fps=30):
@@ -83,7 +143,7 @@ class ColourDetector:
 
 def line_for(settings, detector=None):
     eyes, window = Eyes(detector or ColourDetector(), None, "colours"), window_of(settings.belt, (LENGTH, WIDTH))
-    return Line(settings, window, eyes, arms_of(settings), {}, no_lap)
+    return Line(settings, window, eyes, pickers_of(settings), Recipe("none", {}), no_lap)
 
 
 @dataclass

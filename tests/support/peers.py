@@ -34,7 +34,7 @@ def pickline(*arguments, **options):
 
 
 def a_pick(number=1, due_in_ms=5000, **fields):
-    due = unix_ms() + due_in_ms
+    due = round(unix_ms()) + due_in_ms
     usual = {"revision": 0, "material": "brick", "bin": 1, "belt_mm": 1234.5, "x_mm": 950, "y_mm": 210.5}
     usual |= {"due_unix_ms": due, "expires_unix_ms": due + 50, "speed_mm_s": 600, "angle_deg": 90, "opening_mm": 70}
     return Pick(id=f"{RUN_ID}-{number}", run_id=RUN_ID, **usual | fields)
@@ -46,15 +46,16 @@ class Server:
         self.start()
 
     def start(self):
-        self._process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)
+        self.process = subprocess.Popen(self._command, 0, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
         eventually(self._listening)
 
     def close(self):
-        self._process.kill()
-        self._process.wait()
+        self.process.kill()
+        self.process.wait()
+        self.process.stdin.close()
 
     def _listening(self):
-        assert self._process.poll() is None, f"{self._command} ended"
+        assert self.process.poll() is None, f"{self._command} ended"
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
@@ -63,15 +64,20 @@ def mosquitto(folder, *settings):
     program = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
     assert program, "mosquitto is missing: `make test` installs it"
     port, config = free_port(), folder / "mosquitto.conf"
-    lines = [f"user {getpass.getuser()}", f"listener {port} 127.0.0.1", *(settings or ["allow_anonymous true"])]
+    lines = [
+        f"user {getpass.getuser()}",
+        f"listener {port} 127.0.0.1",
+        "set_tcp_nodelay true",
+        *(settings or ["allow_anonymous true"]),
+    ]
     config.write_text("\n".join([*lines, ""]))
     return Server([program, "-c", config], port)
 
 
-def rtsp_server():
+def rtsp_server(*size):
     """GStreamer's bindings belong to Debian's own Python."""
     port = free_port()
-    return Server(["/usr/bin/python3", Path(__file__).with_name("rtsp_server.py"), str(port)], port)
+    return Server(["/usr/bin/python3", Path(__file__).with_name("rtsp_server.py"), str(port), *map(str, size)], port)
 
 
 class Client:

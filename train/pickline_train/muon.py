@@ -41,7 +41,7 @@ class Muon(torch.optim.AdamW):
             weight.mul_(1 - group["lr"] * group["weight_decay"])
             weight.add_(update.view(weight.shape), alpha=-group["lr"] * ADAM_RMS * max(update.shape) ** 0.5)
             weight.grad = None  # so that AdamW passes it over
-        return super().step()  # type: ignore[no-untyped-call]
+        return super().step()
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

@@ -21,6 +21,14 @@ STILL_MM_S = 4.0
 MOST_GUESSED_WRONG_MM = 30.0
 FIRST_SPEED_ERROR = 0.04
 """A speed that is measured on the first piece to come into view is no better than this."""
+SLOWER, FASTER = 0.015, 0.06
+"""By how much the picture may differ from the true travel. Parallax makes tall pieces seem faster, never slower."""
+
+
+def unexplained_mm(excess_mm: float, travel_mm: float) -> float:
+    """What is left of the picture's excess over a travel, once its usual error is allowed for."""
+    least, most = sorted((-SLOWER * travel_mm, FASTER * travel_mm))
+    return excess_mm - min(max(excess_mm, least), most)
 
 
 class Evidence(Enum):

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from pickline.arrays import Image
-from pickline.belt.odometer import Position
+from pickline.belt.position import Position
 from pickline.vision.detections import Detections
 
 LOOKS_PER_PIECE = 3

@@ -1,18 +1,15 @@
-"""Where the belt is, and whether that can be trusted."""
+"""The belt's position from a set speed, or from the picture alone."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import replace
 
-from pickline.belt.gauge import Evidence, Gauge, Witnesses
+from pickline.belt.gauge import Evidence, Gauge, Witnesses, unexplained_mm
+from pickline.belt.position import STEADY_MM, Position
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame
 
-READ_EVERY_S = 0.1
-READ_EVERY = 1 / 10
-"""Of the window."""
-SLOWER, FASTER = 0.015, 0.06
-"""By how much the picture may differ from a set speed. Parallax makes tall pieces seem faster, never slower."""
 FASTEST_MM_S = 5000
-STEADY_MM = 1.5
+STALE_S = 1.0
 MOST_SLIP_MM = 8.0
 TRIM_OVER_MM, TRIM_PAST, MOST_TRIM = 250.0, 0.004, 0.06
 """A set speed that the belt's grain shows to be a little off, over this distance, is trimmed to it."""
@@ -20,66 +17,51 @@ LONGEST_GAP_S = 0.5
 """Without frames. Over a longer gap, or one of half the window, only the pictures can carry the position."""
 
 
-@dataclass(frozen=True, slots=True)
-class Position:
-    time_s: float
-    travel_mm: float
-    speed_mm_s: float
-    losses: int = 0
-    """Rises each time that the belt's position is lost. Travel then starts from 0 again."""
-    doubt: str | None = None
-    """Why there must be no picks."""
-    steady: bool = False
-    """Whether the reading found the belt moving just as the one before had foretold."""
-
-    def travel_at(self, time_s: float) -> float:
-        return self.travel_mm + self.speed_mm_s * (time_s - self.time_s)
-
-    def carried_to(self, time_s: float) -> "Position":
-        return Position(time_s, self.travel_at(time_s), self.speed_mm_s, self.losses, self.doubt)
-
-
 class Odometer:
     """Follows a set speed while the picture agrees with it, and the picture otherwise."""
 
-    def __init__(self, window: Window, set_mm_s: float | None, most_blind_mm: float) -> None:
-        self._gauge = Gauge(window, set_mm_s)
+    def __init__(self, window: Window, set_mm_s: float | None, most_blind_mm: float, delay_s: float = 0) -> None:
+        self._gauge, self._delay_s = Gauge(window, set_mm_s), delay_s
         self._set_mm_s, self._most_blind_mm = set_mm_s, most_blind_mm
         self._trimmed_mm_s, self._length_mm = set_mm_s or 0.0, window.length_mm
         self._on_grain_mm = self._on_grain_s = 0.0
-        self._read_every_mm = READ_EVERY * window.length_mm
         self._agreed, self._lost = set_mm_s is not None, set_mm_s is None
         self._slip_mm = self._blind_mm = 0.0
         self._missed_pieces = False
         self._running_mm_s = set_mm_s or 0.0
         self.position: Position | None = None
+        self.sees_belt = False
 
     def due(self, time_s: float, frame_s: float) -> bool:
         """Whether the next frame, `frame_s` on, would come too late for the next reading."""
         # Readings at an even pace can miss evenly spaced pieces every time, as a stroboscope does.
         if self.position is None or self._missed_pieces:
             return True
-        gap_s = time_s + frame_s * 0.99 - self.position.time_s
         # Until it is first measured, the belt may run at any speed.
-        speed_mm_s = abs(self.position.speed_mm_s) if self._gauge.has_speed else FASTEST_MM_S
-        return gap_s > READ_EVERY_S or gap_s * speed_mm_s > self._read_every_mm
+        speed_mm_s = self.position.speed_mm_s if self._gauge.has_speed else FASTEST_MM_S
+        return self.position.outdated(time_s, frame_s, self._length_mm, speed_mm_s)
 
-    def read(self, frame: Frame, witnesses: Witnesses | None = None) -> Position:
+    def present(self, now_s: float) -> Position | None:
+        if self.position and now_s - self.position.time_s > STALE_S + self._delay_s:
+            return replace(self.position, doubt="No pictures arrive, so the belt's position is unknown.")
+        return self.position
+
+    def read(self, frame: Frame, witnesses: Witnesses | None = None, thawed: bool = False) -> Position:
+        """A `thawed` picture stood still for a while, in which the belt may have gone anywhere."""
         before = self.position or Position(frame.time_s, 0, 0)
         elapsed_s, gauge_mm = frame.time_s - before.time_s, self._gauge.travel_mm
         if self._set_mm_s and self._agreed:
             self._gauge.speed_mm_s = self._trimmed_mm_s
         evidence = self._gauge.update(frame, witnesses)
-        self._missed_pieces = evidence is Evidence.NONE and witnesses is not None
+        self.sees_belt = evidence is not Evidence.NONE
+        self._missed_pieces = not self.sees_belt and witnesses is not None
         seen_mm = self._gauge.travel_mm - gauge_mm
         moved_mm, speed = self._reconcile(seen_mm, elapsed_s)
         self._trim(seen_mm, elapsed_s, evidence)
         position = Position(frame.time_s, before.travel_mm + moved_mm, speed, before.losses)
-        if self._loses_track(evidence, elapsed_s):
+        if self._loses_track(evidence, math.inf if thawed else elapsed_s, elapsed_s):
             position = replace(position, travel_mm=0, losses=before.losses + 1)
-        steady = (
-            evidence is not Evidence.NONE and speed > 0 and abs(seen_mm - before.speed_mm_s * elapsed_s) < STEADY_MM
-        )
+        steady = self.sees_belt and speed > 0 and abs(seen_mm - before.speed_mm_s * elapsed_s) < STEADY_MM
         self._running_mm_s = max(abs(speed), self._running_mm_s if evidence is Evidence.NONE or not speed else 0)
         self.position = replace(position, doubt=self._doubt(), steady=steady)
         return self.position
@@ -89,11 +71,10 @@ class Odometer:
         if self._set_mm_s is None:
             return seen_mm, self._gauge.speed_mm_s
         if not self._agreed:
-            self._agreed = 1 - SLOWER <= self._gauge.speed_mm_s / self._trimmed_mm_s <= 1 + FASTER
+            self._agreed = not unexplained_mm(self._gauge.speed_mm_s - self._trimmed_mm_s, self._trimmed_mm_s)
             return seen_mm, self._gauge.speed_mm_s
         set_mm = self._trimmed_mm_s * elapsed_s
-        self._slip_mm += seen_mm - set_mm
-        self._slip_mm -= min(max(self._slip_mm, -SLOWER * set_mm), FASTER * set_mm)
+        self._slip_mm = unexplained_mm(self._slip_mm + seen_mm - set_mm, set_mm)
         if abs(self._slip_mm) <= MOST_SLIP_MM:
             return set_mm, self._trimmed_mm_s
         slip_mm, self._slip_mm, self._agreed = self._slip_mm, 0, False
@@ -112,12 +93,12 @@ class Odometer:
             speed_mm_s, self._on_grain_mm, self._on_grain_s = self._on_grain_mm / self._on_grain_s, 0, 0
             self._trimmed_mm_s = speed_mm_s if abs(speed_mm_s / self._set_mm_s - 1) > TRIM_PAST else self._set_mm_s
 
-    def _loses_track(self, evidence: Evidence, elapsed_s: float) -> bool:
+    def _loses_track(self, evidence: Evidence, unseen_s: float, elapsed_s: float) -> bool:
         was_lost = self._lost
         if evidence is Evidence.NONE:
             # A belt last seen at rest may have started unseen, so it is counted at its running speed.
             self._blind_mm += self._running_mm_s * elapsed_s
-            gap = elapsed_s > LONGEST_GAP_S or self._running_mm_s * elapsed_s > self._length_mm / 2
+            gap = unseen_s > LONGEST_GAP_S or self._running_mm_s * elapsed_s > self._length_mm / 2
             self._lost = was_lost or gap or self._blind_mm > self._most_blind_mm
             return self._lost and not was_lost
         self._blind_mm, self._lost = 0, False

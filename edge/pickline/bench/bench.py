@@ -23,7 +23,7 @@ STAGES = ("belt", "warp", "model", "decode", "pieces", "outline", "plan", "link"
 
 
 def bench(config: Config, live_seconds: float) -> dict[str, Any]:
-    """A recording runs to its end at full speed. The config's own pickers and feed are never contacted."""
+    """A recording runs to its end at full speed. The config's pickers, encoder, feed and journal are left alone."""
     watch = Stopwatch()
     with embedded_broker() as url, closing(open_source(config.camera, decoder_threads=1)) as source:
         started_s = time.monotonic()
@@ -66,4 +66,5 @@ def _with_stand_in(config: Config, url: str) -> Config:
     """One arm that is quick enough to be given every piece, on a broker of the benchmark's own."""
     start_mm = config.belt.length_mm + FIRST_REACH_MM
     arm = {"name": "bench", "url": url, "reach_mm": (start_mm, start_mm + 5000), "cycle_s": 0.001}
-    return Config.model_validate(taking_everything(config.model_dump()) | {"picker": [arm], "feed": None})
+    alone = config.model_dump(exclude={"feed", "encoder", "recipes", "state_dir"})
+    return Config.model_validate(taking_everything(alone) | {"picker": [arm]})

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -45,7 +45,7 @@ def counted(counts: dict[str, int]) -> str:
     return ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in sorted(counts.items())) or "none"
 
 
-def status_rows(status: dict[str, Any]) -> list[tuple[str, str]]:
+def status_rows(status: Mapping[str, Any]) -> list[tuple[str, str]]:
     return [
         ("belt", f"{status['travel_mm'] / 1000:.1f} m, {status['frames']} frames, {status['looks']} looks"),
         ("pieces", f"{status['pieces']}: {counted(status['materials'])}"),

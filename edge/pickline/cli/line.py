@@ -31,25 +31,37 @@ def run(
 ) -> None:
     """Run a line: camera in, pick commands out.
 
-    A recording runs at full speed, or in real time if the config has a picker.
+    A recording runs at full speed, or in real time if the config has a picker or an encoder.
 
     Example: pickline run line.toml --events events.jsonl --arm
     """
     from pickline.camera.recording import Playback
-    from pickline.daemon.config_file import load_config
+    from pickline.daemon.config_file import load_config, with_state_dir
     from pickline.daemon.source import open_source
     from pickline.daemon.start import start
 
     line = load_config(config, source)
     line = line.model_copy(update={"armed": line.armed or arm})
     with closing(open_source(line.camera)) as camera, event_writers(events) as listeners:
-        with start(line, Playback(camera) if line.picker and not camera.live else camera, listeners) as daemon:
+        frames = Playback(camera) if (line.picker or line.encoder) and not camera.live else camera
+        # A recording that moves nothing is no part of the line's history.
+        with start(with_state_dir(line, config) if frames.live else line, frames, listeners) as daemon:
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: daemon.stopping.set())
             status = daemon.run()
         print_json(status) if as_json else print_rows(status_rows(status))
-    if daemon.events.problem:
-        raise PicklineError(daemon.events.problem)
+    if daemon.events.loss:
+        raise PicklineError(daemon.events.loss)
+
+
+def asyncapi() -> None:
+    """Print the AsyncAPI document of the MQTT topics.
+
+    Example: pickline asyncapi > asyncapi.yaml
+    """
+    from pickline.daemon.asyncapi import as_yaml
+
+    print(as_yaml(), end="")
 
 
 def bench(

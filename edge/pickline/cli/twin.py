@@ -58,7 +58,7 @@ def simulate(
     camera_delay_ms: Annotated[float, typer.Option(min=0, max=2000)] = 40,
     picker: Annotated[
         list[str] | None,
-        typer.Option(help="Add an arm, and run in real time: mqtt, serial or a broker's URL."),
+        typer.Option(help="Add an arm, and run in real time: mqtt, serial, modbus or a broker's URL."),
     ] = None,
     video: Annotated[Path | None, typer.Option(help="Save the clip, its config and its truth, and run on it.")] = None,
     model: ModelName = "detector",

@@ -1,15 +1,16 @@
 """The keys of a line's config. Each description finishes the sentence "Give ...", as the remedy for a bad value."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import cv2
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationInfo, field_validator
 
 from pickline_bridge.address import Address
 
 FORMAT = 1
 FARTHEST_MM = 50_000
+DEFAULT_RECIPE = "default"
 
 
 def _link_url(url: str) -> str:
@@ -18,11 +19,25 @@ def _link_url(url: str) -> str:
 
 
 def _broker_url(url: str) -> str:
-    if Address.parse(url).scheme == "serial":
+    if not Address.parse(url).is_broker:
         raise ValueError("the feed needs a broker")
     return url
 
 
+def _encoder_url(url: str) -> str:
+    Address.parse(url, encoder=True)
+    return url
+
+
+def _ascending(stretch: tuple[float, float]) -> tuple[float, float]:
+    if not 0 <= stretch[0] < stretch[1] <= FARTHEST_MM:
+        raise ValueError(f"the start must be less than the end, and both from 0 to {FARTHEST_MM}")
+    return stretch
+
+
+Stretch = Annotated[tuple[float, float], AfterValidator(_ascending)]
+Bin = Annotated[int, Field(ge=0, le=65535)]
+Score = Annotated[float, Field(ge=0, le=1, description="the least score for a piece to count as this, from 0 to 1")]
 Name = Annotated[
     str, Field(pattern=r"^[\w][\w.-]{0,63}$", description="a name of up to 64 letters, digits, _, . and -")
 ]
@@ -89,45 +104,121 @@ class ModelConfig(Section):
         return None if name == "none" else name
 
 
+class EncoderConfig(Section):
+    url: Annotated[str, AfterValidator(_encoder_url)] = Field(description="a controller, a Modbus register or a topic")
+    mm_per_count: float = Field(ge=-20, le=20, description="the travel for one count, negative if it counts down")
+    bits: Literal[16, 32] = Field(32, description="the counter's width")
+
+    @field_validator("mm_per_count")
+    @classmethod
+    def _not_too_fine(cls, mm: float) -> float:
+        if abs(mm) < 0.005:
+            raise ValueError("it must be 0.005 or more, in either direction")
+        return mm
+
+    @property
+    def address(self) -> Address:
+        return Address.parse(self.url, encoder=True)
+
+
 class PickerConfig(Section):
+    kind: Literal["arm", "ejector"] = Field("arm", description="the kind of picker")
     name: Name
     url: Annotated[str, AfterValidator(_link_url)] = Field(description="the picker's link")
-    reach_mm: tuple[float, float] = Field(description="[start, end], along the belt from the window's upstream edge")
+    across_mm: Stretch | None = Field(None, description="[start, end], across the belt from y = 0")
+    payload_kg: float | None = Field(None, gt=0, description="the heaviest piece that the picker may take")
+
+    @property
+    def address(self) -> Address:
+        return Address.parse(self.url)
+
+
+class ArmConfig(PickerConfig):
+    reach_mm: Stretch = Field(description="[start, end], along the belt from the window's upstream edge")
     cycle_s: float = Field(gt=0, le=60, description="the shortest time from one grasp to the next, in seconds")
     lead_ms: float = Field(200, ge=0, le=10_000, description="how long before a grasp the picker needs its command")
     max_opening_mm: float | None = Field(None, gt=0, description="the widest that the gripper opens")
-    payload_kg: float | None = Field(None, gt=0, description="the heaviest piece that the picker may lift")
+    travel_s: dict[Bin, Annotated[float, Field(ge=0, le=60)]] = Field(
+        {}, description="the seconds that each bin adds to the cycle, as in { 1 = 0.2, 2 = 0.5 }"
+    )
 
-    @field_validator("reach_mm")
-    @classmethod
-    def _run_downstream(cls, reach: tuple[float, float]) -> tuple[float, float]:
-        if not 0 <= reach[0] < reach[1] <= FARTHEST_MM:
-            raise ValueError(f"the start must be less than the end, and both from 0 to {FARTHEST_MM}")
-        return reach
+
+class EjectorConfig(PickerConfig):
+    at_mm: float = Field(gt=0, le=FARTHEST_MM, description="the row's place, from the window's upstream edge")
+    lanes: int = Field(ge=1, le=255, description="the number of valves or flaps in the row")
+    lead_ms: float = Field(ge=0, le=2000, description="the delay of a valve or a flap")
+    bin: Bin | None = Field(None, description="the number of the bin into which the row throws")
+    min_pulse_ms: float = Field(5, ge=1, le=2000, description="the shortest pulse that moves a piece")
 
 
 class WantConfig(Section):
-    bin: int = Field(ge=0, le=65535, description="the number of the bin for this material")
+    bin: Bin = Field(description="the number of the bin for this material, or keep = true to leave it on the belt")
     value: float = Field(1, gt=0, le=1e9, description="a piece's worth, or leave the material out to let it pass")
     kg_per_m2: float | None = Field(None, gt=0, le=5000, description="a piece's weight for its area as seen from above")
+    min_score: Score = 0
+
+
+class KeepConfig(Section):
+    keep: bool = Field(description="true, for a material that is to stay on the belt")
+    min_score: Score = 0
+
+    @field_validator("keep")
+    @classmethod
+    def _only_true(cls, keep: bool) -> bool:
+        if not keep:
+            raise ValueError("to take a material, write its bin instead")
+        return keep
 
 
 class FeedConfig(Section):
-    url: Annotated[str, AfterValidator(_broker_url)] = Field(description="the broker for pieces and status")
+    url: Annotated[str, AfterValidator(_broker_url)] | None = Field(None, description="the broker for the feed")
+    allow: tuple[Literal["arm", "recipe"], ...] = Field((), description='what MQTT may change: "arm", "recipe"')
+
+
+class JournalConfig(Section):
+    max_mb: float = Field(4000, ge=1, le=1e6, description="the size past which the oldest records are deleted")
+
+
+def _picker_kind(value: Any) -> str:
+    kind = value.get("kind") if isinstance(value, dict) else getattr(value, "kind", None)
+    return "<arm>" if kind in (None, "arm") else "<ejector>"
+
+
+def _rule_kind(value: Any) -> str:
+    return "<keep>" if isinstance(value, KeepConfig) or (isinstance(value, dict) and "keep" in value) else "<want>"
+
+
+VARIANTS: dict[str, type[Section]] = {
+    "<arm>": ArmConfig,
+    "<ejector>": EjectorConfig,
+    "<want>": WantConfig,
+    "<keep>": KeepConfig,
+}
+"""pydantic puts these tags in the way to a faulty key."""
+AnyPicker = Annotated[
+    Annotated[ArmConfig, Tag("<arm>")] | Annotated[EjectorConfig, Tag("<ejector>")], Discriminator(_picker_kind)
+]
+Rule = Annotated[Annotated[WantConfig, Tag("<want>")] | Annotated[KeepConfig, Tag("<keep>")], Discriminator(_rule_kind)]
 
 
 class Config(Section):
     format: int = Field(FORMAT, ge=1, le=FORMAT, description=f"{FORMAT}, or upgrade pickline to read a newer config")
     name: Name
     armed: bool = Field(False, description="true or false")
+    state_dir: str | None = Field(None, min_length=1, description="a folder for the journal and the switches")
     camera: CameraConfig = Field(description="a [camera] section with a source")
     belt: BeltConfig = Field(description="a [belt] section with corners_px, width_mm and length_mm")
+    encoder: EncoderConfig | None = Field(None, description="an [encoder] section with a url and mm_per_count")
     model: ModelConfig = Field(ModelConfig(), description="a [model] section")
-    feed: FeedConfig | None = Field(None, description="a [feed] section with a url")
-    picker: tuple[PickerConfig, ...] = Field(
+    feed: FeedConfig = Field(FeedConfig(), description="a [feed] section")
+    journal: JournalConfig = Field(JournalConfig(), description="a [journal] section")
+    picker: tuple[AnyPicker, ...] = Field(
         (), max_length=16, description="each picker under its own [[picker]], with two pairs of brackets"
     )
-    recipe: dict[str, WantConfig] = Field({}, description="a line for each material, as in brick = { bin = 1 }")
+    recipe: dict[str, Rule] = Field({}, description="a line for each material, as in brick = { bin = 1 }")
+    recipes: dict[Name, dict[str, Rule]] = Field(
+        {}, description="each under its own [recipes.NAME], with a line for each material, as in brick = { bin = 1 }"
+    )
 
     @field_validator("picker")
     @classmethod
@@ -135,10 +226,24 @@ class Config(Section):
         names = [picker.name for picker in pickers]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two pickers are named {twice[0]}, and each needs a name of its own")
+        links = [(each.device, each.options.get("register", "0")) for p in pickers if not (each := p.address).is_broker]
+        if len(set(links)) < len(links):
+            raise ValueError("two pickers have the same controller or registers, and each needs its own")
         return pickers
+
+    @field_validator("recipes")
+    @classmethod
+    def _leave_the_default(cls, recipes: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        if DEFAULT_RECIPE in recipes and info.data.get("recipe"):
+            raise ValueError(f"{DEFAULT_RECIPE} is the name of [recipe]")
+        return recipes
+
+    @property
+    def all_recipes(self) -> dict[str, dict[str, Rule]]:
+        """A line starts with the first."""
+        return ({DEFAULT_RECIPE: self.recipe} if self.recipe or not self.recipes else {}) | self.recipes
 
     @property
     def feed_url(self) -> str | None:
         """The feed goes to the first MQTT picker's broker unless it has its own."""
-        brokers = [picker.url for picker in self.picker if Address.parse(picker.url).scheme != "serial"]
-        return self.feed.url if self.feed else next(iter(brokers), None)
+        return self.feed.url or next((picker.url for picker in self.picker if picker.address.is_broker), None)

@@ -10,7 +10,7 @@ import tomli
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from pickline.daemon.config import Config
+from pickline.daemon.config import VARIANTS, Config
 from pickline.errors import PicklineError
 from pickline.vision.model import shipped_names
 from pickline_bridge.address import hide_secrets
@@ -44,11 +44,18 @@ def _anchored(config: Config, folder: Path, keep_source: bool) -> Config:
     for key in ("file", "segmenter"):
         if (name := getattr(model, key)) not in (None, "none", *shipped_names()):
             model = model.model_copy(update={key: str(folder / Path(name).expanduser())})
-    return config.model_copy(update={"camera": camera, "model": model})
+    state_dir = config.state_dir and str(folder / Path(config.state_dir).expanduser())
+    return config.model_copy(update={"camera": camera, "model": model, "state_dir": state_dir})
+
+
+def with_state_dir(config: Config, path: Path) -> Config:
+    """Unless the config names a folder, a line keeps its state beside the config."""
+    return config.model_copy(update={"state_dir": config.state_dir or str(path.parent / f"{config.name}.state")})
 
 
 def _explain(fault: ErrorDetails) -> str:
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
+    parts = (part for part in fault["loc"] if part not in (*VARIANTS, "[key]"))
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
     section, remedy = _locate(fault["loc"])
     if fault["type"] == "extra_forbidden":
         known = list(section.model_fields)
@@ -56,7 +63,9 @@ def _explain(fault: ErrorDetails) -> str:
         return f"{key} is not a known key. " + (f"Did you mean {near[0]}?" if near else f"Use {', '.join(known)}.")
     if fault["type"] == "missing":
         return f"{key} is missing. Give {remedy}."
-    if fault["type"] in ("model_type", "string_pattern_mismatch") or isinstance(fault["input"], dict):
+    if fault["type"] in ("model_type", "string_pattern_mismatch") or (
+        isinstance(fault["input"], dict) and fault["type"] != "value_error"
+    ):
         return f"{key} is {_shown(fault['input'])}. Give {remedy}."
     cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return f"{key} is {_shown(fault['input'])}: {cause}. Give {remedy}."
@@ -74,11 +83,12 @@ def _shown(value: Any) -> str:
 def _locate(location: tuple[int | str, ...]) -> tuple[type[BaseModel], str]:
     """The innermost section on the way to a key, and the description of the innermost known key."""
     section: type[BaseModel] = Config
-    remedy, skip = "", False
+    remedy, in_names = "", False
     for part in location:
-        field = None if skip else section.model_fields.get(str(part))
-        skip = bool(field and typing.get_origin(field.annotation) is dict)
-        if field:
+        if str(part) in VARIANTS:
+            section, in_names = VARIANTS[str(part)], False
+        elif not in_names and (field := section.model_fields.get(str(part))):
+            in_names = typing.get_origin(field.annotation) is dict
             remedy = field.description or remedy
             kinds = (field.annotation, *typing.get_args(field.annotation))
             section = next((k for k in kinds if isinstance(k, type(BaseModel)) and issubclass(k, BaseModel)), section)

@@ -1,21 +1,25 @@
-"""The main loop: camera -> line -> dispatcher, with alarms and the status on the side."""
+"""The main loop: camera -> line -> dispatcher, with the controls, alarms and the status on the side."""
 
 import math
 import threading
 import time
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
-from pickline.belt.odometer import Position
+from pickline.belt.encoder import SILENT
+from pickline.belt.position import Position
 from pickline.camera.frame import Frame, Source
 from pickline.daemon.alarms import Alarms
+from pickline.daemon.controls import Controls
 from pickline.daemon.dispatch import Clock, Dispatcher
 from pickline.daemon.events import Events
 from pickline.daemon.line import Line
+from pickline.daemon.status import Status
+from pickline.daemon.watchdog import Watchdog
+from pickline_bridge.link import Encoder
 
-TICK_S = 0.04
+TICK_S = 0.02
 """The longest wait for a frame, so that picks go out on time however slow the camera is."""
-STALE_S = 1.0
 STATUS_EVERY_S = 1.0
 
 
@@ -29,73 +33,97 @@ class RecordingClock:
         return self.now_s
 
 
+@dataclass(slots=True, eq=False)
 class Daemon:
-    def __init__(self, source: Source, line: Line, dispatcher: Dispatcher, events: Events, clock: Clock) -> None:
-        self._source, self._line, self._dispatcher = source, line, dispatcher
-        self.events, self._clock = events, clock
-        self._alarms = Alarms(events)
-        self._frame_s = clock()
-        self._status_s = -math.inf
-        self.stopping = threading.Event()
-        """Any thread, or a signal handler, may set this."""
+    source: Source
+    encoder: Encoder | None
+    line: Line
+    dispatcher: Dispatcher
+    controls: Controls
+    events: Events
+    clock: Clock
+    checks: Mapping[str, Callable[[], str | None]]
+    """Further sources of alarms."""
+    alarms: Alarms = field(init=False)
+    stopping: threading.Event = field(default_factory=threading.Event)
+    """Any thread, or a signal handler, may set this."""
+    _status_s: float = -math.inf
 
-    def run(self) -> dict[str, Any]:
+    def __post_init__(self) -> None:
+        self.alarms = Alarms(self.events)
+
+    def run(self) -> Status:
         """Runs until the source ends or `stopping` is set, and returns the last status."""
-        ended = False
+        ended, watchdog = False, Watchdog(self.alarms, self.events, lambda: self.line.in_model)
         try:
             while not self.stopping.is_set():
-                self.step(self._source.read(TICK_S))
+                self.step(self.source.read(TICK_S))
+                watchdog.feed()
         except EOFError:
             ended = True
         finally:
+            watchdog.close()
             self._wind_down(ended)
         return self.status()
 
     def step(self, frame: Frame | None) -> None:
         if frame:
-            self._note_arrival(frame)
-            self._dispatcher.take(self._line.see(frame), self._line.run_id)
-        if position := self._position():
-            self._dispatcher.dispatch(position)
+            if isinstance(self.clock, RecordingClock):
+                self.clock.now_s = frame.time_s
+            self._read_encoder()
+            self.dispatcher.take(self.line.see(frame), self.line.run_id)
+        self._follow_controls()
+        self._read_encoder()
+        position = self.line.present(self.clock())
+        self.dispatcher.dispatch(position, self.controls.armed)
+        self.controls.save()
         self._tell(position)
 
-    def status(self) -> dict[str, Any]:
-        line, dispatcher = self._line, self._dispatcher
+    def status(self) -> Status:
+        line, dispatcher, controls = self.line, self.dispatcher, self.controls
         position = line.position or Position(0, 0, 0)
         return {
             "run_id": line.run_id,
             "model": line.model,
-            "armed": dispatcher.armed,
+            "armed": controls.armed,
+            "held_by": controls.held_by,
+            "recipe": controls.recipe.name,
+            "recipes": list(controls.recipes),
             "travel_mm": round(position.travel_mm, 1),
             "speed_mm_s": round(position.speed_mm_s, 1),
             "coverage": round(line.coverage, 4),
             "frames": line.frames,
             "looks": line.looks,
             "pieces": dispatcher.materials.total(),
+            "under_way": dispatcher.under_way,
             "materials": dict(dispatcher.materials),
             "states": dict(dispatcher.states),
             "skipped": dict(dispatcher.skipped),
-            "alarms": dict(self._alarms.active),
+            "returned": dict(dispatcher.returned),
+            "alarms": dict(self.alarms.active),
         }
 
-    def _note_arrival(self, frame: Frame) -> None:
-        self._frame_s = frame.time_s
-        if isinstance(self._clock, RecordingClock):
-            self._clock.now_s = frame.time_s
+    def _read_encoder(self) -> None:
+        if self.encoder and self.line.tally:
+            self.line.tally.take(self.encoder.readings())
 
-    def _position(self) -> Position | None:
-        position = self._line.position
-        if position and self._clock() - self._frame_s > STALE_S:
-            return replace(position, doubt="No pictures arrive, so the belt's position is unknown.")
-        return position
+    def _follow_controls(self) -> None:
+        self.controls.update(self.dispatcher.stopped)
+        self.line.switch_to(self.controls.recipe)
+        self.dispatcher.switch_to(self.controls.recipe)
 
     def _tell(self, position: Position | None) -> None:
+        doubt = position.doubt if position else None
+        if doubt == SILENT and self.encoder and (outage := self.encoder.outage):
+            doubt = f"{doubt} {outage}"
         problems = {
-            "camera": self._source.problem or self._line.problem,
-            "belt": position.doubt if position else None,
+            "camera": self.source.problem or self.line.problem,
+            "belt": doubt,
+            "arming": self.controls.problem,
             "events": self.events.problem,
         }
-        self._alarms.update(problems | self._dispatcher.problems, self._clock())
+        others = {source: check() for source, check in self.checks.items()}
+        self.alarms.update(problems | self.dispatcher.problems | others, self.clock())
         if time.monotonic() - self._status_s >= STATUS_EVERY_S:
             self._status_s = time.monotonic()
             self.events.note("status", self.status())
@@ -104,7 +132,14 @@ class Daemon:
     def _wind_down(self, ended: bool) -> None:
         # Picks are taken back first, since the last looks take time.
         if not ended:
-            self._dispatcher.stop(withdraw=True)
-        self._dispatcher.take(self._line.finish(), self._line.run_id)
-        self._dispatcher.stop(withdraw=False)
+            self.dispatcher.withdraw_all()
+        self.dispatcher.take(self.line.finish(), self.line.run_id)
+        self.dispatcher.drop_waiting(self.controls.armed)
+        for _ in self.dispatcher.waits(math.inf if ended else 1):
+            self.controls.update(self.dispatcher.stopped)
+            self.dispatcher.beat(self.controls.armed and ended)
+            if not self.controls.armed:
+                self.dispatcher.withdraw_all()
+            self.events.release()
+        self.controls.save()
         self.events.note("status", self.status())

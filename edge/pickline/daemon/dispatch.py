@@ -4,42 +4,45 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
-from pickline.belt.odometer import Position
+from pickline.belt.position import Position
+from pickline.daemon.commands import command
 from pickline.daemon.events import Events
 from pickline.daemon.line import Lap
-from pickline.sorting.orders import Fate, Order
+from pickline.sorting.orders import Fate, Order, Returned
 from pickline.sorting.piece import Piece
-from pickline.sorting.planner import Decision, Planner
+from pickline.sorting.planner import POSITION_UNKNOWN, Decision, Planner
+from pickline.sorting.recipe import Recipe
 from pickline_bridge.link import Link
-from pickline_bridge.messages import Cancel, Pick, unix_ms
+from pickline_bridge.messages import Pick
 
 log = logging.getLogger(__name__)
-
-GRACE_MS = 50
-"""A pick expires this long after it is due, which is as far as a picker's clock may be off."""
-JAW_CLEARANCE_MM = 20.0
 
 Clock = Callable[[], float]
 """The present, on the clock of the frames' capture times."""
 
 
 class Dispatcher:
-    def __init__(
-        self, planner: Planner, links: Mapping[str, Link], armed: bool, events: Events, clock: Clock, lap: Lap
-    ) -> None:
-        self._clock = clock
-        self._planner, self._links, self._events, self._lap = planner, links, events, lap
-        self.armed = armed
+    def __init__(self, planner: Planner, links: Mapping[str, Link], events: Events, clock: Clock, lap: Lap) -> None:
+        self._planner, self._links, self._events, self._clock, self._lap = planner, links, events, clock, lap
         self._run_id: str | None = None
         self.materials: Counter[str] = Counter()
         self.states: Counter[str] = Counter()
         self.skipped: Counter[str] = Counter()
+        self.returned: Counter[str] = Counter()
 
     @property
     def problems(self) -> dict[str, str | None]:
         return {f"picker {name}": link.problem for name, link in self._links.items()}
+
+    @property
+    def stopped(self) -> list[str]:
+        return [name for name, link in self._links.items() if link.stopped]
+
+    @property
+    def under_way(self) -> int:
+        return self._planner.under_way
 
     def take(self, pieces: list[Piece], run_id: str) -> None:
         """`run_id` is the present run. Pieces and picks of an earlier one have no known place."""
@@ -51,82 +54,77 @@ class Dispatcher:
             self._events.note("run", {"run_id": run_id, "after": self._run_id})
             if self._run_id:
                 log.warning("The belt's position was lost, so pieces may have gone by unseen. New run: %s", run_id)
-            self._run_id, reason = run_id, "belt position unknown"
-            decisions += self._planner.withdraw(self._clock(), reason) + self._planner.drop_waiting(reason)
+            self._run_id = run_id
+            decisions += self._planner.withdraw(self._clock(), POSITION_UNKNOWN)
+            decisions += self._planner.drop_waiting(POSITION_UNKNOWN)
         decisions += [fate for piece in pieces if piece.run_id == run_id for fate in self._planner.add(piece)]
         self._carry_out(decisions)
 
-    def dispatch(self, position: Position) -> None:
-        barred = {name: "picker not ready" for name, link in self._links.items() if link.problem}
-        decisions = self._planner.plan(
-            position, self._clock(), barred if self.armed else dict.fromkeys(self._links, "disarmed")
-        )
-        self._lap("plan")
-        self._carry_out(decisions)
+    def switch_to(self, recipe: Recipe) -> None:
+        if recipe is not self._planner.recipe:
+            self._carry_out(self._planner.switch_to(recipe))
+
+    def beat(self, armed: bool) -> None:
+        for link in self._links.values():
+            link.beat(armed)
+
+    def dispatch(self, position: Position | None, armed: bool) -> None:
+        self.beat(armed)
+        if position:
+            barred = {name: "picker not ready" for name, link in self._links.items() if link.problem}
+            barred = barred if armed else dict.fromkeys(self._links, "disarmed")
+            decisions = self._planner.plan(position, self._clock(), barred)
+            self._lap("plan")
+            self._carry_out(decisions)
         self._collect(self._clock())
 
-    def stop(self, withdraw: bool) -> None:
-        """Gives every piece its end. Picks that are out are withdrawn, or else left to finish."""
-        decisions = self._planner.withdraw(self._clock(), "line stopped") if withdraw else []
-        self._carry_out(decisions + self._planner.drop_waiting("line stopped" if self.armed else "disarmed"))
-        now_s, started_s, most_s = self._clock(), time.monotonic(), 1 if withdraw else math.inf
-        while self._planner.outstanding:
+    def withdraw_all(self) -> None:
+        self._carry_out(self._planner.withdraw(self._clock(), "line stopped"))
+
+    def drop_waiting(self, armed: bool) -> None:
+        self._carry_out(self._planner.drop_waiting("line stopped" if armed else "disarmed"))
+
+    def waits(self, most_s: float) -> Iterator[None]:
+        """Yields now and then until every order has ended. After `most_s`, the rest are unconfirmed."""
+        now_s, started_s = self._clock(), time.monotonic()
+        while self._planner.under_way:
+            yield
             time.sleep(0.01)
             waited_s = time.monotonic() - started_s
             self._collect(now_s + waited_s if waited_s < most_s else math.inf)
-            self._events.release()
 
     def _collect(self, now_s: float) -> None:
         for name, link in self._links.items():
             for outcome in link.outcomes():
-                self._carry_out(self._planner.settle(name, outcome.id, outcome.result))
+                self._carry_out(self._planner.settle(name, outcome))
         self._carry_out(self._planner.give_up(now_s))
 
     def _carry_out(self, decisions: list[Decision]) -> None:
         for decision in decisions:
-            if isinstance(decision, Fate):
+            if isinstance(decision, Order):
+                self._send(decision)
+            elif isinstance(decision, Returned):
+                self.returned[decision.result] += 1
+                fields = {"id": decision.order.piece.id, "picker": decision.order.picker.name}
+                self._events.note("returned", fields | {"result": decision.result})
+            else:
                 self._count(decision)
-                continue
-            message = command(decision, self._clock())
-            sent = self._links[decision.arm.name].send(message)
-            self._lap("link", [message.id])
-            if sent:
-                kind = "pick" if isinstance(message, Pick) else "cancel"
-                self._events.note(kind, {"picker": decision.arm.name, **message.model_dump()})
-            elif decision.revision == 0:
-                self._carry_out(self._planner.unsent(decision))
+
+    def _send(self, order: Order) -> None:
+        message = command(order, self._clock())
+        sent = self._links[order.picker.name].send(message)
+        self._lap("link", [message.id])
+        if sent:
+            kind = "pick" if isinstance(message, Pick) else "cancel"
+            self._events.note(kind, {"picker": order.picker.name, **message.model_dump(exclude_none=True)})
+        else:
+            self._carry_out(self._planner.unsent(order))
 
     def _count(self, fate: Fate) -> None:
         self.states[fate.state] += 1
         if fate.state == "skipped":
             self.skipped[str(fate.reason)] += 1
-        fields = {
-            "id": fate.piece.id,
-            "material": fate.piece.material,
-            "result": fate.state,
-            "reason": fate.reason,
-        }
-        self._events.note(*("outcome", {**fields, "picker": fate.picker}) if fate.picker else ("passed", fields))
-
-
-def command(order: Order, now_s: float) -> Pick | Cancel:
-    """The wall clock is read here alone, so that a step in it disturbs no plan."""
-    piece = order.piece
-    if order.withdrawn:
-        return Cancel(id=piece.id, run_id=piece.run_id, revision=order.revision, reason=order.withdrawn)
-    due_unix_ms = unix_ms() + round((order.due_s - now_s) * 1000)
-    return Pick(
-        id=piece.id,
-        run_id=piece.run_id,
-        revision=order.revision,
-        material=piece.material,
-        bin=order.bin,
-        belt_mm=piece.belt_mm,
-        x_mm=round(order.x_mm, 1),
-        y_mm=round(piece.y_mm + piece.shape.grasp_mm[1], 1),
-        due_unix_ms=due_unix_ms,
-        expires_unix_ms=due_unix_ms + GRACE_MS,
-        speed_mm_s=round(order.speed_mm_s, 1),
-        angle_deg=piece.shape.angle_deg,
-        opening_mm=round(min(piece.shape.grip_mm + JAW_CLEARANCE_MM, order.arm.max_opening_mm), 1),
-    )
+        piece = fate.piece
+        fields = {"id": piece.id, "material": piece.material, "result": fate.state, "reason": fate.reason}
+        picker = {"picker": fate.picker} if fate.picker else {}
+        self._events.note("outcome" if picker else "passed", {**fields, "value": fate.value, **picker})

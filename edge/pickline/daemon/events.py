@@ -4,8 +4,13 @@ import json
 import logging
 import queue
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, BinaryIO
+
+from pickline_bridge.link import drained
+from pickline_bridge.messages import unix_ms
 
 log = logging.getLogger(__name__)
 
@@ -13,30 +18,37 @@ Event = dict[str, Any]
 Listener = Callable[[Event], None]
 
 MOST_QUEUED = 20_000
+ALARM_S = 2.0
+"""After the last loss."""
 
 
 class Events:
     def __init__(self, listeners: Sequence[Listener], patient: bool) -> None:
         """If listeners fall far behind, a `patient` line waits for them, and another drops events."""
         self._listeners, self._patient = listeners, patient
-        self._held: list[Event] = []
+        self._held: deque[Event] = deque()
         self._queue: queue.Queue[Event | None] = queue.Queue(MOST_QUEUED)
-        self.problem: str | None = None
+        self.loss: str | None = None
         """Set once an event has been lost."""
+        self._lost_s, self._releasing = 0.0, threading.Lock()
         self._thread = threading.Thread(target=self._serve, name="events", daemon=True)
         self._thread.start()
 
-    def note(self, kind: str, fields: dict[str, Any]) -> None:
-        self._held.append({"event": kind, **fields})
+    @property
+    def problem(self) -> str | None:
+        return self.loss if time.monotonic() - self._lost_s < ALARM_S else None
+
+    def note(self, kind: str, fields: Mapping[str, Any]) -> None:
+        self._held.append({"event": kind, **fields, "unix_ms": int(unix_ms())})
 
     def release(self) -> None:
         """Call when the picks are out: a listener that woke earlier would compete for the interpreter."""
-        held, self._held = self._held, []
-        try:
-            for event in held:
-                self._queue.put(event, block=self._patient)
-        except queue.Full:
-            self.problem = "Events were lost, as they could not be written fast enough."
+        with self._releasing:
+            try:
+                for event in drained(self._held):
+                    self._queue.put(event, block=self._patient)
+            except queue.Full:
+                self._lose("they could not be written fast enough")
 
     def close(self) -> None:
         self.release()
@@ -50,7 +62,10 @@ class Events:
                     listener(event)
                 except Exception as error:  # one listener's failure must not stop the others, or the line
                     log.debug("A listener failed", exc_info=True)
-                    self.problem = f"Events were lost: {error}."
+                    self._lose(str(error))
+
+    def _lose(self, cause: str) -> None:
+        self.loss, self._lost_s = f"Events were lost: {cause}.", time.monotonic()
 
 
 def json_lines(file: BinaryIO) -> Listener:

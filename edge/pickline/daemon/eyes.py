@@ -30,7 +30,7 @@ def load_eyes(config: Config) -> Eyes:
     )
     with ThreadPoolExecutor(1) as pool:
         ready = pool.submit(detector.prepare, size)
-        if settings.segmenter_file and config.recipe:
+        if settings.segmenter_file and any(config.all_recipes.values()):
             # A tile is too small to share between threads.
             segmenter = Runner(Model.load(settings.segmenter_file), settings.runtime, 1)
             segmenter.require("segment", f"model.segmenter, {settings.segmenter_file},")
@@ -39,8 +39,7 @@ def load_eyes(config: Config) -> Eyes:
             description += f", and {segmenter.card.network}"
         ready.result()
     found = {name.casefold() for name in card.materials}
-    if outliner and (
-        unknown := [name for name in config.recipe if name.casefold() in found and not outliner.knows(name)]
-    ):
+    named = [name for rules in config.all_recipes.values() for name in rules if name.casefold() in found]
+    if outliner and (unknown := [name for name in named if not outliner.knows(name)]):
         raise PicklineError(f'model.segmenter does not know {unknown[0]}. Give one that does, or "none".')
     return Eyes(detector, outliner, description)

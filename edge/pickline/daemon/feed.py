@@ -1,23 +1,66 @@
-"""Pieces and the status on MQTT, under pickline/<name>/."""
+"""Pieces, alarms and the status on MQTT, under pickline/<name>/, and commands from there."""
 
 import json
+import logging
+from collections.abc import Callable, Sequence
 
+from paho.mqtt.client import MQTTMessage
+from pydantic import ConfigDict
+
+from pickline.daemon.controls import Request
 from pickline.daemon.events import Event
 from pickline_bridge.address import Address
-from pickline_bridge.broker import Connection
+from pickline_bridge.broker import Connection, parsed
+from pickline_bridge.messages import Message, unix_ms
+
+log = logging.getLogger(__name__)
+
+
+class Command(Message):
+    """Disarming always works. Arming and recipes work where feed.allow says so. A retained one is ignored."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    armed: bool | None = None
+    recipe: str | None = None
+    expires_unix_ms: float | None = None
+    """After this it can only disarm. Give it, so that a command which an outage held up does nothing else."""
 
 
 class Feed:
-    def __init__(self, url: str, line: str) -> None:
-        self._root = f"pickline/{line}"
-        self._connection = Connection(Address.parse(url), {}, (f"{self._root}/available", "online", "offline"))
+    def __init__(self, url: str, line: str, allowed: Sequence[str], ask: Callable[[Request], None]) -> None:
+        self._root, self._allowed, self._ask = f"pickline/{line}", allowed, ask
+        presence = f"{self._root}/available", "online", "offline"
+        handlers = {f"{self._root}/command": self._on_command}
+        self._connection = Connection(Address.parse(url), handlers, presence, fresh_only=True)
+
+    @property
+    def problem(self) -> str | None:
+        return self._connection.problem
 
     def __call__(self, event: Event) -> None:
         kind = event["event"]
-        # Pieces wait out a lost connection, but an old status is of no use to anyone.
-        wanted = kind == "piece" or (kind == "status" and not self._connection.problem)
+        # Pieces and alarms wait out a lost connection, but an old status is of no use to anyone.
+        wanted = kind in ("piece", "alarm") or (kind == "status" and not self.problem)
         if wanted and not self._connection.publish(f"{self._root}/{kind}", json.dumps(event), retain=kind == "status"):
             raise OSError("the feed's broker has been away for too long")
 
     def close(self) -> None:
         self._connection.close()
+
+    def _on_command(self, message: MQTTMessage) -> None:
+        if not message.payload or not (command := parsed(Command, message)):
+            return
+        asked = [what for what, given in (("arm", command.armed), ("recipe", command.recipe)) if given]
+        if message.retain:
+            log.warning("Ignored a retained command on %s. Publish commands without retain.", message.topic)
+            return
+        if refused := [what for what in asked if what not in self._allowed]:
+            log.warning('Refused a command over MQTT, as feed.allow does not hold "%s".', refused[0])
+        elif command.expires_unix_ms is not None and command.expires_unix_ms < unix_ms():
+            log.warning("Refused a command over MQTT, as it has expired.")
+        else:
+            self._ask(Request("a command over MQTT", command.armed, command.recipe))
+            return
+        if command.armed is False:
+            self._ask(Request("a command over MQTT", armed=False))

@@ -4,20 +4,25 @@ import math
 import secrets
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
+from pickline.belt.encoder import EncoderOdometer
 from pickline.belt.gauge import Witnesses
 from pickline.belt.looks import LookSchedule
-from pickline.belt.odometer import Odometer, Position
+from pickline.belt.odometer import Odometer
+from pickline.belt.position import Position
+from pickline.belt.sight import Sight
+from pickline.belt.tally import Tally
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame
 from pickline.daemon.config import Config
 from pickline.daemon.eyes import Eyes
 from pickline.sorting.coverage import Coverage
-from pickline.sorting.orders import Arm
-from pickline.sorting.piece import Piece, Want
+from pickline.sorting.orders import Picker
+from pickline.sorting.piece import Piece
 from pickline.sorting.pieces import FAINT_SHARE, Pieces, Setting
-from pickline.sorting.planner import notice_s
+from pickline.sorting.recipe import Recipe
 from pickline.sorting.shape import Shape
 from pickline.sorting.track import Sighting, Viewpoint
 
@@ -36,7 +41,7 @@ def no_lap(stage: str, pieces: Sequence[str] = ()) -> None:
 
 class Line:
     def __init__(
-        self, config: Config, window: Window, eyes: Eyes, arms: list[Arm], recipe: dict[str, Want], lap: Lap
+        self, config: Config, window: Window, eyes: Eyes, pickers: Sequence[Picker], recipe: Recipe, lap: Lap
     ) -> None:
         self._window, self._eyes, self._lap, self.model = window, eyes, lap, eyes.description
         card, (x_mm, y_mm) = eyes.detector.card, window.below_camera_mm.tolist()
@@ -45,18 +50,25 @@ class Line:
             config.model.min_score or card.min_score,
             window.length_mm,
             Viewpoint(x_mm, y_mm, config.camera.height_mm),
-            recipe,
             self._outline if eyes.outliner else None,
         )
         self._latency_s = config.camera.latency_ms / 1000
-        self._first_arm = min(arms, key=lambda arm: arm.start_mm, default=None)
+        self._first_picker = min(pickers, key=lambda picker: picker.start_mm, default=None)
         self._warp = window.warp_to(card.size_for_window(*window.size_mm))
-        self._odometer = Odometer(window, config.belt.speed_mm_s, config.belt.max_blind_mm)
+        self.tally = Tally(config.encoder.mm_per_count, config.encoder.bits) if config.encoder else None
+        self._odometer = (
+            EncoderOdometer(window, self.tally)
+            if self.tally
+            else Odometer(window, config.belt.speed_mm_s, config.belt.max_blind_mm, self._latency_s)
+        )
+        self._sight = Sight()
+        self.in_model = False
+        """For a watchdog's thread."""
         self._gaps_s: deque[float] = deque(maxlen=5)
         self._recent: deque[Frame] = deque(maxlen=2)
         self._looked_s = -math.inf
         self.frames = self.looks = 0
-        self._open_run()
+        self._open_run(recipe)
 
     @property
     def run_id(self) -> str:
@@ -72,16 +84,32 @@ class Line:
         frame_mm = self.position.speed_mm_s * self._frame_s if self.position else 0
         if frame_mm > self._window.length_mm / 2:
             return f"The belt moves {frame_mm:.0f} mm a frame, too far to see a piece twice. Raise the frame rate."
-        return None
+        return self._sight.problem
 
     @property
     def coverage(self) -> float:
         return self._coverage.share(self.position.travel_mm if self.position else 0)
 
+    def present(self, now_s: float) -> Position | None:
+        """The position to plan by."""
+        position = self._odometer.present(now_s)
+        if position and self._sight.frozen and not position.counting:
+            return replace(position, doubt="The picture is frozen, so the belt's position is unknown.")
+        return position
+
+    def switch_to(self, recipe: Recipe) -> None:
+        self._pieces.recipe = recipe
+
     def see(self, frame: Frame) -> list[Piece]:
         """The pieces for which this frame was the last look."""
         frame = self._count(frame)
         known, now_s, frame_s = self.position, frame.time_s, self._frame_s
+        was_frozen = self._sight.frozen
+        # With an encoder a repeated frame is of no use, while without one it may show a stop.
+        if self._sight.watch(frame, known.speed_mm_s if known and self._odometer.sees_belt else 0) and self.tally:
+            return []
+        if was_frozen and not self._sight.frozen:
+            return self._read_belt(frame, thawed=True)[1]
         if known and self._looked_s == self._recent[0].time_s:
             self._pieces.outline_ahead()
         # A steady belt is read on the frame before a look, so that the look's picks need not wait for it.
@@ -115,14 +143,15 @@ class Line:
         self.frames += 1
         return frame
 
-    def _read_belt(self, frame: Frame) -> tuple[Position, list[Piece]]:
+    def _read_belt(self, frame: Frame, thawed: bool = False) -> tuple[Position, list[Piece]]:
         """The position, and if that was lost, the pieces that were left of the old run."""
         known, left = self.position, []
         boxes = self._pieces.in_view(known.travel_mm if known else 0)
-        position = self._odometer.read(frame, Witnesses(boxes, self._recent[0].picture) if len(boxes) else None)
+        witnesses = Witnesses(boxes, self._recent[0].picture) if len(boxes) else None
+        position = self._odometer.read(frame, witnesses, thawed)
         if known and position.losses != known.losses:
             left = self._pieces.remaining()
-            self._open_run()
+            self._open_run(self._pieces.recipe)
         self._lap("belt")
         return position, left
 
@@ -130,7 +159,9 @@ class Line:
         self.looks, self._looked_s = self.looks + 1, frame.time_s
         image = self._warp.colour(frame.picture)
         self._lap("warp")
+        self.in_model = True
         output = self._eyes.detector.run(image)
+        self.in_model = False
         self._lap("model")
         found = self._eyes.detector.decode(output, FAINT_SHARE * self._setting.min_score)
         look = self._looks.take(position, image, found.rescaled(self._warp.size, self._window.size_mm))
@@ -143,11 +174,14 @@ class Line:
     def _outline(self, seen: Sighting) -> Shape | None:
         assert self._eyes.outliner
         found = seen.look.detections.around(seen.index, self._setting.min_score)
+        self.in_model = True
         shape = self._eyes.outliner.shape(seen.look.image, self._window.size_mm, found)
+        self.in_model = False
         self._lap("outline")
         return shape
 
-    def _open_run(self) -> None:
-        arm, length_mm = self._first_arm, self._window.length_mm
-        self._looks = LookSchedule(length_mm, *(arm.start_mm, notice_s(arm) + self._latency_s) if arm else ())
-        self._pieces, self._coverage = Pieces(secrets.token_hex(6), self._setting), Coverage(self._window.size_mm)
+    def _open_run(self, recipe: Recipe) -> None:
+        first, length_mm = self._first_picker, self._window.length_mm
+        self._looks = LookSchedule(length_mm, *(first.start_mm, first.notice_s + self._latency_s) if first else ())
+        self._pieces = Pieces(secrets.token_hex(6), self._setting, recipe)
+        self._coverage = Coverage(self._window.size_mm)

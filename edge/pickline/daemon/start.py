@@ -1,59 +1,75 @@
 """Builds a daemon from its config. All that can be wrong is found here, before anything moves."""
 
+import fcntl
 import gc
 import logging
-import math
+import os
 import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import cast
 
 import cv2
 
 from pickline.arrays import Size
 from pickline.belt.window import Window
 from pickline.camera.frame import Source
-from pickline.daemon.config import BeltConfig, Config
+from pickline.daemon.config import BeltConfig, Config, EjectorConfig
+from pickline.daemon.controls import Controls, Request
 from pickline.daemon.daemon import Daemon, RecordingClock
 from pickline.daemon.dispatch import Dispatcher
+from pickline.daemon.equipment import counts_the_encoder, pickers_of, recipes_of
 from pickline.daemon.events import Events, Listener
 from pickline.daemon.eyes import load_eyes
 from pickline.daemon.line import Lap, Line, no_lap
+from pickline.daemon.switchboard import Switchboard
 from pickline.errors import PicklineError
-from pickline.sorting.orders import Arm
-from pickline.sorting.piece import Want
-from pickline.sorting.planner import Planner, notice_s
-from pickline.vision.card import Card
-from pickline_bridge.address import Address
-from pickline_bridge.connect import open_link
+from pickline.journal.journal import Journal
+from pickline.sorting.planner import Planner
+from pickline_bridge.connect import open_encoder, open_link
+from pickline_bridge.link import Encoder, Link
 
 log = logging.getLogger(__name__)
+
+MOST_REQUESTS = 64
 
 
 @contextmanager
 def start(config: Config, source: Source, listeners: Sequence[Listener] = (), lap: Lap = no_lap) -> Iterator[Daemon]:
     """The caller opens and closes the source. Links and listeners are closed on the way out."""
     cv2.setNumThreads(1)  # the pictures are so small that waking OpenCV's workers costs more than it saves
-    window, arms, eyes = window_of(config.belt, source.size), arms_of(config), load_eyes(config)
-    recipe = recipe_of(config, eyes.detector.card)
-    planner, line = Planner(arms, recipe), Line(config, window, eyes, arms, recipe, lap)
+    window, pickers, eyes = window_of(config.belt, source.size), pickers_of(config), load_eyes(config)
+    recipes, requests = recipes_of(config, eyes.detector.card), deque[Request](maxlen=MOST_REQUESTS)
     clock = time.monotonic if source.live else RecordingClock()
+    listeners, checks, journal = list(listeners), dict[str, Callable[[], str | None]](), None
     with ExitStack() as stack:
-        links = {
-            picker.name: stack.enter_context(closing(open_link(Address.parse(picker.url), config.name, picker.name)))
-            for picker in config.picker
-        }
+        board = stack.enter_context(closing(Switchboard(config.state_dir)))
+        if config.state_dir:
+            _claim(stack, Path(config.state_dir))
+            journal = Journal(Path(config.state_dir), config.journal.max_mb, eyes.description)
+            listeners.insert(0, stack.enter_context(closing(journal)))
+            checks["journal"] = lambda: journal.problem
+        links, encoder = _open_links(stack, config)
         if config.feed_url:
             from pickline.daemon.feed import Feed
 
-            listeners = [*listeners, stack.enter_context(closing(Feed(config.feed_url, config.name)))]
+            feed = Feed(config.feed_url, config.name, config.feed.allow, requests.append)
+            listeners.append(stack.enter_context(closing(feed)))
+            checks["feed"] = lambda: feed.problem
         events = stack.enter_context(closing(Events(listeners, patient=not source.live)))
-        dispatcher = Dispatcher(planner, links, config.armed, events, clock, lap)
+        controls = Controls(board, config.armed, recipes, requests, events)
+        line = Line(config, window, eyes, pickers, controls.recipe, lap)
+        dispatcher = Dispatcher(Planner(pickers, controls.recipe), links, events, clock, lap)
         # Otherwise a full collection walks every imported module in the middle of a look.
         gc.freeze()
         stack.callback(gc.unfreeze)
-        pickers = "no picker" if not arms else "armed" if config.armed else "disarmed (--arm arms the pickers)"
-        log.info("%s is ready: %s; %s", config.name, line.model, pickers)
-        yield Daemon(source, line, dispatcher, events, clock)
+        arming = controls.problem or ("armed" if controls.armed else "disarmed (--arm arms the pickers)")
+        log.info("%s is ready: %s; %s", config.name, line.model, arming if pickers else "no picker")
+        yield Daemon(source, encoder, line, dispatcher, controls, events, clock, checks)
+    if journal and journal.problem:
+        events.loss = f"The journal's last records were lost. {journal.problem}"
 
 
 def window_of(belt: BeltConfig, picture: Size) -> Window:
@@ -66,44 +82,24 @@ def window_of(belt: BeltConfig, picture: Size) -> Window:
     return Window(belt.corners_px, belt.length_mm, belt.width_mm, picture)
 
 
-def recipe_of(config: Config, card: Card) -> dict[str, Want]:
-    """Keyed by the model's own spelling of each material."""
-    spellings, recipe = {name.casefold(): name for name in card.materials}, {}
-    for name, want in config.recipe.items():
-        material = spellings.get(name.casefold())
-        if material is None:
-            raise PicklineError(
-                f"recipe.{name}: the model does not know this material. It finds {', '.join(card.materials)}.\n"
-                "Correct the name, take it out of the recipe, or set model.file to a model that knows it."
-            )
-        if material in recipe:
-            raise PicklineError(f"recipe.{name}: {material} stands twice in the recipe. Keep one line for it.")
-        if want.kg_per_m2 is None and any(picker.payload_kg for picker in config.picker):
-            raise PicklineError(f"recipe.{name}.kg_per_m2 is missing. Give it, since a picker has a payload_kg.")
-        recipe[material] = Want(want.bin, want.value, want.kg_per_m2)
-    if config.armed and config.picker and not recipe:
-        raise PicklineError("The line is armed, but has no [recipe]. Add one, with a line such as brick = { bin = 1 }.")
-    return recipe
+def _claim(stack: ExitStack, folder: Path) -> None:
+    """Two daemons on one line would each pick every piece."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    stack.callback(os.close, descriptor)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise PicklineError(f"This line is running already: another pickline uses {folder}. Stop it first.") from None
 
 
-def arms_of(config: Config) -> list[Arm]:
-    arms = [
-        Arm(
-            each.name,
-            *each.reach_mm,
-            each.cycle_s,
-            each.lead_ms / 1000,
-            each.max_opening_mm or math.inf,
-            each.payload_kg or math.inf,
-        )
-        for each in config.picker
-    ]
-    for index, arm in enumerate(arms):
-        delay_s = notice_s(arm) + config.camera.latency_ms / 1000
-        known_mm = config.belt.length_mm / 2 + (config.belt.speed_mm_s or 0) * delay_s
-        if arm.end_mm <= known_mm:
-            raise PicklineError(
-                f"picker[{index}].reach_mm ends at {arm.end_mm:g}, but a piece is at {known_mm:.0f} before the picker "
-                "can act.\nreach_mm counts from the window's upstream edge. Check it and lead_ms, or move the picker."
-            )
-    return arms
+def _open_links(stack: ExitStack, config: Config) -> tuple[dict[str, Link], Encoder | None]:
+    links, encoder = dict[str, Link](), None
+    for picker in config.picker:
+        lanes = picker.lanes if isinstance(picker, EjectorConfig) else 0
+        links[picker.name] = stack.enter_context(closing(open_link(picker.address, config.name, picker.name, lanes)))
+        # A serial port opens only once.
+        if picker.address.scheme == "serial" and counts_the_encoder(picker, config):
+            encoder = cast(Encoder, links[picker.name])
+    if config.encoder and not encoder:
+        encoder = stack.enter_context(closing(open_encoder(config.encoder.address, config.encoder.bits)))
+    return links, encoder

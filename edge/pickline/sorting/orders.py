@@ -1,45 +1,75 @@
 """What the planner is told, and what it decides."""
 
-import math
+import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
+from pickline.belt.position import Position
 from pickline.sorting.piece import Piece
+from pickline.sorting.recipe import Want
+
+TRANSIT_S = 0.03
+"""Allowed for the link, on top of a picker's lead time."""
+COMMIT_S = 0.08
+"""An order goes out within this of the last moment, so that it rests on the freshest belt position."""
+GRACE_S = 0.05
+"""An order expires this long after it is due, which is as far as a picker's clock may be off."""
+SPEED_CHANGED = "belt speed changed"
 
 State = Literal["picked", "missed", "unconfirmed", "not_wanted", "skipped"]
 
 
-@dataclass(frozen=True, slots=True)
-class Arm:
-    name: str
-    start_mm: float
-    end_mm: float
-    cycle_s: float
-    lead_s: float
-    max_opening_mm: float = math.inf
-    payload_kg: float = math.inf
+@dataclass(slots=True, eq=False)
+class Offer:
+    """A wanted piece that nothing has touched."""
 
-    def objection_to(self, piece: Piece) -> str | None:
-        if piece.shape.buried:
-            return "buried"
-        if piece.shape.grip_mm >= self.max_opening_mm:
-            return "too wide"
-        return "too heavy" if (piece.mass_kg or 0) > self.payload_kg else None
+    piece: Piece
+    want: Want
+    revision: int = 0
+    """The first that its next order may carry."""
+    not_for: frozenset[str] = frozenset()
+    """Pickers that have had their chance."""
+    returned: tuple[str, str] | None = None
+    """The last picker that gave it back, and why."""
+
+
+@dataclass(frozen=True, slots=True)
+class Blast:
+    first_lane: int
+    last_lane: int
+    length_mm: float
+    counts: int | None
+    """Its length on the encoder, if it is to be fired by count."""
 
 
 @dataclass(frozen=True, slots=True)
 class Order:
-    """An arm is to grasp a piece at `x_mm` at the time `due_s`."""
+    """A picker is to act at `x_mm` at the time `due_s`."""
 
-    piece: Piece
-    arm: Arm
-    bin: int
+    offer: Offer
+    picker: "Picker"
     due_s: float
+    expires_s: float
     x_mm: float
     speed_mm_s: float
-    revision: int = 0
+    count: int | None
+    revision: int
+    blast: Blast | None = None
     withdrawn: str | None = None
     """The reason, once the order is taken back."""
+
+    @property
+    def piece(self) -> Piece:
+        return self.offer.piece
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    """An order ended with its piece untouched, and the piece waits again."""
+
+    order: Order
+    result: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,4 +80,43 @@ class Fate:
     state: State
     reason: str | None = None
     picker: str | None = None
-    """The arm that had an order for it."""
+    """The last one that had an order for it."""
+    value: float = 0
+
+
+class Picker(Protocol):
+    """An arm or an ejector row, as the planner sees it."""
+
+    name: str
+    start_mm: float
+    end_mm: float
+    lead_s: float
+
+    @property
+    def notice_s(self) -> float:
+        """How long before it acts a piece must be known."""
+
+    def busy_s(self, want: Want) -> float:
+        """For how long a piece keeps it busy."""
+
+    def objection_to(self, offer: Offer) -> str | None: ...
+
+    def commit(self, waiting: Sequence[Offer], position: Position, now_s: float) -> list[Order]:
+        """The orders that can wait no longer. `waiting` is in the order of the grasp points, and the belt runs."""
+
+    def review(self, order: Order, position: Position, now_s: float) -> Order:
+        """The same order if it still holds, or else a corrected or a withdrawn one."""
+
+
+def first_after(waiting: Sequence[Offer], belt_mm: float) -> int:
+    """The index of the first piece whose grasp point reached x = 0 at this travel or later."""
+    return bisect.bisect_left(waiting, belt_mm, key=lambda offer: offer.piece.grasp_belt_mm)
+
+
+def objection(piece: Piece, across_mm: tuple[float, float], payload_kg: float) -> str | None:
+    """What any kind of picker may hold against a piece."""
+    if piece.shape.buried:
+        return "buried"
+    if not across_mm[0] <= piece.grasp_y_mm <= across_mm[1]:
+        return "out of reach"
+    return "too heavy" if (piece.mass_kg or 0) > payload_kg else None

@@ -1,16 +1,9 @@
-"""A piece as it is reported, and what the recipe says of its material."""
+"""A piece as it is reported."""
 
 from dataclasses import dataclass, fields
 from typing import Any
 
 from pickline.sorting.shape import Shape
-
-
-@dataclass(frozen=True, slots=True)
-class Want:
-    bin: int
-    value: float
-    kg_per_m2: float | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -36,6 +29,10 @@ class Piece:
     def grasp_belt_mm(self) -> float:
         """The travel at which its grasp point was at x = 0."""
         return self.belt_mm - self.shape.grasp_mm[0]
+
+    @property
+    def grasp_y_mm(self) -> float:
+        return self.y_mm + self.shape.grasp_mm[1]
 
     def as_event(self) -> dict[str, Any]:
         return {

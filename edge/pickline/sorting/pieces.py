@@ -1,7 +1,7 @@
 """Joins the looks into pieces, and reports each once."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -10,7 +10,8 @@ import numpy as np
 from pickline.arrays import Floats
 from pickline.belt.looks import Look
 from pickline.sorting.matching import LEAST_IOU, overlap_in_common_view, roll_likeness
-from pickline.sorting.piece import Piece, Want
+from pickline.sorting.piece import Piece
+from pickline.sorting.recipe import Recipe
 from pickline.sorting.shape import Shape
 from pickline.sorting.track import Sighting, Track, Viewpoint
 from pickline.vision.detections import SURE, nested
@@ -34,15 +35,14 @@ class Setting:
     min_score: float
     length_mm: float
     camera: Viewpoint
-    recipe: Mapping[str, Want]
     outline: Callable[[Sighting], Shape | None] | None
 
 
 class Pieces:
     """The pieces in and around the window during one run."""
 
-    def __init__(self, run_id: str, setting: Setting) -> None:
-        self.run_id, self._setting = run_id, setting
+    def __init__(self, run_id: str, setting: Setting, recipe: Recipe) -> None:
+        self.run_id, self._setting, self.recipe = run_id, setting, recipe
         self._min_score, self._length_mm = setting.min_score, setting.length_mm
         self._tracks: list[Track] = []
         self._latest: Look | None = None
@@ -73,7 +73,8 @@ class Pieces:
             seen = track.sightings[-1]
             plain = seen.look is look and seen.presence >= self._min_score
             if plain and track.verdict is None and seen.tail + seen.front > seen.look.last_from_mm:
-                self._outline(track, self._setting.materials[track.vote()[0]])
+                index, score = track.vote()
+                self._outline(track, wanted=bool(self.recipe.want_for(self._setting.materials[index], score)))
 
     def remaining(self) -> list[Piece]:
         """At the end of a run: the pieces that were still waiting for a look."""
@@ -129,9 +130,9 @@ class Pieces:
         ready.sort(key=lambda track: -(track.box[0] + track.box[2]))
         return [self._piece(track) for track in ready if track.verdict == "piece"]
 
-    def _outline(self, track: Track, material: str) -> Shape | None:
+    def _outline(self, track: Track, wanted: bool) -> Shape | None:
         """Only a piece that the recipe wants is outlined: once, unless it rolls."""
-        if self._setting.outline and material in self._setting.recipe and (seen := track.to_outline()):
+        if self._setting.outline and wanted and (seen := track.to_outline()):
             track.outlined = seen, self._setting.outline(seen)
         return track.outlined[1] if track.outlined else None
 
@@ -140,14 +141,15 @@ class Pieces:
         self._reported += 1
         camera, (index, score) = self._setting.camera, track.vote()
         (tail, y0, front, y1), swell, moved_unseen = track.locate(camera)
-        material, want = self._setting.materials[index], self._setting.recipe.get(self._setting.materials[index])
-        outlined = None if moved_unseen else self._outline(track, material)
+        material, score = self._setting.materials[index], round(score, 3)
+        want = self.recipe.want_for(material, score)
+        outlined = None if moved_unseen else self._outline(track, wanted=bool(want))
         shape = outlined.shrunk(swell or 1) if outlined else Shape.of_box(front - tail, y1 - y0)
         return Piece(
             id=f"{self.run_id}-{self._reported}",
             run_id=self.run_id,
             material=material,
-            score=round(score, 3),
+            score=score,
             belt_mm=round(-(tail + front) / 2, 1),
             y_mm=round((y0 + y1) / 2, 1),
             length_mm=round(front - tail, 1),

@@ -11,18 +11,20 @@ class Chance:
     opens_s: float
     closes_s: float
     value: float
+    busy_s: float
 
 
-def best_schedule(chances: Sequence[Chance], free_s: float, cycle_s: float) -> list[tuple[int, float]]:
+def best_schedule(chances: Sequence[Chance], free_s: float) -> list[tuple[int, float]]:
     """The indices to take, each with its time. `chances` are in the order in which the pieces arrive.
 
-    Pieces leave in the order in which they come, so some best schedule takes them in that order. It is
-    then enough to keep the schedules that no other beats in both value and the time that the arm is free.
+    Pieces leave in the order in which they come, so with equal cycles some best schedule takes them in that
+    order. It is then enough to keep the schedules that no other beats in both value and the time that the arm
+    is free.
     """
     front: list[tuple[float, float, tuple[tuple[int, float], ...]]] = [(free_s, 0, ())]
     for index, chance in enumerate(chances):
         longer = [
-            (at_s + cycle_s, value + chance.value, (*taken, (index, at_s)))
+            (at_s + chance.busy_s, value + chance.value, (*taken, (index, at_s)))
             for free, value, taken in front
             if (at_s := max(free, chance.opens_s)) <= chance.closes_s
         ]

@@ -12,13 +12,13 @@ from typing import Any
 from pickline.arrays import Image
 from pickline.camera.frame import Frame, Picture, Source
 from pickline.camera.recording import Playback, Recording
-from pickline.daemon.config import Config, PickerConfig
+from pickline.daemon.config import ArmConfig, Config, WantConfig
 from pickline.daemon.config_file import load_config
 from pickline.daemon.events import Event, Listener
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
 from pickline.errors import PicklineError
-from pickline.twin.broker import embedded_broker
+from pickline.twin.broker import embedded_broker, free_port
 from pickline.twin.clip import save_clip
 from pickline.twin.picker import Grasp, SimulatedPicker
 from pickline.twin.scenario import Scenario
@@ -87,7 +87,7 @@ def run_without_pickers(
 def run_with_pickers(
     scenario: Scenario, config: dict[str, Any], links: Sequence[str], listeners: Sequence[Listener]
 ) -> dict[str, Any]:
-    """In real time, with an arm for each link: `serial` on a pty, `mqtt` on an embedded broker, or a broker's URL."""
+    """In real time, with an arm for each link: `serial`, `mqtt` or `modbus` to a stand-in, or a broker's URL."""
     first_mm = scenario.camera.length_mm + FIRST_REACH_MM
     source: Playback | None = None
 
@@ -100,20 +100,26 @@ def run_with_pickers(
         for number, link in enumerate(links):
             name, start_mm = f"arm{number + 1}", first_mm + number * REACH_MM
             url, end = _open_end(stack, link, config["name"], name)
-            arms.append(PickerConfig(name=name, url=url, reach_mm=(start_mm, start_mm + REACH_MM), cycle_s=CYCLE_S))
+            arms.append(ArmConfig(name=name, url=url, reach_mm=(start_mm, start_mm + REACH_MM), cycle_s=CYCLE_S))
             pickers.append(stack.enter_context(closing(SimulatedPicker(arms[-1], end, scenario.truth, clock))))
         line = Config.model_validate(taking_everything(config) | {"picker": arms})
         result = run_scored(line, source, scenario.truth, listeners)
-    return result | {"grasps": _summary([grasp for picker in pickers for grasp in picker.grasps])}
+    return result | {"grasps": _summary([g for picker in pickers for g in picker.grasps], line, scenario.truth)}
 
 
 def _open_end(stack: ExitStack, link: str, line: str, picker: str) -> tuple[str, PickerEnd]:
+    if link == "modbus":
+        from pickline_bridge.plc import ModbusPickerEnd
+
+        return f"modbus://127.0.0.1:{(port := free_port())}", ModbusPickerEnd(port)
     if link != "serial":
         url = stack.enter_context(embedded_broker()) if link == "mqtt" else link
         try:
             return url, MqttPickerEnd(Address.parse(url), line, picker)
         except ValueError as error:
-            raise PicklineError(f"--picker is {hide_secrets(link)}. Give mqtt, serial or a broker's URL.") from error
+            raise PicklineError(
+                f"--picker is {hide_secrets(link)}. Give mqtt, serial, modbus or a broker's URL."
+            ) from error
     controller, port = os.openpty()
     stack.callback(os.close, controller)
     stack.callback(os.close, port)
@@ -121,10 +127,11 @@ def _open_end(stack: ExitStack, link: str, line: str, picker: str) -> tuple[str,
     return f"serial://{os.ttyname(port)}", SerialPickerEnd(controller)
 
 
-def _summary(grasps: list[Grasp]) -> dict[str, float]:
+def _summary(grasps: list[Grasp], line: Config, truth: Truth) -> dict[str, float]:
+    bins = {name.casefold(): rule.bin for name, rule in line.recipe.items() if isinstance(rule, WantConfig)}
     return {
         "picked": len(grasps),
-        "right_material": sum(grasp.right_material for grasp in grasps),
+        "right_material": sum(grasp.bin == bins.get(truth.pieces[grasp.piece].material.casefold()) for grasp in grasps),
         "picked_twice": len(grasps) - len({grasp.piece for grasp in grasps}),
         "least_depth_mm": round(min((grasp.depth_mm for grasp in grasps), default=0), 1),
     }

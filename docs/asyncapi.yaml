@@ -1,0 +1,580 @@
+asyncapi: 3.0.0
+info:
+  title: pickline
+  version: 0.1.0
+  description: Made by `pickline asyncapi`.
+defaultContentType: application/json
+channels:
+  pick:
+    address: pickline/{line}/picker/{picker}/pick
+    parameters:
+      line:
+        description: The config's name.
+      picker:
+        description: The picker's name.
+    messages:
+      pick:
+        payload:
+          description: 'Enough for a robot that knows nothing else: the grasp point is at (x_mm, y_mm) at due_unix_ms.'
+          properties:
+            id:
+              description: 'The piece''s id: `<run_id>-<number>`.'
+              type: string
+            run_id:
+              description: 12 hexadecimal digits.
+              type: string
+            revision:
+              description: Among the picks and cancels of one id, the highest wins.
+              type: integer
+            material:
+              type: string
+            bin:
+              type: integer
+            belt_mm:
+              type: number
+            x_mm:
+              type: number
+            y_mm:
+              type: number
+            due_unix_ms:
+              type: integer
+            expires_unix_ms:
+              description: After this the pick is void.
+              type: integer
+            speed_mm_s:
+              type: number
+            angle_deg:
+              description: Direction in which the gripper's jaws close, from +x toward +y.
+              type: number
+            opening_mm:
+              type: number
+            count:
+              anyOf:
+              - type: integer
+              - type: 'null'
+              default: null
+              description: 'With an encoder: its raw count, unsigned, when the grasp point is at x_mm.'
+            pulse:
+              anyOf:
+              - description: For an ejector row. It begins as the piece's front edge reaches the row.
+                properties:
+                  first_lane:
+                    description: Lanes count from 0, from y = 0.
+                    type: integer
+                  last_lane:
+                    type: integer
+                  length_ms:
+                    type: number
+                  lead_ms:
+                    description: 'The valves'' delay: switch them on and off this much earlier.'
+                    type: number
+                  counts:
+                    anyOf:
+                    - type: integer
+                    - type: 'null'
+                    default: null
+                    description: 'If given, go by the encoder and not the clock: from the pick''s count, for this
+                      many counts. Negative
+
+                      where the encoder counts down.'
+                required:
+                - first_lane
+                - last_lane
+                - length_ms
+                - lead_ms
+                type: object
+              - type: 'null'
+              default: null
+          required:
+          - id
+          - run_id
+          - revision
+          - material
+          - bin
+          - belt_mm
+          - x_mm
+          - y_mm
+          - due_unix_ms
+          - expires_unix_ms
+          - speed_mm_s
+          - angle_deg
+          - opening_mm
+          type: object
+  cancel:
+    address: pickline/{line}/picker/{picker}/cancel
+    parameters:
+      line:
+        description: The config's name.
+      picker:
+        description: The picker's name.
+    messages:
+      cancel:
+        payload:
+          description: Takes a pick back.
+          properties:
+            id:
+              type: string
+            run_id:
+              type: string
+            revision:
+              type: integer
+            reason:
+              type: string
+          required:
+          - id
+          - run_id
+          - revision
+          - reason
+          type: object
+  heartbeat:
+    address: pickline/{line}/picker/{picker}/heartbeat
+    parameters:
+      line:
+        description: The config's name.
+      picker:
+        description: The picker's name.
+    messages:
+      heartbeat:
+        payload:
+          description: Four times a second while the daemon's main loop turns. Without it, a picker should drop
+            its picks.
+          properties:
+            armed:
+              type: boolean
+            unix_ms:
+              type: integer
+          required:
+          - armed
+          - unix_ms
+          type: object
+  outcome:
+    address: pickline/{line}/picker/{picker}/outcome
+    parameters:
+      line:
+        description: The config's name.
+      picker:
+        description: The picker's name.
+    messages:
+      outcome:
+        payload:
+          description: How a pick ended.
+          properties:
+            id:
+              type: string
+            result:
+              description: '`late` and `cancelled` mean that the picker did not touch the piece.'
+              enum:
+              - picked
+              - missed
+              - late
+              - cancelled
+              type: string
+            revision:
+              anyOf:
+              - type: integer
+              - type: 'null'
+              default: null
+              description: Of the pick or cancel that this answers.
+          required:
+          - id
+          - result
+          type: object
+  state:
+    address: pickline/{line}/picker/{picker}/state
+    parameters:
+      line:
+        description: The config's name.
+      picker:
+        description: The picker's name.
+    messages:
+      state:
+        payload:
+          description: Optional. A picker that sends it gets picks only while it is ready and its clock agrees.
+          properties:
+            ready:
+              type: boolean
+            unix_ms:
+              anyOf:
+              - type: number
+              - type: 'null'
+              default: null
+              description: The picker's clock when it sent this. A last will has none.
+            stopped:
+              default: false
+              description: Its stop input is active. This disarms the whole line.
+              type: boolean
+          required:
+          - ready
+          type: object
+  piece:
+    address: pickline/{line}/piece
+    parameters:
+      line:
+        description: The config's name.
+    messages:
+      piece:
+        payload:
+          properties:
+            id:
+              type: string
+            run_id:
+              type: string
+            material:
+              type: string
+            score:
+              type: number
+            belt_mm:
+              type: number
+            y_mm:
+              type: number
+            length_mm:
+              type: number
+            width_mm:
+              type: number
+            height_mm:
+              anyOf:
+              - type: number
+              - type: 'null'
+            looks:
+              type: integer
+            time_s:
+              type: number
+            x_mm:
+              type: number
+            mass_kg:
+              anyOf:
+              - type: number
+              - type: 'null'
+            grasp_mm:
+              maxItems: 2
+              minItems: 2
+              items:
+              - type: number
+              - type: number
+              type: array
+            angle_deg:
+              type: number
+            grip_mm:
+              type: number
+            area_mm2:
+              type: number
+            clearance_mm:
+              anyOf:
+              - type: number
+              - type: 'null'
+              default: null
+            buried:
+              default: false
+              type: boolean
+            outline_mm:
+              anyOf:
+              - items:
+                  maxItems: 2
+                  minItems: 2
+                  items:
+                  - type: number
+                  - type: number
+                  type: array
+                type: array
+              - type: 'null'
+              default: null
+            event:
+              const: piece
+            unix_ms:
+              type: integer
+          required:
+          - id
+          - run_id
+          - material
+          - score
+          - belt_mm
+          - y_mm
+          - length_mm
+          - width_mm
+          - height_mm
+          - looks
+          - time_s
+          - x_mm
+          - mass_kg
+          - grasp_mm
+          - angle_deg
+          - grip_mm
+          - area_mm2
+          - clearance_mm
+          - buried
+          - outline_mm
+          - event
+          - unix_ms
+          type: object
+  alarm:
+    address: pickline/{line}/alarm
+    parameters:
+      line:
+        description: The config's name.
+    messages:
+      alarm:
+        payload:
+          description: A problem's beginning or its end.
+          properties:
+            source:
+              type: string
+            active:
+              type: boolean
+            message:
+              type: string
+            event:
+              const: alarm
+            unix_ms:
+              type: integer
+          required:
+          - source
+          - active
+          - message
+          - event
+          - unix_ms
+          type: object
+  status:
+    address: pickline/{line}/status
+    parameters:
+      line:
+        description: The config's name.
+    messages:
+      status:
+        payload:
+          description: Counts are since the daemon's start. pieces = under_way + the sum of the states.
+          properties:
+            run_id:
+              type: string
+            model:
+              type: string
+            armed:
+              type: boolean
+            held_by:
+              anyOf:
+              - type: string
+              - type: 'null'
+            recipe:
+              type: string
+            recipes:
+              items:
+                type: string
+              type: array
+            travel_mm:
+              type: number
+            speed_mm_s:
+              type: number
+            coverage:
+              type: number
+            frames:
+              type: integer
+            looks:
+              type: integer
+            pieces:
+              type: integer
+            under_way:
+              type: integer
+            materials:
+              additionalProperties:
+                type: integer
+              type: object
+            states:
+              additionalProperties:
+                type: integer
+              type: object
+            skipped:
+              additionalProperties:
+                type: integer
+              type: object
+            returned:
+              additionalProperties:
+                type: integer
+              type: object
+            alarms:
+              additionalProperties:
+                type: string
+              type: object
+            event:
+              const: status
+            unix_ms:
+              type: integer
+          required:
+          - run_id
+          - model
+          - armed
+          - held_by
+          - recipe
+          - recipes
+          - travel_mm
+          - speed_mm_s
+          - coverage
+          - frames
+          - looks
+          - pieces
+          - under_way
+          - materials
+          - states
+          - skipped
+          - returned
+          - alarms
+          - event
+          - unix_ms
+          type: object
+  available:
+    address: pickline/{line}/available
+    parameters:
+      line:
+        description: The config's name.
+    messages:
+      available:
+        payload:
+          enum:
+          - online
+          - offline
+          type: string
+        contentType: text/plain
+  command:
+    address: pickline/{line}/command
+    parameters:
+      line:
+        description: The config's name.
+    messages:
+      command:
+        payload:
+          additionalProperties: false
+          description: Disarming always works. Arming and recipes work where feed.allow says so. A retained one
+            is ignored.
+          properties:
+            armed:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+            recipe:
+              anyOf:
+              - type: string
+              - type: 'null'
+              default: null
+            expires_unix_ms:
+              anyOf:
+              - type: number
+              - type: 'null'
+              default: null
+              description: After this it can only disarm. Give it, so that a command which an outage held up does
+                nothing else.
+          type: object
+  encoder:
+    address: '{topic}'
+    parameters:
+      topic:
+        description: As in encoder.url.
+    messages:
+      encoder:
+        payload:
+          anyOf:
+          - description: The belt's encoder, at least ten times a second.
+            properties:
+              count:
+                type: integer
+              clock_ms:
+                anyOf:
+                - type: number
+                - type: 'null'
+                default: null
+                description: Any steady clock of the sender's, which takes the network's jitter out.
+              boot:
+                default: 0
+                description: Should differ after each reset of the count or the clock.
+                type: integer
+            required:
+            - count
+            type: object
+          - type: integer
+operations:
+  pick:
+    action: send
+    channel:
+      $ref: '#/channels/pick'
+    bindings:
+      mqtt:
+        qos: 0
+        retain: false
+  cancel:
+    action: send
+    channel:
+      $ref: '#/channels/cancel'
+    bindings:
+      mqtt:
+        qos: 1
+        retain: false
+  heartbeat:
+    action: send
+    channel:
+      $ref: '#/channels/heartbeat'
+    bindings:
+      mqtt:
+        qos: 1
+        retain: false
+  outcome:
+    action: receive
+    channel:
+      $ref: '#/channels/outcome'
+    bindings:
+      mqtt:
+        qos: 1
+        retain: false
+  state:
+    action: receive
+    channel:
+      $ref: '#/channels/state'
+    bindings:
+      mqtt:
+        qos: 1
+        retain: false
+  piece:
+    action: send
+    channel:
+      $ref: '#/channels/piece'
+    bindings:
+      mqtt:
+        qos: 1
+        retain: false
+  alarm:
+    action: send
+    channel:
+      $ref: '#/channels/alarm'
+    bindings:
+      mqtt:
+        qos: 1
+        retain: false
+  status:
+    action: send
+    channel:
+      $ref: '#/channels/status'
+    bindings:
+      mqtt:
+        qos: 1
+        retain: true
+  available:
+    action: send
+    channel:
+      $ref: '#/channels/available'
+    bindings:
+      mqtt:
+        qos: 1
+        retain: true
+  command:
+    action: receive
+    channel:
+      $ref: '#/channels/command'
+    bindings:
+      mqtt:
+        qos: 1
+        retain: false
+  encoder:
+    action: receive
+    channel:
+      $ref: '#/channels/encoder'
+    bindings:
+      mqtt:
+        qos: 0
+        retain: false

@@ -1,0 +1,68 @@
+"""Whether the camera really shows the belt: its picture may be frozen, dark or covered."""
+
+import cv2
+import numpy as np
+
+from pickline.arrays import Image
+from pickline.camera.frame import Frame
+
+SAMPLE_COLUMNS = 96
+SAME_LEVELS, SAME_MEAN, THAWED_LEVELS = 6, 0.5, 16
+"""A frame that is encoded again differs by no more than the first two, and by the third at a key frame."""
+MOVING_MM_S = 100.0
+"""No real belt goes from this speed to rest between two frames."""
+FROZEN_AFTER_S = 0.15
+CHECK_EVERY_S = 0.25
+DARK_LEVEL, LEAST_DETAIL, LIGHT_CHANGE = 20, 4, 0.25
+
+
+class Sight:
+    def __init__(self) -> None:
+        self._sample: Image | None = None
+        self._changed_s = self._checked_s = -np.inf
+        self._repeating = False
+        self._usual_level: float | None = None
+        self._lens: str | None = None
+        self.frozen = False
+
+    @property
+    def problem(self) -> str | None:
+        frozen = "The picture is frozen: it stopped dead while the belt was moving. Check the camera."
+        return self._lens or (frozen if self.frozen else None)
+
+    def watch(self, frame: Frame, seen_mm_s: float) -> bool:
+        """Whether this frame repeats the last, though the belt was just seen moving at `seen_mm_s`."""
+        plane = frame.picture.planes[0]
+        step = max(max(plane.shape) // SAMPLE_COLUMNS, 1)
+        sample = np.ascontiguousarray(plane[::step, ::step] if plane.ndim == 2 else plane[::step, ::step, 1])
+        if self._sample is not None:
+            most = cv2.norm(sample, self._sample, cv2.NORM_INF)
+            self._repeating = (
+                most <= THAWED_LEVELS
+                if self._repeating
+                else (
+                    most <= SAME_LEVELS
+                    and abs(seen_mm_s) > MOVING_MM_S
+                    and cv2.norm(sample, self._sample, cv2.NORM_L1) <= SAME_MEAN * sample.size
+                )
+            )
+        if not self._repeating:
+            self._sample, self._changed_s = sample, frame.time_s
+        self.frozen = frame.time_s - self._changed_s > FROZEN_AFTER_S
+        if frame.time_s - self._checked_s >= CHECK_EVERY_S:
+            self._checked_s, self._lens = frame.time_s, self._check_lens(sample, frame)
+        return self._repeating
+
+    def _check_lens(self, sample: Image, frame: Frame) -> str | None:
+        """An empty belt may be featureless too, but it is as bright as it was with pieces on it."""
+        smooth, to_bgr = cv2.blur(sample, (3, 3)).astype(np.float32), frame.picture.to_bgr
+        if to_bgr is not None:
+            smooth = smooth * to_bgr[1, 0] + (to_bgr[1, 1] + to_bgr[1, 2]) * 128 + to_bgr[1, 3]
+        if smooth.max() < DARK_LEVEL:
+            return "The picture is dark. Check the light, and that nothing covers the lens."
+        level = float(np.median(smooth))
+        if cv2.norm(smooth, cv2.blur(smooth, (7, 7)), cv2.NORM_INF) >= LEAST_DETAIL:
+            self._usual_level = level
+        elif self._usual_level and abs(level / self._usual_level - 1) > LIGHT_CHANGE:
+            return "The picture is blank. Check that nothing covers the lens, and that it is clean."
+        return None

@@ -1,0 +1,69 @@
+"""Commands that arm a line and choose its recipe, whether it is running or not."""
+
+import getpass
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pickline.errors import PicklineError
+
+if TYPE_CHECKING:
+    from pickline.daemon.config import Config
+    from pickline.daemon.switchboard import Switchboard
+
+ConfigFile = Annotated[Path, typer.Argument(help="The line's TOML file.")]
+
+
+def arm(config: ConfigFile) -> None:
+    """Arm a running line, and lift the hold that a stop or a disarm has left.
+
+    A line that is not running still needs --arm, or armed = true, at its start.
+
+    Example: pickline arm line.toml
+    """
+    with _switchboard(config) as (_, board):
+        board.arm(_operator())
+
+
+def disarm(config: ConfigFile) -> None:
+    """Cancel the picks that are out, and send no more until `pickline arm`, even after a restart.
+
+    Example: pickline disarm line.toml
+    """
+    with _switchboard(config) as (_, board):
+        board.change(held_by=_operator())
+
+
+def recipe(
+    config: ConfigFile, name: Annotated[str | None, typer.Argument(help="Leave it out to list them.")] = None
+) -> None:
+    """Switch to another of the config's recipes.
+
+    Example: pickline recipe line.toml clean-concrete
+    """
+    with _switchboard(config) as (line, board):
+        names = list(line.all_recipes)
+        if name is None:
+            chosen = board.read().recipe or names[0]
+            print("\n".join(f"{'*' if each == chosen else ' '} {each}" for each in names))
+        elif name in names:
+            board.change(recipe=name)
+        else:
+            raise PicklineError(f"{config} has no recipe {name}. It has {', '.join(names)}.")
+
+
+@contextmanager
+def _switchboard(path: Path) -> Iterator[tuple["Config", "Switchboard"]]:
+    from pickline.daemon.config_file import load_config, with_state_dir
+    from pickline.daemon.switchboard import Switchboard
+
+    line = with_state_dir(load_config(path), path)
+    with closing(Switchboard(line.state_dir)) as board:
+        yield line, board
+
+
+def _operator() -> str:
+    return f"the user {getpass.getuser()[:64]}"

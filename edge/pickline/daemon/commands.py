@@ -1,0 +1,40 @@
+"""An order in the words of a link."""
+
+from pickline.sorting.arm import Arm
+from pickline.sorting.orders import Order
+from pickline_bridge.messages import Cancel, Pick, Pulse, unix_ms
+
+JAW_CLEARANCE_MM = 20.0
+
+
+def command(order: Order, now_s: float) -> Pick | Cancel:
+    """The wall clock is read here alone, so that a step in it disturbs no plan."""
+    piece, picker, pulse, zero_ms = order.piece, order.picker, None, unix_ms() - now_s * 1000
+    if order.withdrawn:
+        return Cancel(id=piece.id, run_id=piece.run_id, revision=order.revision, reason=order.withdrawn)
+    opening_mm = min(piece.shape.grip_mm + JAW_CLEARANCE_MM, picker.max_opening_mm) if isinstance(picker, Arm) else 0
+    if blast := order.blast:
+        pulse = Pulse(
+            first_lane=blast.first_lane,
+            last_lane=blast.last_lane,
+            length_ms=round(min(blast.length_mm / order.speed_mm_s * 1000, 30_000), 1),
+            lead_ms=round(picker.lead_s * 1000, 1),
+            counts=blast.counts,
+        )
+    return Pick(
+        id=piece.id,
+        run_id=piece.run_id,
+        revision=order.revision,
+        material=piece.material,
+        bin=order.offer.want.bin,
+        belt_mm=piece.belt_mm,
+        x_mm=round(order.x_mm, 1),
+        y_mm=round(piece.y_mm if pulse else piece.grasp_y_mm, 1),
+        due_unix_ms=round(zero_ms + order.due_s * 1000),
+        expires_unix_ms=round(zero_ms + order.expires_s * 1000),
+        speed_mm_s=round(order.speed_mm_s, 1),
+        angle_deg=piece.shape.angle_deg,
+        opening_mm=round(opening_mm, 1),
+        count=order.count,
+        pulse=pulse,
+    )

@@ -1,0 +1,103 @@
+"""Arming and the choice of recipe, as people and stop inputs set them."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pickline.daemon.events import Events
+from pickline.daemon.switchboard import Switchboard
+from pickline.sorting.recipe import Recipe
+from pickline_bridge.link import drained
+
+log = logging.getLogger(__name__)
+
+WATCH_EVERY_S = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    by: str
+    armed: bool | None = None
+    recipe: str | None = None
+
+
+class Controls:
+    """Any thread may append to `requests`. The rest is the main loop's."""
+
+    def __init__(
+        self, board: Switchboard, armed: bool, recipes: Mapping[str, Recipe], requests: deque[Request], events: Events
+    ) -> None:
+        self._board, self.recipes, self.requests, self._events = board, recipes, requests, events
+        self._known = board.read()
+        self.held_by = self._known.held_by
+        self.armed = armed and not self.held_by
+        self.recipe = recipes.get(self._known.recipe or "") or next(iter(recipes.values()))
+        self._unsaved: dict[str, str | None] = {}
+        self._watched_s = 0.0
+        self._failure: str | None = None
+        if self._known.recipe not in (None, self.recipe.name):
+            # Other pieces would go to the bins than the ones that the operator chose.
+            self._hold(f"the loss of the recipe {self._known.recipe} from the config")
+            self._unsaved["recipe"] = self.recipe.name
+        self._tell("the start")
+
+    @property
+    def problem(self) -> str | None:
+        held = self.held_by and f"Disarmed by {self.held_by}. `pickline arm` arms the line again."
+        return self._failure or held
+
+    def update(self, stopped: Sequence[str]) -> None:
+        """`stopped` names the pickers whose stop input is active."""
+        for request in drained(self.requests):
+            self._carry_out(request)
+        if time.monotonic() - self._watched_s >= WATCH_EVERY_S and not self._unsaved:
+            self._watched_s = time.monotonic()
+            self._follow_board()
+        if stopped and (self.armed or not self.held_by):
+            self._hold(f"the stop input of {stopped[0]}")
+
+    def save(self) -> None:
+        """Call when the picks have been taken back, for this waits for the disk."""
+        try:
+            if self._unsaved:
+                self._board.change(**self._unsaved)
+                self._known, self._unsaved, self._failure = self._known.model_copy(update=self._unsaved), {}, None
+        except OSError as error:
+            self._failure = f"The switches cannot be saved, so will not outlast a restart: {error.strerror}."
+
+    def _carry_out(self, request: Request) -> None:
+        if request.recipe is not None and not self._switch(request.recipe, request.by):
+            request = Request(request.by, False if request.armed is False else None)
+        if request.armed:
+            self.armed, self.held_by, self._unsaved["held_by"] = True, None, None
+            self._tell(request.by)
+        elif request.armed is not None:
+            self._hold(request.by)
+
+    def _follow_board(self) -> None:
+        known, self._known = self._known, (now := self._board.read())
+        if now.recipe and now.recipe != known.recipe:
+            self._switch(now.recipe, "a command")
+        if now.held_by and (self.armed or now.held_by != self.held_by):
+            self.armed, self.held_by = False, now.held_by
+            self._tell(now.held_by)
+        elif not now.held_by and now.armings != known.armings:
+            self.armed, self.held_by = True, None
+            self._tell(now.armed_by or "a command")
+
+    def _switch(self, name: str, by: str) -> bool:
+        if name not in self.recipes:
+            log.warning("Ignored %s: it names the recipe %r, and this line has %s.", by, name, ", ".join(self.recipes))
+            return False
+        self.recipe, self._unsaved["recipe"] = self.recipes[name], name
+        self._tell(by)
+        return True
+
+    def _hold(self, by: str) -> None:
+        self.armed, self.held_by, self._unsaved["held_by"] = False, by, by
+        self._tell(by)
+
+    def _tell(self, by: str) -> None:
+        self._events.note("switch", {"armed": self.armed, "recipe": self.recipe.name, "by": by})

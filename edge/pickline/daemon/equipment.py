@@ -1,0 +1,90 @@
+"""The config's pickers and recipes, as the planner sees them."""
+
+import math
+
+from pickline.daemon.config import ArmConfig, Config, EjectorConfig, KeepConfig, PickerConfig, Rule, WantConfig
+from pickline.errors import PicklineError
+from pickline.sorting.arm import Arm
+from pickline.sorting.ejector import Ejector
+from pickline.sorting.orders import Picker
+from pickline.sorting.recipe import Recipe, Want
+from pickline.vision.card import Card
+
+OTHERS = "*"
+
+
+def recipes_of(config: Config, card: Card) -> dict[str, Recipe]:
+    recipes = {name: _recipe(config, card, name, rules) for name, rules in config.all_recipes.items()}
+    if config.armed and config.picker and not any(config.all_recipes.values()):
+        raise PicklineError("The line is armed, but has no [recipe]. Add one, with a line such as brick = { bin = 1 }.")
+    return recipes
+
+
+def pickers_of(config: Config) -> list[Picker]:
+    pickers = [_arm(each) if isinstance(each, ArmConfig) else _ejector(each, config) for each in config.picker]
+    for index, picker in enumerate(pickers):
+        delay_s = picker.notice_s + config.camera.latency_ms / 1000
+        known_mm = config.belt.length_mm / 2 + (config.belt.speed_mm_s or 0) * delay_s
+        if picker.end_mm <= known_mm:
+            key, verb = ("reach_mm", "ends at") if isinstance(picker, Arm) else ("at_mm", "is")
+            raise PicklineError(
+                f"picker[{index}].{key} {verb} {picker.end_mm:g}, but a piece is at {known_mm:.0f} before the picker "
+                f"can act.\n{key} counts from the window's upstream edge. Check it and lead_ms, or move the picker."
+            )
+    return list(pickers)
+
+
+def counts_the_encoder(picker: PickerConfig, config: Config) -> bool:
+    address = picker.address
+    return bool(config.encoder and not address.is_broker and config.encoder.address.device == address.device)
+
+
+def _arm(arm: ArmConfig) -> Arm:
+    limits = arm.max_opening_mm or math.inf, arm.payload_kg or math.inf
+    across_mm = arm.across_mm or (-math.inf, math.inf)
+    return Arm(arm.name, *arm.reach_mm, arm.cycle_s, arm.lead_ms / 1000, *limits, arm.travel_s, across_mm)
+
+
+def _ejector(row: EjectorConfig, config: Config) -> Ejector:
+    for name, rules in config.all_recipes.items():
+        if row.bin is None and len({rule.bin for rule in rules.values() if isinstance(rule, WantConfig)}) > 1:
+            raise PicklineError(f"{row.name} throws into one bin, and the recipe {name} has several. Give it a bin.")
+    return Ejector(
+        row.name,
+        row.at_mm,
+        row.lanes,
+        row.across_mm or (0, config.belt.width_mm),
+        row.lead_ms / 1000,
+        row.bin,
+        row.min_pulse_ms / 1000,
+        row.payload_kg or math.inf,
+        counts_the_encoder(row, config),
+    )
+
+
+def _recipe(config: Config, card: Card, name: str, rules: dict[str, Rule]) -> Recipe:
+    """Keyed by the model's own spelling of each material."""
+    spellings = {material.casefold(): material for material in (*card.materials, OTHERS)}
+    wanted, kept = dict[str, Want](), dict[str, float]()
+    for written, rule in rules.items():
+        key = f"recipes.{name}.{written}" if name in config.recipes else f"recipe.{written}"
+        material = spellings.get(written.casefold())
+        if material is None:
+            raise PicklineError(
+                f"{key}: the model does not know this material. It finds {', '.join(card.materials)}.\n"
+                "Correct the name, take it out of the recipe, or set model.file to a model that knows it."
+            )
+        if material in wanted or material in kept:
+            raise PicklineError(f"{key}: {material} stands twice in the recipe. Keep one line for it.")
+        if isinstance(rule, KeepConfig):
+            kept[material] = rule.min_score
+        elif rule.kg_per_m2 is None and any(picker.payload_kg for picker in config.picker):
+            raise PicklineError(f"{key}.kg_per_m2 is missing. Give it, since a picker has a payload_kg.")
+        else:
+            wanted[material] = Want(rule.bin, rule.value, rule.kg_per_m2, rule.min_score)
+    others = wanted.pop(OTHERS, None)
+    if kept and not others:
+        raise PicklineError(
+            f'The recipe {name} keeps {next(iter(kept))}, but has no bin for the rest. Add "*" = {{ bin = 1 }}.'
+        )
+    return Recipe(name, wanted, kept, others)

@@ -1,0 +1,1 @@
+"""The line's history, in SQLite."""

@@ -1,0 +1,66 @@
+"""The journal's tables. docs/journal.md describes them."""
+
+import sqlite3
+from pathlib import Path
+
+from pickline.errors import PicklineError
+
+FILE = "journal.sqlite"
+APPLICATION_ID = int.from_bytes(b"pick", "big")
+MIGRATIONS = (
+    """
+    CREATE TABLE runs (run_id TEXT NOT NULL UNIQUE, unix_ms INTEGER NOT NULL, after TEXT, model TEXT NOT NULL);
+    CREATE TABLE pieces (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, unix_ms INTEGER NOT NULL,
+        material TEXT NOT NULL, score REAL NOT NULL, belt_mm REAL NOT NULL, y_mm REAL NOT NULL,
+        length_mm REAL NOT NULL, width_mm REAL NOT NULL, height_mm REAL, area_mm2 REAL NOT NULL, mass_kg REAL,
+        state TEXT, reason TEXT, picker TEXT, value REAL
+    );
+    CREATE INDEX pieces_under_way ON pieces (number) WHERE state IS NULL;
+    CREATE TABLE commands (
+        piece INTEGER NOT NULL REFERENCES pieces ON DELETE CASCADE, revision INTEGER NOT NULL,
+        unix_ms INTEGER NOT NULL, kind TEXT NOT NULL, picker TEXT NOT NULL,
+        bin INTEGER, x_mm REAL, y_mm REAL, due_unix_ms INTEGER, count INTEGER, reason TEXT, result TEXT,
+        PRIMARY KEY (piece, revision)
+    ) WITHOUT ROWID;
+    CREATE TABLE alarms (unix_ms INTEGER NOT NULL, source TEXT NOT NULL, message TEXT NOT NULL, ended_unix_ms INTEGER);
+    CREATE INDEX alarms_active ON alarms (source) WHERE ended_unix_ms IS NULL;
+    CREATE TABLE switches (unix_ms INTEGER NOT NULL, armed INTEGER NOT NULL, recipe TEXT NOT NULL, by TEXT NOT NULL);
+    """,
+)
+"""The one at index n takes a journal from version n to the next. None is ever changed."""
+
+
+def open_journal(path: Path) -> sqlite3.Connection:
+    """For writing, at the newest version. Raises sqlite3.OperationalError where the disk fails."""
+    database = sqlite3.connect(path, timeout=0.25, check_same_thread=False)
+    try:
+        _upgrade(database, path)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _upgrade(database: sqlite3.Connection, path: Path) -> None:
+    remedy = "Move it away, and pickline will begin a new one."
+    try:
+        owner, version, tables = database.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+    except sqlite3.OperationalError:
+        raise
+    except sqlite3.DatabaseError as error:
+        raise PicklineError(f"{path} is damaged, or no journal: {error}.\n{remedy}") from error
+    if tables and owner != APPLICATION_ID:
+        raise PicklineError(f"{path} is another program's database.\n{remedy}")
+    if version > len(MIGRATIONS):
+        raise PicklineError(f"{path} is of version {version}, from a newer pickline. Upgrade pickline.")
+    # Readers then never hold up the line's writer, and a commit outlasts a power cut.
+    database.executescript(
+        "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+        "PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 4000000;"
+    )
+    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+        stamps = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {number};"
+        database.executescript(f"BEGIN IMMEDIATE; {script} {stamps} COMMIT;")

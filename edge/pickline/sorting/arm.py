@@ -1,0 +1,79 @@
+"""A robot arm: it takes one piece at a time, anywhere within its reach."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from pickline.belt.position import Position
+from pickline.sorting.orders import COMMIT_S, GRACE_S, SPEED_CHANGED, TRANSIT_S, Offer, Order, first_after, objection
+from pickline.sorting.recipe import Want
+from pickline.sorting.schedule import Chance, best_schedule
+
+REACH_MARGIN_MM = 25.0
+"""Kept clear at both ends of a reach, so that a corrected order stays inside."""
+CORRECT_PAST_MM = 4.0
+LOOKAHEAD = 48
+"""Pieces weighed together."""
+
+
+@dataclass(slots=True, eq=False)
+class Arm:
+    name: str
+    start_mm: float
+    end_mm: float
+    cycle_s: float
+    lead_s: float
+    max_opening_mm: float = math.inf
+    payload_kg: float = math.inf
+    travel_s: Mapping[int, float] = field(default_factory=dict)
+    """To each bin and back, on top of the cycle."""
+    across_mm: tuple[float, float] = (-math.inf, math.inf)
+    _free_s: float = field(default=-math.inf, init=False)
+
+    @property
+    def notice_s(self) -> float:
+        return self.lead_s + TRANSIT_S + COMMIT_S
+
+    def busy_s(self, want: Want) -> float:
+        return self.cycle_s + self.travel_s.get(want.bin, 0)
+
+    def objection_to(self, offer: Offer) -> str | None:
+        too_wide = "too wide" if offer.piece.shape.grip_mm >= self.max_opening_mm else None
+        return objection(offer.piece, self.across_mm, self.payload_kg) or too_wide
+
+    def commit(self, waiting: Sequence[Offer], position: Position, now_s: float) -> list[Order]:
+        earliest_s, latest_s = max(self._free_s, now_s + self.lead_s + TRANSIT_S), now_s + self.notice_s
+        margin_mm = min(REACH_MARGIN_MM, (self.end_mm - self.start_mm) / 4)
+        offers, chances = list[Offer](), list[Chance]()
+        for index in range(
+            first_after(waiting, position.travel_at(earliest_s) - self.end_mm + margin_mm), len(waiting)
+        ):
+            offer = waiting[index]
+            opens_s = position.time_at(offer.piece.grasp_belt_mm + self.start_mm + margin_mm)
+            if len(offers) == LOOKAHEAD or (not offers and max(earliest_s, opens_s) > latest_s):
+                break
+            if self.name not in offer.not_for and not self.objection_to(offer):
+                closes_s = position.time_at(offer.piece.grasp_belt_mm + self.end_mm - margin_mm)
+                offers.append(offer)
+                chances.append(Chance(opens_s, closes_s, offer.want.value, self.busy_s(offer.want)))
+        schedule = best_schedule(chances, earliest_s)
+        return [self._order(offers[index], due_s, position) for index, due_s in schedule if due_s <= latest_s]
+
+    def review(self, order: Order, position: Position, now_s: float) -> Order:
+        if order.due_s <= now_s:
+            return order
+        travel_mm = position.travel_at(order.due_s)
+        x_mm = travel_mm - order.piece.grasp_belt_mm
+        if not self.start_mm <= x_mm <= self.end_mm:
+            return replace(order, withdrawn=SPEED_CHANGED)
+        recounted = position.count_at(order.piece.grasp_belt_mm + order.x_mm) != order.count
+        if recounted or abs(x_mm - order.x_mm) > CORRECT_PAST_MM:
+            count = position.count_at(order.piece.grasp_belt_mm + x_mm)
+            return replace(order, x_mm=x_mm, speed_mm_s=position.speed_mm_s, count=count)
+        return order
+
+    def _order(self, offer: Offer, due_s: float, position: Position) -> Order:
+        self._free_s, belt_mm = due_s + self.busy_s(offer.want), offer.piece.grasp_belt_mm
+        x_mm = position.travel_at(due_s) - belt_mm
+        count = position.count_at(belt_mm + x_mm)
+        return Order(offer, self, due_s, due_s + GRACE_S, x_mm, position.speed_mm_s, count, offer.revision)

@@ -1,0 +1,37 @@
+"""The `pickline` command, on an endless painted belt: python -m tests.support.painted_daemon SCENE run line.toml
+
+The detector goes by colour. SIGUSR1 stalls it for two seconds. Where the config's source is `painted`, the file
+beside SCENE with the suffix .camera names a fault of the camera.
+"""
+
+import json
+import select
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pickline.daemon.source
+import pickline.daemon.start
+from pickline.cli.main import main
+from pickline.daemon.eyes import Eyes
+from tests.support.painted import ColourDetector, LivePainting, Scene
+
+
+class StallingDetector(ColourDetector):
+    stall_s = 0
+
+    def run(self, image):
+        seconds, self.stall_s = self.stall_s, 0
+        time.sleep(seconds)
+        return image
+
+
+if __name__ == "__main__":
+    path, detector, real = Path(sys.argv.pop(1)), StallingDetector(), pickline.daemon.source.open_source
+    painting = LivePainting(Scene(**json.loads(path.read_text())), path.with_suffix(".camera").read_text)
+    pickline.daemon.source.open_source = lambda camera: painting if camera.source.endswith("painted") else real(camera)
+    pickline.daemon.start.load_eyes = lambda config: Eyes(detector, None, "colours")
+    signal.signal(signal.SIGUSR1, lambda *_: setattr(detector, "stall_s", 2))
+    time.sleep = lambda seconds: select.select([], [], [], seconds)  # libfaketime breaks the usual one
+    main()
