@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # The broker, the RTSP server and the simulated controller that the tests run against.
-DEBIAN := mosquitto openssl faketime python3-gi gir1.2-gst-rtsp-server-1.0 \
+DEBIAN := mosquitto openssl python3-gi gir1.2-gst-rtsp-server-1.0 \
 	gcc libc6-dev gcc-avr avr-libc arduino-core-avr libsimavr-dev libelf-dev \
 	gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-ugly
 MODELS := edge/pickline/models

@@ -245,6 +245,9 @@ channels:
               anyOf:
               - type: number
               - type: 'null'
+            whole:
+              default: true
+              type: boolean
             grasp_mm:
               maxItems: 2
               minItems: 2
@@ -296,6 +299,7 @@ channels:
           - time_s
           - x_mm
           - mass_kg
+          - whole
           - grasp_mm
           - angle_deg
           - grip_mm

@@ -16,6 +16,7 @@ STEADY = Drive.steady(600)
 
 
 def run(drive=STEADY, meddle=lambda time_s, count: count, frame_at=lambda time_s: time_s, seconds=4.5, **painting):
+    dark = painting.pop("dark", (0, 0))
     painter = Painter(drive, painting.pop("pieces", PIECES), **painting)
     line = line_for(config(encoder={"url": "serial:///dev/null", "mm_per_count": 0.5, "bits": 16}))
     pieces, positions, ticks = [], [], iter(np.arange(-0.3, seconds + 1, 0.02))
@@ -26,6 +27,7 @@ def run(drive=STEADY, meddle=lambda time_s, count: count, frame_at=lambda time_s
             if tick_s > time_s:
                 break
         frame = painter.frame(frame_at(time_s))
+        frame.picture.planes[0][:] //= 40 if dark[0] < time_s < dark[1] else 1
         pieces += line.see(type(frame)(frame.picture, time_s, 0))
         positions.append(line.present(time_s))
     pieces += line.finish()
@@ -92,6 +94,11 @@ def test_a_wheel_that_slips_for_a_moment_is_trusted_again_in_a_new_run():
     result = run(meddle=lambda t, count: count - round(1200 * np.clip(t - 1, 0, 0.3)))
     assert "disagrees" in doubts(result)
     assert (result.positions[-1].doubt, result.positions[-1].losses) == (None, 1)
+
+
+def test_a_dark_picture_is_not_taken_for_a_wrong_encoder():
+    result = run(dark=(1.5, 2.1))
+    assert (doubts(result), result.score.doubled, result.score.ghosts) == ("", 0, 0)
 
 
 def test_a_frozen_picture_is_not_taken_for_a_wrong_encoder():

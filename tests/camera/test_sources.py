@@ -120,6 +120,15 @@ def test_capture_times_are_even_however_unevenly_frames_arrive():
     assert abs(times - taken)[100:].max() < 0.005
 
 
+def test_the_burst_with_which_a_stream_begins_is_not_trusted():
+    clock, trusted = StreamClock(), []
+    for taken in 100 + np.arange(30) * 0.04:
+        time_s = clock.capture_time(taken - 100, max(taken, 100.4))
+        trusted += [time_s - taken] if clock.settled else []
+    assert len(trusted) > 10
+    assert max(map(abs, trusted)) < 0.001
+
+
 def test_a_v4l2_drivers_timestamp_is_the_capture_time():
     assert StreamClock().capture_time(5000.0, 5000.07) == 5000.0
 

@@ -29,7 +29,8 @@ def test_the_example_robot_picks_by_an_mqtt_encoder_and_every_message_fits_the_d
     rig.start()
     rig.alarm("belt", "encoder gives no count")
     while sum(outcome["result"] == "picked" for outcome in listener.objects("/outcome")) < 3:
-        assert (now_s := rig.scene.now_s()) < 40
+        now_s = rig.scene.now_s()
+        assert now_s < 40
         listener.publish(
             "plant/encoder", {"count": round(rig.truth.drive.travel_at(now_s) * 2), "clock_ms": now_s * 1000}
         )

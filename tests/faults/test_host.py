@@ -21,15 +21,11 @@ def test_a_stalled_model_lets_the_outputs_go_off(rig, firmware):
 
 
 def test_the_wall_clock_steps_back_and_forward(with_arm):
-    rig, offset = with_arm, with_arm.folder / "offset"
-    offset.write_text("+0")
-    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
-    faked = {"FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-    rig.start(LD_PRELOAD=str(library), **faked)
+    rig = with_arm
+    rig.start()
     rig.picks_again()
-    for seconds, cause in (("-3600", "clock has jumped"), ("+86400", "clock is off"), ("+0", "clock has jumped")):
-        (rig.folder / "next").write_text(seconds)
-        (rig.folder / "next").replace(offset)
+    for seconds, cause in ((-3600, "clock has jumped"), (86_400, "clock is off"), (0, "clock has jumped")):
+        rig.step_clock(seconds)
         rig.alarm("picker picker1", cause)
     rig.picks_again()
     rig.audit()

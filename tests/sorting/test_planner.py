@@ -178,9 +178,10 @@ def test_a_piece_goes_to_an_arm_that_can_take_it_or_is_skipped_with_the_reason()
         piece(4, 300, shape=Shape.of_box(150, 120)),
         piece(5, 400, mass_kg=4),
         piece(6, 500, shape=Shape((0, 0), 0, 30, 900, buried=True)),
+        replace(piece(7, 600), whole=False),
     ]
     ends = {fate.piece: fate.reason or fate.picker for fate in play(pieces, arms)[1]}
-    assert [ends[each] for each in pieces] == ["small", "big", "big", "too wide", "too heavy", "buried"]
+    assert [ends[each] for each in pieces] == ["small", "big", "big", "too wide", "too heavy", "buried", "partly seen"]
 
 
 def test_an_order_aims_at_the_grasp_point():
@@ -277,3 +278,10 @@ def test_a_new_recipe_judges_the_waiting_pieces_anew():
     assert planner.add(brick) + planner.add(piece(2, 0, "concrete")) == []
     assert planner.switch_to(Recipe("other", {"concrete": Want(7, 1)})) == [Fate(brick, "not_wanted")]
     assert [order.offer.want.bin for order in planner.plan(Position(0, 1000, 600), 0, {})] == [7]
+
+
+@pytest.mark.parametrize(("gap_mm", "all_taken"), [(500, True), (150, False)])
+def test_an_arm_holds_out_for_dear_pieces_only_while_there_are_more_than_it_can_take(gap_mm, all_taken):
+    pieces = [piece(n, n * gap_mm, "brick" if n % 2 else "concrete") for n in range(30)]
+    picked = [fate.piece.material for fate in play(pieces)[1] if fate.state == "picked"]
+    assert len(picked) == 30 if all_taken else set(picked[3:-1]) == {"brick"}

@@ -1,11 +1,10 @@
 """The `pickline` command, on an endless painted belt: python -m tests.support.painted_daemon SCENE run line.toml
 
-The detector goes by colour. SIGUSR1 stalls it for two seconds. Where the config's source is `painted`, the file
-beside SCENE with the suffix .camera names a fault of the camera.
+The detector goes by colour. SIGUSR1 stalls it for two seconds. Files beside SCENE give other faults: .camera
+names one of the source `painted`, and SIGUSR2 sets this process's wall clock off by the seconds in .clock.
 """
 
 import json
-import select
 import signal
 import sys
 import time
@@ -33,5 +32,8 @@ if __name__ == "__main__":
     pickline.daemon.source.open_source = lambda camera: painting if camera.source.endswith("painted") else real(camera)
     pickline.daemon.start.load_eyes = lambda config: Eyes(detector, None, "colours")
     signal.signal(signal.SIGUSR1, lambda *_: setattr(detector, "stall_s", 2))
-    time.sleep = lambda seconds: select.select([], [], [], seconds)  # libfaketime breaks the usual one
+    step_s, wall_ns = [0], time.time_ns
+    signal.signal(signal.SIGUSR2, lambda *_: step_s.append(int(path.with_suffix(".clock").read_text())))
+    time.time_ns = lambda: wall_ns() + step_s[-1] * 10**9
+    time.time = lambda: time.time_ns() / 1e9
     main()

@@ -1,7 +1,6 @@
 """A running daemon in a process of its own, with pickers that know the truth."""
 
 import json
-import os
 import signal
 import sqlite3
 import subprocess
@@ -56,14 +55,12 @@ class Rig(ExitStack):
         if encoder:
             self.config["encoder"] = {"url": url, "mm_per_count": mm_per_count}
 
-    def start(self, *before, events=True, **environment):
+    def start(self, *before, events=True):
         self.file.write_text(tomli_w.dumps(self.config))
         command = [*before, sys.executable, "-m", "tests.support.painted_daemon", self.folder / "scene.json"]
         command += ["run", self.file, "--arm", "--json", *(["--events", self._events] if events else [])]
         self._seen = len(self.events())
-        self.process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2], env=os.environ | environment
-        )
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2])
         self.callback(self.process.communicate)
         self.callback(self.process.kill)
 
@@ -75,6 +72,10 @@ class Rig(ExitStack):
 
     def camera_fault(self, fault):
         (self.folder / "scene.camera").write_text(fault)
+
+    def step_clock(self, seconds):
+        (self.folder / "scene.clock").write_text(str(seconds))
+        self.process.send_signal(signal.SIGUSR2)
 
     def events(self, kind=None):
         events = map(json.loads, self._events.read_text().split("\n")[:-1])
@@ -104,9 +105,9 @@ class Rig(ExitStack):
     def alarm(self, source, cause):
         return self.expect("alarm", cause, source=source, active=True)
 
-    def journal(self, query, path=None):
-        with closing(sqlite3.connect(path or self.folder / "test.state/journal.sqlite")) as database:
-            assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    def journal(self, query, check=True):
+        with closing(sqlite3.connect(self.folder / "test.state/journal.sqlite")) as database:
+            assert not check or database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
             return database.execute(query).fetchall()
 
     def blasts(self):
@@ -116,7 +117,7 @@ class Rig(ExitStack):
             belt_mm = self.truth.drive.travel_at(time_s + VALVE_MS / 1000) - ROW_MM
             errors = [
                 (belt_mm - piece.belt_mm + piece.length_mm / 2, index)
-                for index in self.truth.near(belt_mm, 2000)
+                for index in self.truth.near(belt_mm, 5 * self.scene.spacing_mm + 100)
                 if abs((piece := self.truth.pieces[index]).y_mm - (lane + 0.5) * pitch_mm) < piece.width_mm / 2 + 3
             ]
             error_mm, index = min(errors, key=lambda each: abs(each[0]))

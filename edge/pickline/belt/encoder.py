@@ -57,11 +57,13 @@ class EncoderOdometer:
         self._count, gauge_mm, counted_mm = count, self._gauge.travel_mm, None
         if count and earlier and count.resets == earlier.resets:
             counted_mm = (count.counts - earlier.counts) * self._tally.mm_per_count
-            if not self._disagreement:
-                self._gauge.speed_mm_s = counted_mm / elapsed_s
+            # The gauge never looks against the direction that it expects, so it would not see a wrong sign.
+            if not self._disagreement and (counted_mm >= 0 or not self.sees_belt):
+                self._gauge.speed_mm_s = max(counted_mm, 0) / elapsed_s
+        comparable = not thawed and (self.sees_belt or (counted_mm or 0) >= 0)
         self.sees_belt = self._gauge.update(frame, witnesses) is not Evidence.NONE
         seen_mm = self._gauge.travel_mm - gauge_mm
-        if counted_mm is not None and self.sees_belt and not thawed:
+        if counted_mm is not None and self.sees_belt and comparable:
             self._compare(seen_mm, counted_mm, elapsed_s)
         guessed_mm = 0 if self.sees_belt else abs(before.speed_mm_s) * elapsed_s
         self._bridged_mm += math.inf if thawed else max(abs(seen_mm), guessed_mm)

@@ -1,15 +1,17 @@
 """The belt's position from a set speed, or from the picture alone."""
 
-import math
 from dataclasses import replace
 
-from pickline.belt.gauge import Evidence, Gauge, Witnesses, unexplained_mm
+from pickline.belt.gauge import SPEED_SPAN_S, Evidence, Gauge, Witnesses, unexplained_mm
 from pickline.belt.position import STEADY_MM, Position
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame
 
 FASTEST_MM_S = 5000
 STALE_S = 1.0
+HARDEST_MM_S2 = 4000.0
+MOST_THAW_MM = 20.0
+"""A belt that really stood still has gone no further by the next frame."""
 MOST_SLIP_MM = 8.0
 TRIM_OVER_MM, TRIM_PAST, MOST_TRIM = 250.0, 0.004, 0.06
 """A set speed that the belt's grain shows to be a little off, over this distance, is trimmed to it."""
@@ -26,7 +28,7 @@ class Odometer:
         self._trimmed_mm_s, self._length_mm = set_mm_s or 0.0, window.length_mm
         self._on_grain_mm = self._on_grain_s = 0.0
         self._agreed, self._lost = set_mm_s is not None, set_mm_s is None
-        self._slip_mm = self._blind_mm = 0.0
+        self._slip_mm = self._blind_mm = self._unsettled_s = 0.0
         self._missed_pieces = False
         self._running_mm_s = set_mm_s or 0.0
         self.position: Position | None = None
@@ -59,11 +61,16 @@ class Odometer:
         moved_mm, speed = self._reconcile(seen_mm, elapsed_s)
         self._trim(seen_mm, elapsed_s, evidence)
         position = Position(frame.time_s, before.travel_mm + moved_mm, speed, before.losses)
-        if self._loses_track(evidence, math.inf if thawed else elapsed_s, elapsed_s):
+        jumped = thawed and not self._lost and (not self.sees_belt or abs(seen_mm) > MOST_THAW_MM)
+        if self._loses_track(evidence, elapsed_s) or jumped:
             position = replace(position, travel_mm=0, losses=before.losses + 1)
+        # The speed is measured over a while, so whatever upset this reading is in the next ones too.
+        jerk_mm_s = abs(speed - before.speed_mm_s) - HARDEST_MM_S2 * (elapsed_s + SPEED_SPAN_S / 5)
+        if thawed or position.losses != before.losses or (jerk_mm_s > 0 and before.speed_mm_s):
+            self._unsettled_s = frame.time_s + 1.4 * SPEED_SPAN_S
         steady = self.sees_belt and speed > 0 and abs(seen_mm - before.speed_mm_s * elapsed_s) < STEADY_MM
         self._running_mm_s = max(abs(speed), self._running_mm_s if evidence is Evidence.NONE or not speed else 0)
-        self.position = replace(position, doubt=self._doubt(), steady=steady)
+        self.position = replace(position, doubt=self._doubt(frame.time_s), steady=steady)
         return self.position
 
     def _reconcile(self, seen_mm: float, elapsed_s: float) -> tuple[float, float]:
@@ -93,18 +100,18 @@ class Odometer:
             speed_mm_s, self._on_grain_mm, self._on_grain_s = self._on_grain_mm / self._on_grain_s, 0, 0
             self._trimmed_mm_s = speed_mm_s if abs(speed_mm_s / self._set_mm_s - 1) > TRIM_PAST else self._set_mm_s
 
-    def _loses_track(self, evidence: Evidence, unseen_s: float, elapsed_s: float) -> bool:
+    def _loses_track(self, evidence: Evidence, elapsed_s: float) -> bool:
         was_lost = self._lost
         if evidence is Evidence.NONE:
             # A belt last seen at rest may have started unseen, so it is counted at its running speed.
             self._blind_mm += self._running_mm_s * elapsed_s
-            gap = unseen_s > LONGEST_GAP_S or self._running_mm_s * elapsed_s > self._length_mm / 2
+            gap = elapsed_s > LONGEST_GAP_S or self._running_mm_s * elapsed_s > self._length_mm / 2
             self._lost = was_lost or gap or self._blind_mm > self._most_blind_mm
             return self._lost and not was_lost
         self._blind_mm, self._lost = 0, False
         return evidence is Evidence.BROKEN and not was_lost
 
-    def _doubt(self) -> str | None:
+    def _doubt(self, time_s: float) -> str | None:
         if self._lost:
             return "The picture does not show how the belt moves. If it is not empty, check the lens and the light."
         if self._gauge.speed_mm_s < 0:
@@ -116,4 +123,4 @@ class Odometer:
                 f"The picture shows {self._gauge.speed_mm_s:.0f} mm/s, but belt.speed_mm_s is {self._set_mm_s:g}. "
                 "Check it and belt.length_mm."
             )
-        return None
+        return "The belt jerks in the picture. Check the camera's link." if time_s < self._unsettled_s else None

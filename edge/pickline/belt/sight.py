@@ -13,25 +13,25 @@ MOVING_MM_S = 100.0
 """No real belt goes from this speed to rest between two frames."""
 FROZEN_AFTER_S = 0.15
 CHECK_EVERY_S = 0.25
-DARK_LEVEL, LEAST_DETAIL, LIGHT_CHANGE = 20, 4, 0.25
+DARK_LEVEL, LEAST_DETAIL, LIGHT_CHANGE, LEAST_CHANGE = 20, 4, 0.25, 5
 
 
 class Sight:
     def __init__(self) -> None:
         self._sample: Image | None = None
         self._changed_s = self._checked_s = -np.inf
-        self._repeating = False
+        self._repeating, self._mean = False, 0.0
         self._usual_level: float | None = None
         self._lens: str | None = None
-        self.frozen = False
+        self._frozen = False
 
     @property
     def problem(self) -> str | None:
         frozen = "The picture is frozen: it stopped dead while the belt was moving. Check the camera."
-        return self._lens or (frozen if self.frozen else None)
+        return self._lens or (frozen if self._frozen else None)
 
     def watch(self, frame: Frame, seen_mm_s: float) -> bool:
-        """Whether this frame repeats the last, though the belt was just seen moving at `seen_mm_s`."""
+        """Whether this frame is blank, or repeats the last though the belt was just seen moving at `seen_mm_s`."""
         plane = frame.picture.planes[0]
         step = max(max(plane.shape) // SAMPLE_COLUMNS, 1)
         sample = np.ascontiguousarray(plane[::step, ::step] if plane.ndim == 2 else plane[::step, ::step, 1])
@@ -48,21 +48,22 @@ class Sight:
             )
         if not self._repeating:
             self._sample, self._changed_s = sample, frame.time_s
-        self.frozen = frame.time_s - self._changed_s > FROZEN_AFTER_S
-        if frame.time_s - self._checked_s >= CHECK_EVERY_S:
-            self._checked_s, self._lens = frame.time_s, self._check_lens(sample, frame)
-        return self._repeating
+        self._frozen = frame.time_s - self._changed_s > FROZEN_AFTER_S
+        mean = cv2.mean(sample)[0]
+        if self._lens or frame.time_s - self._checked_s >= CHECK_EVERY_S or abs(mean - self._mean) > LEAST_CHANGE:
+            self._checked_s, self._mean, self._lens = frame.time_s, mean, self._check_lens(sample, frame)
+        return self._repeating or bool(self._lens)
 
     def _check_lens(self, sample: Image, frame: Frame) -> str | None:
-        """An empty belt may be featureless too, but it is as bright as it was with pieces on it."""
+        """An empty belt may be dark and featureless too, but it is as bright as it was with pieces on it."""
         smooth, to_bgr = cv2.blur(sample, (3, 3)).astype(np.float32), frame.picture.to_bgr
         if to_bgr is not None:
             smooth = smooth * to_bgr[1, 0] + (to_bgr[1, 1] + to_bgr[1, 2]) * 128 + to_bgr[1, 3]
-        if smooth.max() < DARK_LEVEL:
-            return "The picture is dark. Check the light, and that nothing covers the lens."
-        level = float(np.median(smooth))
-        if cv2.norm(smooth, cv2.blur(smooth, (7, 7)), cv2.NORM_INF) >= LEAST_DETAIL:
+        level, dark, usual = float(np.median(smooth)), smooth.max() < DARK_LEVEL, self._usual_level
+        if not dark and cv2.norm(smooth, cv2.blur(smooth, (7, 7)), cv2.NORM_INF) >= LEAST_DETAIL:
             self._usual_level = level
-        elif self._usual_level and abs(level / self._usual_level - 1) > LIGHT_CHANGE:
+        elif dark if usual is None else abs(level - usual) > max(LIGHT_CHANGE * usual, LEAST_CHANGE):
+            if dark:
+                return "The picture is dark. Check the light, and that nothing covers the lens."
             return "The picture is blank. Check that nothing covers the lens, and that it is clean."
         return None

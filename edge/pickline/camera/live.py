@@ -81,7 +81,7 @@ class LiveCamera:
                     return "changed its picture from {}x{} to {}x{}".format(*self.size, *frame.picture.size)
                 if now - frame.time_s > MOST_LAG_S or self._closing.is_set():
                     return f"fell over {MOST_LAG_S:g} s behind"
-                if frame.time_s > self._latest_s and not decoded.is_corrupt:
+                if frame.time_s > self._latest_s and clock.settled and not decoded.is_corrupt:
                     with self._changed:
                         self._newest, self._latest_s, self.problem = frame, frame.time_s, None
                         self._changed.notify()

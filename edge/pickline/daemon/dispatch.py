@@ -111,14 +111,19 @@ class Dispatcher:
                 self._count(decision)
 
     def _send(self, order: Order) -> None:
-        message = command(order, self._clock())
+        now_s = self._clock()
+        # The process can be held up between planning and here.
+        if order.revision == order.offer.revision and now_s > order.due_s - order.picker.lead_s:
+            self._carry_out([Returned(order, "late"), *self._planner.unsent(order, "late")])
+            return
+        message = command(order, now_s)
         sent = self._links[order.picker.name].send(message)
         self._lap("link", [message.id])
         if sent:
             kind = "pick" if isinstance(message, Pick) else "cancel"
             self._events.note(kind, {"picker": order.picker.name, **message.model_dump(exclude_none=True)})
         else:
-            self._carry_out(self._planner.unsent(order))
+            self._carry_out(self._planner.unsent(order, "link failed"))
 
     def _count(self, fate: Fate) -> None:
         self.states[fate.state] += 1

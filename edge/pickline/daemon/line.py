@@ -93,8 +93,8 @@ class Line:
     def present(self, now_s: float) -> Position | None:
         """The position to plan by."""
         position = self._odometer.present(now_s)
-        if position and self._sight.frozen and not position.counting:
-            return replace(position, doubt="The picture is frozen, so the belt's position is unknown.")
+        if position and self._sight.problem and not position.counting:
+            return replace(position, doubt="The camera shows nothing new, so the belt's position is unknown.")
         return position
 
     def switch_to(self, recipe: Recipe) -> None:
@@ -104,11 +104,12 @@ class Line:
         """The pieces for which this frame was the last look."""
         frame = self._count(frame)
         known, now_s, frame_s = self.position, frame.time_s, self._frame_s
-        was_frozen = self._sight.frozen
-        # With an encoder a repeated frame is of no use, while without one it may show a stop.
-        if self._sight.watch(frame, known.speed_mm_s if known and self._odometer.sees_belt else 0) and self.tally:
+        was_blind = self._sight.problem
+        useless = self._sight.watch(frame, known.speed_mm_s if known and self._odometer.sees_belt else 0)
+        # With no encoder to say otherwise, a long run of repeated frames may be a stop.
+        if useless and (self.tally or not self._sight.problem):
             return []
-        if was_frozen and not self._sight.frozen:
+        if was_blind and not self._sight.problem:
             return self._read_belt(frame, thawed=True)[1]
         if known and self._looked_s == self._recent[0].time_s:
             self._pieces.outline_ahead()

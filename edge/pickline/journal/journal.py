@@ -13,7 +13,7 @@ from pickline_bridge.messages import unix_ms
 COMMIT_EVERY_S = 0.4
 MOST_WAITING = 100_000
 """Events, while the disk fails."""
-BATCH = 5000
+BATCH = 1000
 MOST_OTHER_ROWS = 100_000
 
 _PIECE = "(SELECT number FROM pieces WHERE id = :id)"
@@ -116,7 +116,7 @@ class Journal:
         ).fetchone()
         if used_bytes > self._most_bytes:
             oldest = "SELECT number FROM pieces WHERE state IS NOT NULL ORDER BY number LIMIT ?"
-            database.execute(f"DELETE FROM pieces WHERE number IN ({oldest})", [added + 100])
+            database.execute(f"DELETE FROM pieces WHERE number IN ({oldest})", [added // 2 + 20])
         if free_pages > 256:
             database.execute("PRAGMA incremental_vacuum(64)").fetchall()
         most = min(MOST_OTHER_ROWS, self._most_bytes // 2000)

@@ -1,19 +1,22 @@
 """A robot arm: it takes one piece at a time, anywhere within its reach."""
 
 import math
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pickline.belt.position import Position
 from pickline.sorting.orders import COMMIT_S, GRACE_S, SPEED_CHANGED, TRANSIT_S, Offer, Order, first_after, objection
 from pickline.sorting.recipe import Want
-from pickline.sorting.schedule import Chance, best_schedule
+from pickline.sorting.schedule import Chance, best_schedule, marginal_rate
 
-REACH_MARGIN_MM = 25.0
+REACH_MARGIN_MM = 10.0
 """Kept clear at both ends of a reach, so that a corrected order stays inside."""
 CORRECT_PAST_MM = 4.0
 LOOKAHEAD = 48
 """Pieces weighed together."""
+HISTORY, PRICE_SHARE = 32, 0.65
+"""The last pieces show what a second of the arm's time is worth. A piece in hand is surer, hence the share."""
 
 
 @dataclass(slots=True, eq=False)
@@ -29,6 +32,7 @@ class Arm:
     """To each bin and back, on top of the cycle."""
     across_mm: tuple[float, float] = (-math.inf, math.inf)
     _free_s: float = field(default=-math.inf, init=False)
+    _lately: deque[Offer] = field(default_factory=lambda: deque(maxlen=HISTORY), init=False)
 
     @property
     def notice_s(self) -> float:
@@ -56,7 +60,7 @@ class Arm:
                 closes_s = position.time_at(offer.piece.grasp_belt_mm + self.end_mm - margin_mm)
                 offers.append(offer)
                 chances.append(Chance(opens_s, closes_s, offer.want.value, self.busy_s(offer.want)))
-        schedule = best_schedule(chances, earliest_s)
+        schedule = best_schedule(chances, earliest_s, self._price_per_s(offers, position)) if offers else []
         return [self._order(offers[index], due_s, position) for index, due_s in schedule if due_s <= latest_s]
 
     def review(self, order: Order, position: Position, now_s: float) -> Order:
@@ -71,6 +75,16 @@ class Arm:
             count = position.count_at(order.piece.grasp_belt_mm + x_mm)
             return replace(order, x_mm=x_mm, speed_mm_s=position.speed_mm_s, count=count)
         return order
+
+    def _price_per_s(self, offers: list[Offer], position: Position) -> float:
+        lately = self._lately
+        if lately and lately[-1].piece.run_id != offers[0].piece.run_id:
+            lately.clear()
+        lately.extend([offer for offer in offers if not lately or offer.piece.belt_mm > lately[-1].piece.belt_mm])
+        # Besides the time over which they came, the arm has the time for which one stays in reach.
+        span_mm = lately[-1].piece.belt_mm - lately[0].piece.belt_mm + self.end_mm - self.start_mm
+        wants = ((offer.want.value, self.busy_s(offer.want)) for offer in lately)
+        return PRICE_SHARE * marginal_rate(wants, span_mm / position.speed_mm_s + self.cycle_s)
 
     def _order(self, offer: Offer, due_s: float, position: Position) -> Order:
         self._free_s, belt_mm = due_s + self.busy_s(offer.want), offer.piece.grasp_belt_mm

@@ -117,6 +117,8 @@ def objection(piece: Piece, across_mm: tuple[float, float], payload_kg: float) -
     """What any kind of picker may hold against a piece."""
     if piece.shape.buried:
         return "buried"
+    if not piece.whole:
+        return "partly seen"
     if not across_mm[0] <= piece.grasp_y_mm <= across_mm[1]:
         return "out of reach"
     return "too heavy" if (piece.mass_kg or 0) > payload_kg else None

@@ -24,6 +24,8 @@ class Piece:
     x_mm: float
     shape: Shape
     mass_kg: float | None
+    whole: bool = True
+    """Whether both its ends were seen, as they are but at the start and the end of a run."""
 
     @property
     def grasp_belt_mm(self) -> float:

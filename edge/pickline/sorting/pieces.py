@@ -160,6 +160,7 @@ class Pieces:
             x_mm=round(self._latest.travel_mm + (tail + front) / 2, 1),
             shape=shape,
             mass_kg=round(shape.area_mm2 * want.kg_per_m2 / 1e6, 3) if want and want.kg_per_m2 else None,
+            whole=not (track.tail_unseen or all(seen.front_cut for seen in track.sightings)),
         )
 
 

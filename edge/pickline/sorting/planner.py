@@ -74,10 +74,10 @@ class Planner:
         reason = order.withdrawn if order.withdrawn and cancelled else outcome.result
         return [Returned(order, outcome.result), *self._take_back(order, reason, same_picker=numbered and cancelled)]
 
-    def unsent(self, order: Order) -> list[Decision]:
+    def unsent(self, order: Order, reason: str) -> list[Decision]:
         """For an order that the link did not take. Of a correction, the revision before is still out."""
         if order.revision == order.offer.revision:
-            return self._take_back(order, "link failed", same_picker=False)
+            return self._take_back(order, reason, same_picker=False)
         return [] if order.withdrawn else self._revise([replace(order, withdrawn=SPEED_CHANGED)])
 
     def drop_waiting(self, reason: str) -> list[Decision]:

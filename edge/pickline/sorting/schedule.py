@@ -1,6 +1,6 @@
 """The most valuable choice of pieces for one arm."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -14,12 +14,12 @@ class Chance:
     busy_s: float
 
 
-def best_schedule(chances: Sequence[Chance], free_s: float) -> list[tuple[int, float]]:
+def best_schedule(chances: Sequence[Chance], free_s: float, price_per_s: float = 0) -> list[tuple[int, float]]:
     """The indices to take, each with its time. `chances` are in the order in which the pieces arrive.
 
     Pieces leave in the order in which they come, so with equal cycles some best schedule takes them in that
     order. It is then enough to keep the schedules that no other beats in both value and the time that the arm
-    is free.
+    is free. Its time after the last piece's arrival costs `price_per_s`, as pieces not yet seen could use it.
     """
     front: list[tuple[float, float, tuple[tuple[int, float], ...]]] = [(free_s, 0, ())]
     for index, chance in enumerate(chances):
@@ -32,4 +32,13 @@ def best_schedule(chances: Sequence[Chance], free_s: float) -> list[tuple[int, f
         for state in ranked:
             if not front or state[1] > front[-1][1]:
                 front.append(state)
-    return list(front[-1][2])
+    unseen_s = chances[-1].opens_s if chances else 0
+    return list(max(front, key=lambda state: state[1] - price_per_s * max(state[0] - unseen_s, 0))[2])
+
+
+def marginal_rate(wants: Iterable[tuple[float, float]], available_s: float) -> float:
+    """Of pieces as (value, busy_s), taken best first: the value a second of the first for which no time is left."""
+    for value, busy_s in sorted(wants, key=lambda want: -want[0] / want[1]):
+        if (available_s := available_s - busy_s) < 0:
+            return value / busy_s
+    return 0

@@ -67,7 +67,7 @@ static void measure_speed(pl_row *row)
     uint16_t count = (uint16_t)row->count, clock = (uint16_t)(row->now_us >> 4);
     int32_t moved = (int16_t)(count - row->samples[oldest].count);
     uint16_t elapsed = (uint16_t)(clock - row->samples[oldest].clock);
-    row->rate = elapsed ? (int16_t)(moved * 2048 / (int32_t)elapsed) : 0;
+    row->rate = (int16_t)(elapsed ? moved * 2048 / (int32_t)elapsed : 0);
     row->samples[oldest].count = count;
     row->samples[oldest].clock = clock;
     row->oldest_sample = (uint8_t)((oldest + 1) % PL_SPEED_SAMPLES);
