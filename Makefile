@@ -1,24 +1,41 @@
 PYTHON ?= python3
+PYTHON_3_10 ?= python3.10
 BIN := .venv/bin
-# The broker, the RTSP server and the simulated controller that the tests run against.
+# The servers, cameras, simulated controller and checkers that the tests run against.
 DEBIAN := mosquitto openssl python3-gi gir1.2-gst-rtsp-server-1.0 \
 	gcc libc6-dev gcc-avr avr-libc arduino-core-avr libsimavr-dev libelf-dev \
-	gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-ugly
+	gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-ugly gstreamer1.0-libav \
+	gstreamer1.0-plugins-bad gir1.2-aravis-0.8 libgirepository1.0-dev libcairo2-dev pkg-config \
+	python3-venv shellcheck systemd
+# These run in real time, so the others must not be taking the cores.
+LIVE := tests/faults tests/firmware/test_board.py tests/bridge tests/camera tests/cli/test_run.py tests/twin \
+	tests/daemon/test_feed.py tests/deploy/test_files.py
 MODELS := edge/pickline/models
 CREDIT := CC BY 4.0. Photos: Demetriou, Mavromatidis, Mwombeki, Papadopoulos, Petrou and Nicolaides, \
 	doi:10.17632/24d45pf8wm. Polygons: Roboflow Universe cd-waste-management/c-d-management v3. \
 	Changed: aspect restored, doubled polygons dropped, names made singular.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test lint install debian models
+.PHONY: demo test lint install debian jetpack models
 
 demo: .venv/device
 	$(BIN)/pickline demo
 
 install: .venv/device
 
-test: lint debian
-	$(BIN)/pytest
+test: lint
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal $(LIVE:%=--ignore=%)
+	$(BIN)/pytest -n 2 --dist worksteal $(LIVE)
+
+# What JetPack 6 has: the device side must resolve for aarch64, and pass its tests, on Python 3.10 with numpy 1.26.
+jetpack: | debian
+	$(PYTHON_3_10) -m venv build/jetpack
+	build/jetpack/bin/pip install -c deploy/constraints.txt -e . 'numpy==1.26.*' 'cuda-python==12.6.*' \
+		'pygobject<3.51' hypothesis jsonschema pytest pytest-xdist
+	build/jetpack/bin/pip download --dest build/aarch64 --only-binary :all: -c deploy/constraints.txt \
+		$(foreach glibc,2014 _2_17 _2_24 _2_26 _2_27 _2_28 _2_31 _2_34 _2_35,--platform manylinux$(glibc)_aarch64) \
+		. 'numpy==1.26.*' 'cuda-python==12.6.*'
+	build/jetpack/bin/pytest -n 2 --ignore tests/train --ignore tests/export --ignore tests/deploy/test_install.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -30,10 +47,13 @@ lint: .venv/dev
 models: .venv/dev
 	$(if $(DATA),,$(error Give the photos, as in: make models DATA=path/to/cyprus-belt))
 	$(BIN)/pickline train detector $(DATA) --photo-mm-per-px 1 --credit '$(CREDIT)'
-	$(BIN)/pickline prune runs/detector --data $(DATA) --gflops 2 --clean-labels
+	$(BIN)/pickline prune runs/detector --data $(DATA) --gflops 2.2 --clean-labels
 	$(BIN)/pickline train segmenter $(DATA) --init runs/pruned --clean-labels
 	$(BIN)/pickline export runs/pruned --data $(DATA) --out $(MODELS)/detector.onnx
 	$(BIN)/pickline export runs/segmenter --data $(DATA) --out $(MODELS)/segmenter.onnx
+	for precision in fp16 int8; do for pair in pruned:detector segmenter:segmenter; do \
+		$(BIN)/pickline export runs/$${pair%:*} --data $(DATA) --target tensorrt --precision $$precision \
+			--out $(MODELS)/tensorrt/$${pair#*:}-$$precision.onnx || exit; done; done
 	cp runs/pruned/weights.safetensors $(MODELS)/detector.safetensors
 	cp runs/segmenter/weights.safetensors $(MODELS)/segmenter.safetensors
 
@@ -48,6 +68,6 @@ $(BIN)/pip:
 	$(BIN)/pip install -e '.[openvino]'
 	touch $@
 
-.venv/dev: pyproject.toml | $(BIN)/pip
+.venv/dev: pyproject.toml | $(BIN)/pip debian
 	$(BIN)/pip install -e '.[dev]'
 	touch $@

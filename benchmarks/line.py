@@ -66,7 +66,7 @@ def main(data: Path, peer: Path) -> None:
         mode: result_of(sys.executable, Path(__file__).with_name("peer.py"), config, peer, mode)
         for mode in ("whole", "window")
     }
-    own = result_of(*PICKLINE, "bench", config, "--json")
+    own = result_of(*PICKLINE, "bench", config, "--no-peer", "--sustain", 0, "--json")
     runs = [run_daemon(video) for _ in range(STARTS)]
     print(json.dumps({"pickline": own, "runs": runs, "peers": peers}), file=sys.stderr)
     print(
@@ -90,6 +90,7 @@ def main(data: Path, peer: Path) -> None:
             **runs[0]["score"]
         )
     )
+    print(f"Around the model: {own['around_the_model']['median_ms']} ms a look")
     ready_s, peak_mb = [run["ready_s"] for run in runs], max(run["peak_mb"] for run in runs)
     print(f"Ready in {statistics.median(ready_s):.2f} s (slowest of {STARTS}: {max(ready_s):.2f})")
     print(f"Memory: {peak_mb:.0f} MB at the peak")

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from peer import EXPORTS, SIZES, exported
+from peer import SIZES
 from train_peer import write_windows
 
 from pickline.arrays import Box
@@ -33,6 +33,7 @@ from pickline.photos import read_photo
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner, input_tensor
 from pickline.vision.runtime import default_threads
+from pickline_train.peer import Peer
 
 STOCK_SCALE = 384 / 640
 
@@ -101,8 +102,8 @@ def speed_rows(peer: Path) -> list[list[object]]:
             untrained = YOLO(f"{network}.yaml")
             untrained.model = type(untrained.model)(f"{network}.yaml", nc=3, verbose=False)
             untrained.save(folder / "train/weights/best.pt")
-        for export in (name for name in EXPORTS if network == "yolo26n" or "nmsfree" not in name):
-            path = exported(folder, "window", export)
+        stock = Peer(None, folder / "train/weights/best.pt", folder, "window", SIZES["window"])
+        for export, path in stock.exports(["openvino", "onnx"], folder / "data.yaml", network == "yolo26n").items():
             if path.suffix == ".onnx":
                 calls[network, export] = onnx_call(Model.load(path), "onnxruntime", image)
             else:

@@ -18,6 +18,7 @@ from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.photos import read_photo
 from pickline_train.cpu import use_cpu_fully
+from pickline_train.peer import quiet_fonts
 
 BELT_COLUMNS = {"cyprus-belt": (240, 752)}
 """Of another dataset, the whole photo is used, at the size at which pickline trains on it."""
@@ -47,13 +48,9 @@ def speed_up(trainer: Any) -> None:
 
 
 def main(data: Path, out: Path, network: str = "yolo26n") -> None:
-    import matplotlib
     from ultralytics import YOLO
-    from ultralytics.utils import USER_CONFIG_DIR
 
-    # Ultralytics downloads a font for its plots unless one of this name is there.
-    font = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
-    (USER_CONFIG_DIR / "Arial.ttf").write_bytes(font.read_bytes())
+    quiet_fonts()
     last = out / "train/weights/last.pt"
     peer = YOLO(last if last.exists() else f"{network}.yaml")
     peer.add_callback("on_train_start", speed_up)

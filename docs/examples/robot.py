@@ -14,7 +14,8 @@ client.connect(sys.argv[1], int(sys.argv[2]))
 while client.loop(0.005) == mqtt.MQTT_ERR_SUCCESS:  # it ends when the broker goes, so have it restarted
     now_ms = time.time() * 1000
     while inbox and (task := inbox.pop(0)):
-        if task["revision"] > revisions.get(task["id"], -1):  # the highest revision wins
+        known = "due_unix_ms" in task or task["id"] in revisions  # never answer a cancel for an unknown piece
+        if known and task["revision"] > revisions.get(task["id"], -1):  # the highest revision wins
             queued[task["id"]], revisions[task["id"]] = task, task["revision"]
     for task in [each for each in queued.values() if each.get("due_unix_ms", 0) <= now_ms]:
         result = "cancelled" if "reason" in task else "late" if now_ms > task["expires_unix_ms"] else "picked"

@@ -1,7 +1,9 @@
 """Writes a model file, but only one that has kept its accuracy on the device's own code."""
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import onnx
 
@@ -19,51 +21,88 @@ from pickline.vision.model import Model
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner, input_tensor
 from pickline.vision.runtime import installed
+from pickline_export.for_tensorrt import in_half, keep_best
+from pickline_export.parity import difference, pictures_for
 from pickline_export.quantise import is_quantised, quantise
 
 log = logging.getLogger(__name__)
 
 MOST_LOST = 0.01
 CALIBRATION_PHOTOS = 128
+CANDIDATES = 1024
+"""A piece takes about ten."""
+WINDOW = 384, 320
 
 
-def export_onnx(source: Path, data: Path, precision: str, out: Path) -> Card:
+@dataclass(frozen=True, slots=True)
+class Form:
+    target: str = "cpu"
+    precision: str | None = None
+    candidates: int = CANDIDATES
+
+
+def export_onnx(source: Path, data: Path | None, out: Path, **form: Any) -> Card:
     """Exports a float ONNX file, pickline's or Ultralytics'."""
     model = Model.load(source)
     graph = onnx.load_from_string(model.onnx)
-    if is_quantised(graph.graph):
-        raise PicklineError(f"{source} is INT8 already. Export from the float model or its weights.")
-    return export(graph, Runner(model, "onnxruntime"), data, precision, out)
+    if is_quantised(graph.graph) or model.card.target != "cpu":
+        raise PicklineError(
+            f"{source} is INT8 already, or made for TensorRT. Export from the float model or its weights."
+        )
+    return export(graph, Runner(model, "onnxruntime"), data, out, Form(**form))
 
 
-def export(graph: onnx.ModelProto, original: Predictor, data: Path, precision: str, out: Path) -> Card:
+def export(graph: onnx.ModelProto, original: Predictor, data: Path | None, out: Path, form: Form) -> Card:
     """`original` is what the graph was made from, against which any loss is measured."""
-    learn, check = hold_out(read_dataset(data, "train"))
-    card, before = original.card, Trial.of(original, check).accuracy()
-    if precision == "int8":
-        graph = _calibrated(graph, card, learn)
-    card = card.model_copy(update={"precision": precision})
-    model, results = described(graph, card), []
-    for runtime in installed():
-        after = Trial.of(Runner(model, runtime), check).accuracy()
-        log.info("%s: %s", runtime, _compared(before, after))
-        if round(max(value - after.headline[name] for name, value in before.headline.items()), 6) > MOST_LOST:
+    for_gpu = form.target == "tensorrt"
+    precision = form.precision or ("fp16" if for_gpu else "int8")
+    if precision == "fp16" and not for_gpu:
+        raise PicklineError("A CPU gains nothing from fp16. Give --target tensorrt, or another --precision.")
+    if precision == "int8" and not data:
+        raise PicklineError("INT8 is calibrated and checked on labelled photos. Give --data.")
+    learn, check = hold_out(read_dataset(data, "train")) if data else (None, None)
+    card = original.card
+    if learn and precision == "int8":
+        graph = _calibrated(graph, card, learn, "tensorrt" if for_gpu else installed()[0])
+    elif precision == "fp16":
+        graph = in_half(graph)
+    candidates = form.candidates if for_gpu and card.task == "detect" and not original.gives_rows else None
+    if candidates:
+        graph = keep_best(graph, len(card.materials), candidates)
+    card = card.model_copy(update={"precision": precision, "target": form.target, "candidates": candidates})
+    runners = [Runner(described(graph, card), runtime) for runtime in (["onnxruntime"] if for_gpu else installed())]
+    if check:
+        card = card.model_copy(update={"held_out": _checked_accuracy(original, runners, check)})
+    for runner in () if check else runners:
+        if fault := difference(original, runner, pictures_for(card, card.input_size or WINDOW, None)):
             raise PicklineError(
-                f"Refused: on {runtime} the {precision} export loses over {MOST_LOST * 100:g} point on "
-                f"{after.photos} held-out photos ({_compared(before, after)}). Nothing was written.\n"
-                "Export with --precision fp32, or train for longer."
+                f"Refused: on pictures of the twin, {fault}. Nothing was written. Try --precision fp32."
             )
-        results.append(after)
-    card = card.model_copy(update={"held_out": min(results, key=lambda result: list(result.headline.values()))})
     write_whole(out, described(graph, card).onnx)
     return card
 
 
-def _calibrated(graph: onnx.ModelProto, card: Card, learn: Dataset) -> onnx.ModelProto:
+def _checked_accuracy(original: Predictor, runners: list[Runner], check: Dataset) -> Accuracy:
+    """The lowest on any runtime."""
+    before, results = Trial.of(original, check).accuracy(), []
+    for runner in runners:
+        after = Trial.of(runner, check).accuracy()
+        log.info("%s: %s", runner.runtime, _compared(before, after))
+        if round(max(value - after.headline[name] for name, value in before.headline.items()), 6) > MOST_LOST:
+            raise PicklineError(
+                f"Refused: on {runner.runtime} the {runner.card.precision} export loses over {MOST_LOST * 100:g} point "
+                f"on {after.photos} held-out photos ({_compared(before, after)}). Nothing was written.\n"
+                "Export with --precision fp32, or train for longer."
+            )
+        results.append(after)
+    return min(results, key=lambda result: list(result.headline.values()))
+
+
+def _calibrated(graph: onnx.ModelProto, card: Card, learn: Dataset, runtime: str) -> onnx.ModelProto:
     model, photos = described(graph, card), learn.photos[:CALIBRATION_PHOTOS]
     log.info("Calibrating on %d training photos", len(photos))
     images = (resize(read_photo(photo.path), card.size_for_photo(photo.size)) for photo in photos)
-    return quantise(graph, (input_tensor(model, image) for image in images), installed()[0])
+    return quantise(graph, (input_tensor(model, image) for image in images), runtime)
 
 
 def described(graph: onnx.ModelProto, card: Card) -> Model:

@@ -4,6 +4,7 @@ import logging
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
@@ -20,29 +21,47 @@ class _Tensors(CalibrationDataReader):  # type: ignore[misc]
 
 
 def quantise(model: onnx.ModelProto, tensors: Iterable[Image], runtime: str) -> onnx.ModelProto:
-    """Ranges are calibrated on `tensors`. The result runs on any runtime, and with ReLU it is the same for all."""
-    smooth = smooth_activations(model.graph) if runtime == "openvino" else []
+    """Ranges are calibrated on `tensors`. With ReLU, the result is the same for all of the CPU's runtimes."""
+    options = _for_tensorrt(model.graph) if runtime == "tensorrt" else _for_cpu(model.graph, runtime)
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
         onnx.save(model, source)
         logging.disable(logging.WARNING)  # the quantiser logs each tensor that it passes over
         try:
+            reader = _Tensors(model.graph.input[0].name, tensors)
             quantize_static(
-                source,
-                target,
-                _Tensors(model.graph.input[0].name, tensors),
-                QuantFormat.QDQ,
-                per_channel=True,
-                # 7-bit weights: with 8, the sums overflow on x86 processors that lack VNNI.
-                reduce_range=True,
-                activation_type=QuantType.QUInt8,
-                weight_type=QuantType.QInt8,
-                nodes_to_exclude=decode_nodes(model.graph) + smooth,
-                extra_options={"OpTypesToExcludeOutputQuantization": ["Conv"] if smooth else []},
+                source, target, reader, QuantFormat.QDQ, per_channel=True, weight_type=QuantType.QInt8, **options
             )
         finally:
             logging.disable(logging.NOTSET)
         return onnx.load(target)
+
+
+def _for_cpu(graph: onnx.GraphProto, runtime: str) -> dict[str, Any]:
+    smooth = smooth_activations(graph) if runtime == "openvino" else []
+    return {
+        # 7-bit weights: with 8, the sums overflow on x86 processors that lack VNNI.
+        "reduce_range": True,
+        "activation_type": QuantType.QUInt8,
+        "nodes_to_exclude": decode_nodes(graph) + smooth,
+        "extra_options": {"OpTypesToExcludeOutputQuantization": ["Conv"] if smooth else []},
+    }
+
+
+def _for_tensorrt(graph: onnx.GraphProto) -> dict[str, Any]:
+    """It takes only zero points of 0 and float biases, and fuses best with Q/DQ on the convolutions' inputs alone."""
+    # Signed INT8 would halve the pixels' levels, which hold the faint texture.
+    first = next(node.name for node in graph.node if node.op_type == "Conv")
+    return {
+        "activation_type": QuantType.QInt8,
+        "op_types_to_quantize": ["Conv"],
+        "nodes_to_exclude": [first, *decode_nodes(graph)],
+        "extra_options": {
+            "ActivationSymmetric": True,
+            "QuantizeBias": False,
+            "OpTypesToExcludeOutputQuantization": ["Conv"],
+        },
+    }
 
 
 def is_quantised(graph: onnx.GraphProto) -> bool:

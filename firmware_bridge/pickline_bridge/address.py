@@ -70,6 +70,10 @@ class Address:
         return self.scheme.startswith("mqtt")
 
     @property
+    def register(self) -> int:
+        return int(self.options.get("register", 0))
+
+    @property
     def device(self) -> tuple[str, ...]:
         """The same for all the names of one port, and for all the registers of one PLC."""
         if self.scheme == "serial":

@@ -8,6 +8,8 @@ SLICE_S, SLICES = 0.25, 40
 """The least delayed reading of each slice is kept."""
 MOST_DRIFT = 0.01
 """An Arduino's ceramic resonator is good to half of this."""
+MOST_LAG_S = 0.04
+"""When every reading of three slices is this much later than before, the clock has paused or been set back."""
 
 
 def between(earlier: int, later: int, wrap: int = WRAP) -> int:
@@ -44,6 +46,10 @@ class RemoteClock:
             lags[-1] = min(lags[-1], point, key=lambda each: each[1])
         else:
             lags.append(point)
+        behind = len(lags) > 3 and min(lags[-1][1], lags[-2][1], lags[-3][1]) - lags[-4][1] > MOST_LAG_S
+        # Readings that were only held up come all at once.
+        if behind and heard_s - sum(lags[-3]) > SLICE_S:
+            self._lags = lags = deque(list(lags)[-3:], SLICES)
         drift = min(max(self._slope(), -MOST_DRIFT), MOST_DRIFT) if len(lags) > 4 else 0
         return Fit(remote_s, remote_s + min(lag + drift * (remote_s - at) for at, lag in lags), drift)
 

@@ -5,8 +5,8 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
-from pickline_bridge.clock import WRAP, Fit, RemoteClock, between
-from pickline_bridge.link import REMEMBERED
+from pickline_bridge.clock import MOST_LAG_S, WRAP, Fit, RemoteClock, between
+from pickline_bridge.link import REMEMBERED, drained
 from pickline_bridge.messages import Cancel, Outcome, Pick, unix_ms
 
 VERSION = 1
@@ -61,6 +61,8 @@ class Controller:
         self._clock = RemoteClock()
         self._heard: _Heard | None = None
         self._restarted_s = -math.inf
+        self._stops: deque[bool] = deque(maxlen=1)
+        self._lags_s = 0.0, 0.0, 0.0
         self._boots: dict[str, int] = {}
         self.outcomes: deque[Outcome] = deque(maxlen=REMEMBERED)
 
@@ -70,7 +72,8 @@ class Controller:
 
     @property
     def stopped(self) -> bool:
-        return bool(self._heard and self._heard.state.stopped and not self.silent)
+        """A stop that is over before the main loop asks still counts, once."""
+        return bool(drained(self._stops) or (self._heard and self._heard.state.stopped and not self.silent))
 
     @property
     def refusal(self) -> str | None:
@@ -83,6 +86,8 @@ class Controller:
             return "Its stop input is active."
         if time.monotonic() - self._restarted_s < SETTLING_S:
             return "It has restarted. Check its power supply."
+        if min(self._lags_s) > MOST_LAG_S:
+            return "Its clock has fallen behind, or its messages are held up."
         if state.lanes < self._lanes:
             return f"It has {state.lanes} lanes, and the config gives it {self._lanes}."
         return None if state.ready else "It says that it is not ready."
@@ -94,8 +99,13 @@ class Controller:
             ticks = before.ticks + between(before.state.clock, state.clock)
         elif before:
             self._clock, self._restarted_s = RemoteClock(), at_s
-        self._heard = _Heard(state, at_s, ticks, self._clock.fit(ticks / self._ticks_per_s, at_s))
-        return self._heard.fit.host_s
+        fit = self._clock.fit(ticks / self._ticks_per_s, at_s)
+        # After a silence, earlier states say nothing of the clock.
+        lag_s, recent = at_s - fit.host_s, before and at_s - before.at_s < SILENT_AFTER_S / 2
+        self._lags_s = (*self._lags_s[1:], lag_s) if recent else (lag_s, lag_s, lag_s)
+        self._heard = _Heard(state, at_s, ticks, fit)
+        self._stops.extend([True] * state.stopped)
+        return fit.host_s
 
     def moment_for(self, message: Pick | Cancel) -> Moment | None:
         """None if the message must not be sent: a controller that restarted cannot know what it did before."""

@@ -11,8 +11,9 @@ from pickline_bridge.messages import Cancel, Outcome, Pick, unix_ms
 class Inbox:
     """Drops repeats and stale revisions, and answers an expired pick with `late`."""
 
-    def __init__(self, report: Callable[[Outcome], None]) -> None:
-        self._report = report
+    def __init__(self, report: Callable[[Outcome], None], knows_boots: bool = True) -> None:
+        """With no boots, an unknown id may have been picked before a restart, so its cancel is dropped."""
+        self._report, self._knows_boots = report, knows_boots
         self._revisions: dict[str, int] = {}
         self._waiting: queue.Queue[Pick | Cancel] = queue.Queue(REMEMBERED)
 
@@ -35,7 +36,9 @@ class Inbox:
         self._revisions[message.id] = message.revision
         if len(self._revisions) > REMEMBERED:
             del self._revisions[next(iter(self._revisions))]
-        if isinstance(message, Pick) and unix_ms() > message.expires_unix_ms:
+        if isinstance(message, Cancel):
+            return earlier is not None or self._knows_boots
+        if unix_ms() > message.expires_unix_ms:
             # An earlier revision may have been carried out, and then it has an outcome of its own.
             if earlier is None:
                 self._report(Outcome(id=message.id, result="late", revision=message.revision))

@@ -33,7 +33,7 @@ class Poller:
 
     def __init__(self, address: Address, poll: Callable[[], float]) -> None:
         self._address, self._poll = address, poll
-        self._unit, self._first = (int(address.options.get(*each)) for each in (("unit", 1), ("register", 0)))
+        self._unit, self._first = int(address.options.get("unit", 1)), address.register
         # A retry would write a command again behind our back.
         self._client = ModbusTcpClient(address.place, port=address.port, timeout=TIMEOUT_S, retries=0)
         self.problem: str | None = None

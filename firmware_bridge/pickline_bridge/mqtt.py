@@ -15,7 +15,7 @@ from pickline_bridge.inbox import Inbox
 from pickline_bridge.link import REMEMBERED, Reading, drained
 from pickline_bridge.messages import Cancel, EncoderCount, Heartbeat, Outcome, Pick, PickerState, unix_ms
 
-CLOCK_TOLERANCE_MS = 50
+CLOCK_TOLERANCE_MS, MOST_DELAY_MS = 50, 150
 EVERY_S, SILENT_AFTER_S = 0.25, 3.0
 STEP_SETTLING_S = 2.0
 
@@ -39,7 +39,7 @@ class MqttLink:
     @property
     def problem(self) -> str | None:
         now_s = time.monotonic()
-        if now_s - self._stepped_s < STEP_SETTLING_S:
+        if now_s - self._stepped_s < STEP_SETTLING_S or (self._lags_ms and self._heard_s < self._stepped_s):
             return "This computer's clock has jumped, and picks are timed by it. Have NTP slew it, not step it."
         silent = self._lags_ms and now_s - self._heard_s > SILENT_AFTER_S
         return self._connection.problem or self._refusal or ("It has stopped publishing its state." if silent else None)
@@ -75,8 +75,10 @@ class MqttLink:
     def _on_state(self, message: MQTTMessage) -> None:
         state = parsed(PickerState, message)
         if state and state.unix_ms is not None and not message.retain:
-            self._heard_s = time.monotonic()
-            self._lags_ms.append(unix_ms() - state.unix_ms)
+            self._heard_s, lag_ms = time.monotonic(), unix_ms() - state.unix_ms
+            # Either clock may have jumped, and then the earlier lags mean nothing.
+            jumped = self._heard_s - self._stepped_s < STEP_SETTLING_S or lag_ms > MOST_DELAY_MS
+            self._lags_ms.extend([lag_ms] * (3 if jumped else 1))
         self._stopped = bool(state and state.stopped)
         # A message can only be delayed, so the smallest recent lag is the nearest to the clocks' difference.
         lag_ms = min(self._lags_ms, default=0)
@@ -133,7 +135,7 @@ class MqttEncoder:
 class MqttPickerEnd:
     def __init__(self, address: Address, line: str, picker: str) -> None:
         self._root = _root(line, picker)
-        self._inbox = Inbox(self.report)
+        self._inbox = Inbox(self.report, knows_boots=False)
         self.receive = self._inbox.receive
         handlers = {f"{self._root}/pick": self._on_command, f"{self._root}/cancel": self._on_command}
         self._connection = Connection(address, handlers, (f"{self._root}/state", '{"ready":true}', '{"ready":false}'))

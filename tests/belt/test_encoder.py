@@ -18,7 +18,7 @@ STEADY = Drive.steady(600)
 def run(drive=STEADY, meddle=lambda time_s, count: count, frame_at=lambda time_s: time_s, seconds=4.5, **painting):
     dark = painting.pop("dark", (0, 0))
     painter = Painter(drive, painting.pop("pieces", PIECES), **painting)
-    line = line_for(config(encoder={"url": "serial:///dev/null", "mm_per_count": 0.5, "bits": 16}))
+    line = line_for(config(encoder={"url": "modbus://plc?register=0", "mm_per_count": 0.5, "bits": 16}))
     pieces, positions, ticks = [], [], iter(np.arange(-0.3, seconds + 1, 0.02))
     for time_s in np.arange(0, seconds, 1 / 30):
         for tick_s in ticks:
@@ -104,3 +104,7 @@ def test_a_dark_picture_is_not_taken_for_a_wrong_encoder():
 def test_a_frozen_picture_is_not_taken_for_a_wrong_encoder():
     result = run(frame_at=lambda t: 1.5 if 1.5 < t < 2.1 else t, noise=0)
     assert (doubts(result), result.score.doubled, result.score.ghosts) == ("", 0, 0)
+
+
+def test_a_hard_stop_in_a_clean_picture_is_no_frozen_camera():
+    assert run(Drive(points=((0, 600), (1.5, 600), (1.7, 0))), seconds=3, noise=0).line.problem is None

@@ -109,5 +109,13 @@ def test_the_pickers_end_drops_repeats_stale_revisions_and_expired_picks(broker,
     cancel = Cancel(id=f"{RUN_ID}-3", run_id=RUN_ID, revision=1, reason="stop")
     for message in (first, first, a_pick(1), a_pick(2, -1000), cancel, a_pick(3), last):
         daemon.publish(f"{ROOT}/{'cancel' if message is cancel else 'pick'}", message.model_dump_json())
-    assert [end.receive(20) for _ in range(3)] == [first, cancel, last]
+    assert [end.receive(20) for _ in range(2)] == [first, last]
     assert eventually(lambda: daemon.objects("/outcome")) == [{"id": f"{RUN_ID}-2", "result": "late", "revision": 0}]
+
+
+def test_after_either_clock_jumps_the_very_next_state_decides(broker, closed):
+    link, robot = closed(link_to(f"mqtt://127.0.0.1:{broker.port}")), closed(Client(broker.port))
+    for _ in range(3):
+        robot.publish(f"{ROOT}/state", {"ready": True, "unix_ms": unix_ms()})
+    robot.publish(f"{ROOT}/state", {"ready": True, "unix_ms": unix_ms() - 400})
+    assert "clock is off" in eventually(lambda: link.problem, 2)

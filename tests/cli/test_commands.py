@@ -15,6 +15,12 @@ from tests.support.peers import pickline
         "run",
         "simulate",
         "bench",
+        "doctor",
+        "engines",
+        "arm",
+        "disarm",
+        "recipe",
+        "asyncapi",
         "predict",
         "evaluate",
         "export",
@@ -51,15 +57,6 @@ def test_the_demo_shows_picks_on_both_links_and_ends_with_a_score():
     assert result.returncode == 0
     for text in ("arm1 pick ", "arm2 pick ", "arm1   picked", "arm2   picked", "simulated", " 0 twice"):
         assert text in result.stdout
-
-
-def test_bench_times_each_stage_and_each_command(clip):
-    result = json.loads(pickline("bench", clip.with_suffix(".toml"), "--json").stdout)
-    assert all(stage["count"] and 0 < stage["median_ms"] <= stage["p99_ms"] for stage in result["stages"].values())
-    assert result["stages"]["model"]["count"] == result["looks"]
-    assert result["frame_to_command"]["count"] == result["stages"]["link"]["count"] >= result["pieces"] - 2
-    assert result["cpu_ms_per_m"] > 0
-    assert result["hardware"]["processor"]
 
 
 def test_a_clip_is_never_overwritten(clip):

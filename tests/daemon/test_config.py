@@ -66,6 +66,7 @@ def test_paths_count_from_the_configs_folder(tmp_path):
         ("[recipe]", '[recipes."a/b"]', 'recipes.a/b is "a/b"'),
         ("[recipe]", '[encoder]\nurl = "modbus://plc"\nmm_per_count = 1\n[recipe]', "needs ?register="),
         ("[recipe]", '[encoder]\nurl = "serial:///dev/a"\nmm_per_count = 0\n[recipe]', "encoder.mm_per_count is 0"),
+        ("[recipe]", '[encoder]\nurl = "serial:///a"\nmm_per_count = 1\nbits = 16\n[recipe]', "count has 32"),
         ('name = "line1"', 'name = "line1"\nformat = 2', "upgrade pickline"),
     ],
 )

@@ -100,7 +100,7 @@ def test_commands_over_mqtt_work_where_the_config_allows_them(with_arm, broker, 
     operator.publish(topic, {"armed": False, "recipe": "clean"}, retain=True)
     rig.start()
     rig.picks_again()
-    for command in ({"recipe": "clean"}, {"armed": False}, {"armed": True}):
+    for command in ({"recipe": "clean"}, {"armed": False, "by": "hmi"}, {"armed": True}):
         operator.publish(topic, command)
     rig.expect("passed", reason="disarmed")
     assert rig.stop().items() >= {"armed": False, "recipe": "default"}.items()

@@ -285,3 +285,8 @@ def test_an_arm_holds_out_for_dear_pieces_only_while_there_are_more_than_it_can_
     pieces = [piece(n, n * gap_mm, "brick" if n % 2 else "concrete") for n in range(30)]
     picked = [fate.piece.material for fate in play(pieces)[1] if fate.state == "picked"]
     assert len(picked) == 30 if all_taken else set(picked[3:-1]) == {"brick"}
+
+
+def test_a_row_takes_a_long_plank():
+    plank = replace(piece(1, 0), length_mm=1500)
+    assert [fate.state for fate in play([plank], [replace(ROW, start_mm=2000)])[1]] == ["picked"]

@@ -129,6 +129,9 @@ class ColourDetector:
     def run(self, image):
         return image
 
+    def overflows(self, image):
+        return False
+
     def decode(self, image, min_score):
         boxes, scores = [], []
         planes = cv2.split(image)

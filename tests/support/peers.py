@@ -60,9 +60,13 @@ class Server:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
-def mosquitto(folder, *settings):
+def mosquitto_program():
     program = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
     assert program, "mosquitto is missing: `make test` installs it"
+    return program
+
+
+def mosquitto(folder, *settings):
     port, config = free_port(), folder / "mosquitto.conf"
     lines = [
         f"user {getpass.getuser()}",
@@ -71,7 +75,7 @@ def mosquitto(folder, *settings):
         *(settings or ["allow_anonymous true"]),
     ]
     config.write_text("\n".join([*lines, ""]))
-    return Server([program, "-c", config], port)
+    return Server([mosquitto_program(), "-c", config], port)
 
 
 def rtsp_server(*size):
@@ -83,12 +87,14 @@ def rtsp_server(*size):
 class Client:
     """A plain paho client, such as an integrator would write."""
 
-    def __init__(self, port, topic="#"):
+    def __init__(self, port, topic="#", user=None):
         self.heard, subscribed = [], queue.Queue()
         self._client = paho.Client(paho.CallbackAPIVersion.VERSION2)
         self._client.on_connect = lambda client, *_: client.subscribe(topic, 1)
         self._client.on_subscribe = lambda *_: subscribed.put(True)
         self._client.on_message = lambda _c, _u, message: self.heard.append(message)
+        if user:
+            self._client.username_pw_set(user, "pw")
         self._client.connect("127.0.0.1", port)
         self._client.loop_start()
         subscribed.get(timeout=20)

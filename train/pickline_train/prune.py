@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 CHANNEL_STEP = 16
 """Widths become multiples of this, which fill the registers of integer kernels and the tiles of tensor cores."""
+LEAST_SHARE = 1 / 4
+"""Of a layer's width. Large pieces are rare in a batch, so the deep layers that serve them would else go whole."""
 BATCHES_PER_ROUND = 8
 """Each weighs the channels, and also trains, so that the next round weighs a network that still works."""
 HEALING_RATE = 0.003
@@ -41,9 +43,10 @@ def prune(network: DetectorNetwork, batches: Iterator[dict[str, Any]], over_budg
     unfold(network, math.inf)
     network.architecture = network.architecture.model_copy(update={"pruned": True})
     network.args = get_cfg()
+    least = {layer: LEAST_SHARE * layer.out_channels for layer in network.modules() if isinstance(layer, nn.Conv2d)}
     while complaint := over_budget():
         log.info("Pruning: %s", complaint)
-        cuts = _cheapest_cuts(network, batches)
+        cuts = _cheapest_cuts(network, batches, least)
         if not cuts:
             raise PicklineError(f"With every layer at its narrowest, {complaint}. Give a larger budget.")
         saved = 0.0
@@ -76,12 +79,14 @@ def _last_layers(network: DetectorNetwork) -> list[nn.Conv2d]:
     return [*network.classifiers, *(branch[-1] for branch in network.model[-1].cv2)]
 
 
-def _cheapest_cuts(network: DetectorNetwork, batches: Iterator[dict[str, Any]]) -> list[_Cut]:
+def _cheapest_cuts(
+    network: DetectorNetwork, batches: Iterator[dict[str, Any]], least: dict[nn.Conv2d, float]
+) -> list[_Cut]:
     """One cut for each set of coupled channels, the least harm for the saving first."""
     groups = [
         group
         for group in _dependencies(network).get_all_groups(_last_layers(network), [nn.Conv2d])
-        if len(group[0].idxs) > CHANNEL_STEP
+        if len(group[0].idxs) > CHANNEL_STEP and len(group[0].idxs) - CHANNEL_STEP >= least[group[0].dep.target.module]
     ]
     costs, harms = _costs(network), [torch.zeros(len(group[0].idxs)) for group in groups]
     taylor = torch_pruning.importance.GroupTaylorImportance("sum", None, multivariable=True, target_types=[nn.Conv2d])

@@ -27,11 +27,14 @@ class Sight:
 
     @property
     def problem(self) -> str | None:
-        frozen = "The picture is frozen: it stopped dead while the belt was moving. Check the camera."
+        frozen = "The picture is frozen, or the belt has stopped dead. If the belt runs, check the camera."
         return self._lens or (frozen if self._frozen else None)
 
-    def watch(self, frame: Frame, seen_mm_s: float) -> bool:
-        """Whether this frame is blank, or repeats the last though the belt was just seen moving at `seen_mm_s`."""
+    def watch(self, frame: Frame, seen_mm_s: float, at_rest: bool) -> bool:
+        """Whether this frame is blank, or repeats the last though the belt was just seen moving at `seen_mm_s`.
+
+        `at_rest` is an encoder's word.
+        """
         plane = frame.picture.planes[0]
         step = max(max(plane.shape) // SAMPLE_COLUMNS, 1)
         sample = np.ascontiguousarray(plane[::step, ::step] if plane.ndim == 2 else plane[::step, ::step, 1])
@@ -46,6 +49,7 @@ class Sight:
                     and cv2.norm(sample, self._sample, cv2.NORM_L1) <= SAME_MEAN * sample.size
                 )
             )
+        self._repeating = self._repeating and not at_rest
         if not self._repeating:
             self._sample, self._changed_s = sample, frame.time_s
         self._frozen = frame.time_s - self._changed_s > FROZEN_AFTER_S

@@ -41,7 +41,7 @@ class Tally:
                 self._resets += 1
                 del times[:], counts[:]
             self._boot = reading.boot
-            counts.append(counts[-1] + step if counts else reading.count)
+            counts.append(counts[-1] + step if counts else reading.count % (1 << self.bits))
             # A better fit of the sender's clock can put a reading before the last one.
             times.append(max(reading.time_s, times[-1] + 1e-6) if times else reading.time_s)
         if times and times[-1] - times[0] > 2 * KEPT_S:

@@ -24,7 +24,7 @@ STAGES = ("belt", "warp", "model", "decode", "pieces", "outline", "plan", "link"
 
 def bench(config: Config, live_seconds: float) -> dict[str, Any]:
     """A recording runs to its end at full speed. The config's pickers, encoder, feed and journal are left alone."""
-    watch = Stopwatch()
+    watch, times = Stopwatch(), list[float]()
     with embedded_broker() as url, closing(open_source(config.camera, decoder_threads=1)) as source:
         started_s = time.monotonic()
         with start(_with_stand_in(config, url), source, lap=watch.lap) as daemon:
@@ -34,6 +34,7 @@ def bench(config: Config, live_seconds: float) -> dict[str, Any]:
                     with meter.decoding():
                         frame = source.read(TICK_S)
                     if frame:
+                        times.append(frame.time_s)
                         watch.begin(max(frame.decoded_s, ready_s))  # the first frame waited while the models loaded
                     daemon.step(frame)
             cpu_s, status = meter.working_s(), daemon.status()
@@ -45,6 +46,11 @@ def bench(config: Config, live_seconds: float) -> dict[str, Any]:
         **{name: status[name] for name in ("frames", "looks", "pieces")},
         "belt_m": round(travel_mm / 1000, 2),
         "stages": {stage: spread_ms(watch.stages[stage]) for stage in STAGES},
+        "around_the_model": spread_ms(
+            [sum(pair) for pair in zip(watch.stages["warp"], watch.stages["decode"], strict=True)]
+        ),
+        "busy_s": round(sum(map(sum, watch.stages.values())), 3),
+        "fps": round((len(times) - 1) / (times[-1] - times[0]), 2) if times[1:] else 0,
         "frame_to_command": spread_ms(watch.frame_to_command),
         "cpu_s": round(cpu_s, 3),
         "cpu_ms_per_m": round(cpu_s / travel_mm * 1e6, 1) if travel_mm > 0 else None,

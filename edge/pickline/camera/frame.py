@@ -32,6 +32,25 @@ class Frame:
     """`time.monotonic()` when decoding ended. Frame-to-command times start here."""
 
 
+class Settings(Protocol):
+    """What may be asked of a camera. None leaves it as it is."""
+
+    @property
+    def size_px(self) -> Size | None: ...
+
+    @property
+    def fps(self) -> float | None: ...
+
+    @property
+    def pixel_format(self) -> str | None: ...
+
+    @property
+    def exposure_ms(self) -> float | None: ...
+
+    @property
+    def gain(self) -> float | None: ...
+
+
 class Source(Protocol):
     """A camera or a recording, open and known to deliver pictures of `size`."""
 

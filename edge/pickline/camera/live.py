@@ -1,16 +1,14 @@
-"""A live camera, through FFmpeg. A thread decodes every frame and keeps the newest alone."""
+"""A live camera of any kind. A thread takes every frame and keeps the newest alone."""
 
 import threading
 import time
-
-import av
+from collections.abc import Callable, Generator
+from contextlib import closing
 
 from pickline.arrays import Size
 from pickline.camera.clock import StreamClock
-from pickline.camera.frame import Frame
-from pickline.camera.pixels import picture_of
+from pickline.camera.frame import Frame, Picture
 from pickline.errors import PicklineError
-from pickline_bridge.address import hide_secrets
 
 OPEN_TIMEOUT_S, READ_TIMEOUT_S, RETRY_S = 5.0, 2.0, 0.5
 FIRST_FRAME_S = 15.0
@@ -18,13 +16,19 @@ FIRST_FRAME_S = 15.0
 MOST_LAG_S = 1.0
 """Past this the stream is opened again, which throws away all that is queued on the way."""
 
+Stream = Generator[tuple[Picture, float | None], None, None]
+"""Pictures with their timestamps, on any clock, from the camera's opening to its failure."""
+
+
+class CameraFault(Exception):
+    """Its text follows "The camera NAME"."""
+
 
 class LiveCamera:
     live = True
 
-    def __init__(self, url: str, demuxer: str, options: dict[str, str]) -> None:
-        self._url, self._demuxer, self._options = url, demuxer, options
-        self._name = hide_secrets(url)
+    def __init__(self, name: str, open_stream: Callable[[], Stream]) -> None:
+        self._name, self._open_stream = name, open_stream
         self.size: Size = (0, 0)
         self.problem: str | None = None
         self._newest: Frame | None = None
@@ -34,8 +38,8 @@ class LiveCamera:
         self._thread = threading.Thread(target=self._serve, name="camera", daemon=True)
         self._thread.start()
         with self._changed:
-            self._changed.wait_for(lambda: self._newest or self.problem, FIRST_FRAME_S)
-        if not self._newest:
+            self._changed.wait_for(lambda: all(self.size) or self.problem, FIRST_FRAME_S)
+        if not all(self.size):
             self.close()
             raise PicklineError(
                 f"{self.problem or f'{self._name} sends no pictures.'}\n"
@@ -55,46 +59,28 @@ class LiveCamera:
     def _serve(self) -> None:
         while not self._closing.is_set():
             try:
-                problem = self._stream()
-            except av.ExitError:
-                problem = "does not answer"
-            except (av.FFmpegError, OSError) as error:
-                problem = f"failed: {error.strerror}"  # the whole message quotes the URL with its password
+                with closing(self._open_stream()) as stream:
+                    problem = self._hand_on(stream)
+            except CameraFault as fault:
+                problem = str(fault).rstrip(".")
             with self._changed:
                 self.problem = f"The camera {self._name} {problem}."
                 self._changed.notify()
             self._closing.wait(RETRY_S)
 
-    def _stream(self) -> str:
-        """Hands frames on for as long as they are good, then says what went wrong."""
-        clock, timeouts = StreamClock(), (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
-        with av.open(self._url, "r", self._demuxer, self._options, timeout=timeouts) as container:
-            if not container.streams.video:
-                return "sends no video"
-            # Decoding several frames at once would delay each by as many.
-            container.streams.video[0].thread_type = "SLICE"
-            for decoded in container.decode(video=0):
-                now = time.monotonic()
-                frame = Frame(picture_of(decoded), clock.capture_time(decoded.time, now), now)
-                self.size = self.size if all(self.size) else frame.picture.size
-                if frame.picture.size != self.size:
-                    return "changed its picture from {}x{} to {}x{}".format(*self.size, *frame.picture.size)
-                if now - frame.time_s > MOST_LAG_S or self._closing.is_set():
-                    return f"fell over {MOST_LAG_S:g} s behind"
-                if frame.time_s > self._latest_s and clock.settled and not decoded.is_corrupt:
-                    with self._changed:
-                        self._newest, self._latest_s, self.problem = frame, frame.time_s, None
-                        self._changed.notify()
+    def _hand_on(self, stream: Stream) -> str:
+        """For as long as the frames are good. It then says what went wrong."""
+        clock = StreamClock()
+        for picture, stamp_s in stream:
+            now = time.monotonic()
+            frame = Frame(picture, clock.capture_time(stamp_s, now), now)
+            if all(self.size) and picture.size != self.size:
+                return "changed its picture from {}x{} to {}x{}".format(*self.size, *picture.size)
+            if now - frame.time_s > MOST_LAG_S or self._closing.is_set():
+                return f"fell over {MOST_LAG_S:g} s behind"
+            with self._changed:
+                self.size = picture.size
+                if frame.time_s > self._latest_s and clock.settled:
+                    self._newest, self._latest_s, self.problem = frame, frame.time_s, None
+                self._changed.notify()
         return "ended its stream"
-
-
-def rtsp_camera(url: str) -> LiveCamera:
-    options = {"rtsp_transport": "tcp", "allowed_media_types": "video", "flags": "low_delay"}
-    # FFmpeg would otherwise study the stream for a second, and start that far behind.
-    return LiveCamera(url, "rtsp", options | {"probesize": "32", "analyzeduration": "0"})
-
-
-def v4l2_camera(device: str, size: Size | None, fps: float | None, pixel_format: str | None) -> LiveCamera:
-    """What is not given stays as the device is set."""
-    options = {"video_size": size and f"{size[0]}x{size[1]}", "framerate": fps, "input_format": pixel_format}
-    return LiveCamera(device, "v4l2", {name: str(value) for name, value in options.items() if value})

@@ -17,7 +17,7 @@ _BT709, _FULL_RANGE = 1, 2
 def picture_of(frame: VideoFrame) -> Picture:
     """Only unusual formats, such as 10-bit video and GIFs, are converted here."""
     name = frame.format.name
-    to_bgr: Floats | None = _to_bgr(frame.colorspace == _BT709, frame.color_range == _FULL_RANGE or "j" in name)
+    to_bgr: Floats | None = yuv_to_bgr(frame.colorspace == _BT709, frame.color_range == _FULL_RANGE or "j" in name)
     if name in _PLANAR:
         planes = tuple(_rows(frame, index) for index in range(3))
     elif name == "nv12":
@@ -40,7 +40,7 @@ def _rows(frame: VideoFrame, index: int, bytes_per_pixel: int = 1) -> Image:
 
 
 @functools.cache
-def _to_bgr(bt709: bool, full_range: bool) -> Floats:
+def yuv_to_bgr(bt709: bool, full_range: bool) -> Floats:
     red, blue = (0.2126, 0.0722) if bt709 else (0.299, 0.114)
     luma = np.array([blue, 1 - red - blue, red])
     to_yuv = np.array([luma, (np.eye(3)[0] - luma) / (2 - 2 * blue), (np.eye(3)[2] - luma) / (2 - 2 * red)])

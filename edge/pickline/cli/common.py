@@ -16,9 +16,15 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+ConfigFile = Annotated[Path, typer.Argument(help="The line's TOML file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 ModelName = Annotated[str, typer.Option("--model", help="An ONNX file, or the name of a shipped model.")]
-Runtime = Annotated[str | None, typer.Option(help="openvino or onnxruntime. Default: the fastest installed.")]
+Runtime = Annotated[
+    str | None,
+    typer.Option(
+        help="openvino, onnxruntime, tensorrt or cuda. Default: tensorrt on a Jetson, else the fastest for the CPU."
+    ),
+]
 Threads = Annotated[int | None, typer.Option(min=1, max=256, help="Threads for the network.")]
 EventsFile = Annotated[Path | None, typer.Option("--events", help="Append events to this file, as JSON Lines.")]
 SourceOverride = Annotated[str | None, typer.Option(help="A camera or recording in place of camera.source.")]

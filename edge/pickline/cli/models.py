@@ -27,10 +27,10 @@ def predict(
     """
     from pickline.photos import photos_in, read_photo
     from pickline.vision.findings import findings_in
-    from pickline.vision.model import Model
     from pickline.vision.runner import Runner
+    from pickline.vision.runtime import model_for
 
-    runner, failed = Runner(Model.load(model), runtime, threads), False
+    runner, failed = Runner(model_for(model, runtime), runtime, threads), False
     for path in [photo for given in images for photo in photos_in(given)]:
         try:
             image = read_photo(path)
@@ -64,11 +64,11 @@ def evaluate(
     from pickline.datasets.evaluate import Trial
     from pickline.datasets.read import read_dataset
     from pickline.extras import extra
-    from pickline.vision.model import Model
     from pickline.vision.runner import Runner
+    from pickline.vision.runtime import model_for
 
     write_report = extra("write_report") if report else None
-    runner = Runner(Model.load(model), runtime, threads)
+    runner = Runner(model_for(model, runtime), runtime, threads)
     trial = Trial.of(runner, read_dataset(data, split), lambda photos: progress(photos, "Measuring"))
     accuracy = trial.accuracy()
     if write_report:

@@ -1,6 +1,8 @@
 """Commands that arm a line and choose its recipe, whether it is running or not."""
 
 import getpass
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -8,13 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pickline.cli.common import ConfigFile
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
     from pickline.daemon.config import Config
     from pickline.daemon.switchboard import Switchboard
-
-ConfigFile = Annotated[Path, typer.Argument(help="The line's TOML file.")]
 
 
 def arm(config: ConfigFile) -> None:
@@ -58,12 +59,17 @@ def recipe(
 @contextmanager
 def _switchboard(path: Path) -> Iterator[tuple["Config", "Switchboard"]]:
     from pickline.daemon.config_file import load_config, with_state_dir
-    from pickline.daemon.switchboard import Switchboard
+    from pickline.daemon.switchboard import Switchboard, is_running
 
     line = with_state_dir(load_config(path), path)
     with closing(Switchboard(line.state_dir)) as board:
         yield line, board
+    if not is_running(line.state_dir):
+        print(f"No running line uses {line.state_dir}, so this counts from its next start.", file=sys.stderr)
 
 
 def _operator() -> str:
-    return f"the user {getpass.getuser()[:64]}"
+    try:
+        return f"the user {getpass.getuser()[:64]}"
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"the user {os.getuid()}"

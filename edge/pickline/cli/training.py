@@ -103,7 +103,7 @@ def prune(
     gflops: Annotated[float | None, typer.Option(min=0.01, help="A budget, for a 640x640 picture.")] = None,
     latency_ms: Annotated[float | None, typer.Option(min=0.01, help="A budget here, in INT8 at 384x320.")] = None,
     out: Out = Path("runs/pruned"),
-    epochs: Epochs = 70,
+    epochs: Epochs = 60,
     batch: Batch = 16,
     crop: Crop = 256,
     clean_labels: CleanLabels = False,
@@ -123,9 +123,15 @@ def prune(
 
 def export(
     source: Annotated[Path, typer.Argument(help="A run's folder, its weights, a shipped model, or float ONNX.")],
-    data: Annotated[Path, typer.Option(help="The photos that it was trained on, or photos like them.")],
     out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
-    precision: Literal["int8", "fp32"] = "int8",
+    data: Annotated[Path | None, typer.Option(help="Its training photos, or ones like them. INT8 needs them.")] = None,
+    target: Literal["cpu", "tensorrt"] = "cpu",
+    precision: Annotated[
+        Literal["int8", "fp16", "fp32"] | None, typer.Option(help="Default: int8 for cpu, and fp16 for tensorrt.")
+    ] = None,
+    candidates: Annotated[
+        int, typer.Option(min=16, max=3840, help="Boxes that a detector for TensorRT returns: about ten for a piece.")
+    ] = 1024,
     as_json: AsJson = False,
 ) -> None:
     """Write one self-describing ONNX file, or refuse if that would lose accuracy.
@@ -135,7 +141,9 @@ def export(
     if out.resolve() == source.resolve() or out.suffix.lower() != ".onnx":
         raise PicklineError(f"--out is {out}. Give a name that ends in .onnx, and is not the source's.")
     name = "export_onnx" if source.suffix.lower() == ".onnx" else "export_weights"
-    _print_model(out, _call(name, source, data, precision, out), as_json)
+    _print_model(
+        out, _call(name, source, data, out, target=target, precision=precision, candidates=candidates), as_json
+    )
 
 
 def compare(
@@ -180,6 +188,7 @@ def _print_model(path: Path, card: "Card", as_json: bool) -> None:
     if as_json:
         print_json({"file": str(path), **card.model_dump()})
         return
-    print(f"{path}: {card.network}, {card.precision}. On the held-out training photos:")
+    print(f"{path}: {card.network}, {card.precision}")
     if card.held_out:
+        print("On the held-out training photos:")
         print_accuracy(card.held_out, card.min_score)

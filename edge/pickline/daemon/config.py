@@ -1,5 +1,6 @@
 """The keys of a line's config. Each description finishes the sentence "Give ...", as the remedy for a bad value."""
 
+import itertools
 from typing import Annotated, Any, Literal
 
 import cv2
@@ -10,6 +11,7 @@ from pickline_bridge.address import Address
 
 FORMAT = 1
 FARTHEST_MM = 50_000
+PLC_REGISTERS = 58
 DEFAULT_RECIPE = "default"
 
 
@@ -55,14 +57,20 @@ class Section(BaseModel):
 
 
 class CameraConfig(Section):
-    source: str = Field(min_length=1, description="rtsp://..., /dev/video0, a video file or a folder of frames")
+    source: str = Field(
+        min_length=1,
+        description="rtsp://..., /dev/video0, csi://0, aravis://ID, gst://PIPELINE, a video file or a folder of frames",
+    )
     latency_ms: float = Field(0, ge=0, le=2000, description="the time from exposure to a frame's arrival")
     height_mm: float | None = Field(None, ge=300, le=20_000, description="the lens's height above the belt")
-    fps: float | None = Field(None, gt=0, le=1000, description="the frame rate of a folder or a V4L2 camera")
+    fps: float | None = Field(None, gt=0, le=1000, description="the frame rate of a folder or a camera")
     size_px: tuple[Annotated[int, Field(gt=0)], Annotated[int, Field(gt=0)]] | None = Field(
-        None, description="a V4L2 camera's picture size, such as [1920, 1080]"
+        None, description="the camera's picture size, such as [1920, 1080]"
     )
-    pixel_format: str | None = Field(None, description='a V4L2 camera\'s format, such as "mjpeg" or "yuyv422"')
+    pixel_format: str | None = Field(None, description='the camera\'s format, such as "mjpeg" or "BayerRG8"')
+    exposure_ms: float | None = Field(None, ge=0.001, le=100, description="a fixed exposure time")
+    gain: float | None = Field(None, ge=0, le=65535, description="a fixed gain, in the camera's own unit")
+    decoder: Literal["cpu", "jetson"] | None = Field(None, description="the decoder for RTSP")
 
 
 class BeltConfig(Section):
@@ -93,7 +101,8 @@ class BeltConfig(Section):
 class ModelConfig(Section):
     file: str = Field("detector", description="an ONNX file, or a shipped model's name")
     segmenter: str | None = Field(None, description='an ONNX file, a shipped model\'s name, or "none"')
-    runtime: Literal["openvino", "onnxruntime"] | None = Field(None, description="one, or none for the fastest")
+    runtime: Literal["openvino", "onnxruntime", "tensorrt", "cuda"] | None = Field(None, description="one of those")
+    precision: Literal["int8", "fp16"] | None = Field(None, description="the form of the shipped models to use")
     threads: int | None = Field(None, ge=1, le=64, description="the number of threads for the network")
     min_score: float | None = Field(None, gt=0, lt=1, description="a threshold in place of the model's own")
 
@@ -108,6 +117,13 @@ class EncoderConfig(Section):
     url: Annotated[str, AfterValidator(_encoder_url)] = Field(description="a controller, a Modbus register or a topic")
     mm_per_count: float = Field(ge=-20, le=20, description="the travel for one count, negative if it counts down")
     bits: Literal[16, 32] = Field(32, description="the counter's width")
+
+    @field_validator("bits")
+    @classmethod
+    def _as_the_protocol_has_it(cls, bits: int, info: ValidationInfo) -> int:
+        if bits != 32 and info.data.get("url", "").startswith("serial"):
+            raise ValueError("a serial controller's count has 32")
+        return bits
 
     @field_validator("mm_per_count")
     @classmethod
@@ -226,9 +242,10 @@ class Config(Section):
         names = [picker.name for picker in pickers]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two pickers are named {twice[0]}, and each needs a name of its own")
-        links = [(each.device, each.options.get("register", "0")) for p in pickers if not (each := p.address).is_broker]
-        if len(set(links)) < len(links):
-            raise ValueError("two pickers have the same controller or registers, and each needs its own")
+        links = [picker.address for picker in pickers if not picker.address.is_broker]
+        for one, other in itertools.combinations(links, 2):
+            if one.device == other.device and abs(one.register - other.register) < PLC_REGISTERS:
+                raise ValueError(f"two pickers share {one}, and each needs its own port, or {PLC_REGISTERS} registers")
         return pickers
 
     @field_validator("recipes")

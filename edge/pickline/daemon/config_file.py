@@ -34,11 +34,11 @@ def load_config(path: Path, source: str | None = None) -> Config:
     except ValidationError as error:
         faults = dict.fromkeys(f"{path}: {_explain(fault)}" for fault in error.errors())
         raise PicklineError("\n".join(faults)) from None  # the original quotes passwords
-    return _anchored(config, path.parent, keep_source=bool(source))
+    return _anchored(config, path.resolve(), keep_source=bool(source))
 
 
-def _anchored(config: Config, folder: Path, keep_source: bool) -> Config:
-    camera, model = config.camera, config.model
+def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
+    camera, model, folder = config.camera, config.model, file.parent
     if not keep_source and "://" not in camera.source:
         camera = camera.model_copy(update={"source": str(folder / Path(camera.source).expanduser())})
     for key in ("file", "segmenter"):
@@ -50,7 +50,9 @@ def _anchored(config: Config, folder: Path, keep_source: bool) -> Config:
 
 def with_state_dir(config: Config, path: Path) -> Config:
     """Unless the config names a folder, a line keeps its state beside the config."""
-    return config.model_copy(update={"state_dir": config.state_dir or str(path.parent / f"{config.name}.state")})
+    return config.model_copy(
+        update={"state_dir": config.state_dir or str(path.resolve().parent / f"{config.name}.state")}
+    )
 
 
 def _explain(fault: ErrorDetails) -> str:

@@ -34,7 +34,7 @@ class Controls:
         self.held_by = self._known.held_by
         self.armed = armed and not self.held_by
         self.recipe = recipes.get(self._known.recipe or "") or next(iter(recipes.values()))
-        self._unsaved: dict[str, str | None] = {}
+        self._unsaved: dict[str, str] = {}
         self._watched_s = 0.0
         self._failure: str | None = None
         if self._known.recipe not in (None, self.recipe.name):
@@ -52,7 +52,7 @@ class Controls:
         """`stopped` names the pickers whose stop input is active."""
         for request in drained(self.requests):
             self._carry_out(request)
-        if time.monotonic() - self._watched_s >= WATCH_EVERY_S and not self._unsaved:
+        if time.monotonic() - self._watched_s >= WATCH_EVERY_S:
             self._watched_s = time.monotonic()
             self._follow_board()
         if stopped and (self.armed or not self.held_by):
@@ -71,19 +71,28 @@ class Controls:
         if request.recipe is not None and not self._switch(request.recipe, request.by):
             request = Request(request.by, False if request.armed is False else None)
         if request.armed:
-            self.armed, self.held_by, self._unsaved["held_by"] = True, None, None
-            self._tell(request.by)
+            self._arm(request.by)
         elif request.armed is not None:
             self._hold(request.by)
+
+    def _arm(self, by: str) -> None:
+        """Through the board, so that this and a disarm from elsewhere each have their turn."""
+        try:
+            self._board.arm(by)
+        except OSError as error:
+            log.warning("Cannot arm the line, as its switches cannot be saved: %s", error.strerror)
+        else:
+            self._unsaved.pop("held_by", None)
+            self._follow_board()
 
     def _follow_board(self) -> None:
         known, self._known = self._known, (now := self._board.read())
         if now.recipe and now.recipe != known.recipe:
             self._switch(now.recipe, "a command")
-        if now.held_by and (self.armed or now.held_by != self.held_by):
+        if now.held_by and (self.armed or now.held_by != known.held_by):
             self.armed, self.held_by = False, now.held_by
             self._tell(now.held_by)
-        elif not now.held_by and now.armings != known.armings:
+        elif not now.held_by and now.armings > known.armings and "held_by" not in self._unsaved:
             self.armed, self.held_by = True, None
             self._tell(now.armed_by or "a command")
 

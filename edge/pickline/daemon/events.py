@@ -18,14 +18,18 @@ Event = dict[str, Any]
 Listener = Callable[[Event], None]
 
 MOST_QUEUED = 20_000
+CLOSING_S = 3.0
 ALARM_S = 2.0
 """After the last loss."""
 
 
 class Events:
-    def __init__(self, listeners: Sequence[Listener], patient: bool) -> None:
-        """If listeners fall far behind, a `patient` line waits for them, and another drops events."""
-        self._listeners, self._patient = listeners, patient
+    def __init__(self, listeners: Sequence[Listener], patient: bool, journal: Listener | None = None) -> None:
+        """If listeners fall far behind, a `patient` line waits for them, and another drops events.
+
+        The `journal` never blocks, and is told directly so that no other listener can hold it up.
+        """
+        self._listeners, self._patient, self._journal = listeners, patient, journal
         self._held: deque[Event] = deque()
         self._queue: queue.Queue[Event | None] = queue.Queue(MOST_QUEUED)
         self.loss: str | None = None
@@ -44,25 +48,35 @@ class Events:
     def release(self) -> None:
         """Call when the picks are out: a listener that woke earlier would compete for the interpreter."""
         with self._releasing:
-            try:
-                for event in drained(self._held):
-                    self._queue.put(event, block=self._patient)
-            except queue.Full:
-                self._lose("they could not be written fast enough")
+            for event in drained(self._held):
+                if self._journal:
+                    self._tell(self._journal, event)
+                self._put(event, 0)
 
     def close(self) -> None:
         self.release()
-        self._queue.put(None)
-        self._thread.join()
+        self._put(None, CLOSING_S)
+        self._thread.join(None if self._patient else CLOSING_S)
+        if self._thread.is_alive():
+            self._lose("nothing was reading them")
+
+    def _put(self, event: Event | None, wait_s: float) -> None:
+        try:
+            self._queue.put(event, timeout=None if self._patient else wait_s)
+        except queue.Full:
+            self._lose("they could not be written fast enough")
 
     def _serve(self) -> None:
         while event := self._queue.get():
             for listener in self._listeners:
-                try:
-                    listener(event)
-                except Exception as error:  # one listener's failure must not stop the others, or the line
-                    log.debug("A listener failed", exc_info=True)
-                    self._lose(str(error))
+                self._tell(listener, event)
+
+    def _tell(self, listener: Listener, event: Event) -> None:
+        try:
+            listener(event)
+        except Exception as error:  # one listener's failure must not stop the others, or the line
+            log.debug("A listener failed", exc_info=True)
+            self._lose(str(error))
 
     def _lose(self, cause: str) -> None:
         self.loss, self._lost_s = f"Events were lost: {cause}.", time.monotonic()

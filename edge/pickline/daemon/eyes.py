@@ -3,12 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from pickline.arrays import Size
 from pickline.daemon.config import Config
 from pickline.errors import PicklineError
 from pickline.sorting.outliner import Outliner
-from pickline.vision.model import Model
+from pickline.vision.model import shipped_names
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner
+from pickline.vision.runtime import ON_GPU, model_for
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,27 +21,36 @@ class Eyes:
 
 
 def load_eyes(config: Config) -> Eyes:
-    """Both networks are compiled and warm. The segmenter serves only the recipe's materials, so needs a recipe."""
+    """Both networks are compiled and warm."""
+    eyes, networks = unprepared(config)
+    # Two engines that are built at once would each time their layers on a busy GPU.
+    with ThreadPoolExecutor(1 if networks[0][0].runtime in ON_GPU else 2) as pool:
+        list(pool.map(Runner.prepare, *zip(*networks, strict=True)))
+    return eyes
+
+
+def unprepared(config: Config) -> tuple[Eyes, list[tuple[Runner, Size]]]:
+    """With each network and the size of its pictures. The segmenter serves only a recipe, so needs one."""
     settings, belt = config.model, config.belt
-    detector = Runner(Model.load(settings.file), settings.runtime, settings.threads)
-    detector.require("detect", f"model.file, {settings.file},")
-    card, outliner = detector.card, None
-    size = card.size_for_window(belt.length_mm, belt.width_mm)
-    description = "{}, {}, {}x{} on {} with {} threads".format(
-        card.network, card.precision, *size, detector.runtime, detector.threads
+    detector = Runner(
+        model_for(settings.file, settings.runtime, settings.precision), settings.runtime, settings.threads
     )
-    with ThreadPoolExecutor(1) as pool:
-        ready = pool.submit(detector.prepare, size)
-        if settings.segmenter_file and any(config.all_recipes.values()):
-            # A tile is too small to share between threads.
-            segmenter = Runner(Model.load(settings.segmenter_file), settings.runtime, 1)
-            segmenter.require("segment", f"model.segmenter, {settings.segmenter_file},")
-            outliner = Outliner(segmenter, card.materials, belt.length_mm / size[0])
-            segmenter.prepare((outliner.side, outliner.side))
-            description += f", and {segmenter.card.network}"
-        ready.result()
-    found = {name.casefold() for name in card.materials}
+    detector.require("detect", f"model.file, {settings.file},")
+    card, size = detector.card, detector.card.size_for_window(belt.length_mm, belt.width_mm)
+    threads = "" if detector.runtime in ON_GPU else f" with {detector.threads} threads"
+    description = "{}, {}, {}x{} on {}{}".format(card.network, card.precision, *size, detector.runtime, threads)
+    if not ((name := settings.segmenter_file) and any(config.all_recipes.values())):
+        return Eyes(detector, None, description), [(detector, size)]
+    precision = settings.precision if name in shipped_names() else None
+    # A tile is too small to share between threads.
+    segmenter = Runner(model_for(name, settings.runtime, precision), settings.runtime, 1)
+    segmenter.require("segment", f"model.segmenter, {name},")
+    outliner, found = (
+        Outliner(segmenter, card.materials, belt.length_mm / size[0]),
+        set(map(str.casefold, card.materials)),
+    )
     named = [name for rules in config.all_recipes.values() for name in rules if name.casefold() in found]
-    if outliner and (unknown := [name for name in named if not outliner.knows(name)]):
+    if unknown := [name for name in named if not outliner.knows(name)]:
         raise PicklineError(f'model.segmenter does not know {unknown[0]}. Give one that does, or "none".')
-    return Eyes(detector, outliner, description)
+    eyes = Eyes(detector, outliner, f"{description}, and {segmenter.card.network}")
+    return eyes, [(detector, size), (segmenter, (outliner.side, outliner.side))]

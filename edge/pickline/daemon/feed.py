@@ -15,6 +15,8 @@ from pickline_bridge.messages import Message, unix_ms
 
 log = logging.getLogger(__name__)
 
+BY = "a command over MQTT"
+
 
 class Command(Message):
     """Disarming always works. Arming and recipes work where feed.allow says so. A retained one is ignored."""
@@ -25,6 +27,12 @@ class Command(Message):
     recipe: str | None = None
     expires_unix_ms: float | None = None
     """After this it can only disarm. Give it, so that a command which an outage held up does nothing else."""
+
+
+class _Arming(Message):
+    """A disarm counts whatever else is wrong with its command."""
+
+    armed: bool | None = None
 
 
 class Feed:
@@ -49,18 +57,19 @@ class Feed:
         self._connection.close()
 
     def _on_command(self, message: MQTTMessage) -> None:
-        if not message.payload or not (command := parsed(Command, message)):
+        if not message.payload:
             return
-        asked = [what for what, given in (("arm", command.armed), ("recipe", command.recipe)) if given]
         if message.retain:
             log.warning("Ignored a retained command on %s. Publish commands without retain.", message.topic)
-            return
+        elif (command := parsed(Command, message)) and self._permits(command):
+            self._ask(Request(BY, command.armed, command.recipe))
+        elif (arming := parsed(_Arming, message)) and arming.armed is False:
+            self._ask(Request(BY, armed=False))
+
+    def _permits(self, command: Command) -> bool:
+        asked = [what for what, given in (("arm", command.armed), ("recipe", command.recipe)) if given]
         if refused := [what for what in asked if what not in self._allowed]:
             log.warning('Refused a command over MQTT, as feed.allow does not hold "%s".', refused[0])
-        elif command.expires_unix_ms is not None and command.expires_unix_ms < unix_ms():
+        elif expired := command.expires_unix_ms is not None and command.expires_unix_ms < unix_ms():
             log.warning("Refused a command over MQTT, as it has expired.")
-        else:
-            self._ask(Request("a command over MQTT", command.armed, command.recipe))
-            return
-        if command.armed is False:
-            self._ask(Request("a command over MQTT", armed=False))
+        return not (refused or expired)

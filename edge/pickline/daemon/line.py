@@ -25,6 +25,7 @@ from pickline.sorting.pieces import FAINT_SHARE, Pieces, Setting
 from pickline.sorting.recipe import Recipe
 from pickline.sorting.shape import Shape
 from pickline.sorting.track import Sighting, Viewpoint
+from pickline.vision.predictor import CROWDED
 
 CARRY_S = 0.05
 """A belt that brakes at 2 m/s² strays by 2.5 mm from its reading in this time."""
@@ -61,7 +62,7 @@ class Line:
             if self.tally
             else Odometer(window, config.belt.speed_mm_s, config.belt.max_blind_mm, self._latency_s)
         )
-        self._sight = Sight()
+        self._sight, self._crowded = Sight(), False
         self.in_model = False
         """For a watchdog's thread."""
         self._gaps_s: deque[float] = deque(maxlen=5)
@@ -84,7 +85,7 @@ class Line:
         frame_mm = self.position.speed_mm_s * self._frame_s if self.position else 0
         if frame_mm > self._window.length_mm / 2:
             return f"The belt moves {frame_mm:.0f} mm a frame, too far to see a piece twice. Raise the frame rate."
-        return self._sight.problem
+        return self._sight.problem or (CROWDED if self._crowded else None)
 
     @property
     def coverage(self) -> float:
@@ -105,7 +106,9 @@ class Line:
         frame = self._count(frame)
         known, now_s, frame_s = self.position, frame.time_s, self._frame_s
         was_blind = self._sight.problem
-        useless = self._sight.watch(frame, known.speed_mm_s if known and self._odometer.sees_belt else 0)
+        count = self.tally.at(now_s) if self.tally else None
+        seen_mm_s = known.speed_mm_s if known and self._odometer.sees_belt else 0
+        useless = self._sight.watch(frame, seen_mm_s, at_rest=bool(count and not count.speed_mm_s))
         # With no encoder to say otherwise, a long run of repeated frames may be a stop.
         if useless and (self.tally or not self._sight.problem):
             return []
@@ -164,6 +167,7 @@ class Line:
         output = self._eyes.detector.run(image)
         self.in_model = False
         self._lap("model")
+        self._crowded = self._eyes.detector.overflows(output)
         found = self._eyes.detector.decode(output, FAINT_SHARE * self._setting.min_score)
         look = self._looks.take(position, image, found.rescaled(self._warp.size, self._window.size_mm))
         self._lap("decode")

@@ -1,9 +1,7 @@
 """Builds a daemon from its config. All that can be wrong is found here, before anything moves."""
 
-import fcntl
 import gc
 import logging
-import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +22,7 @@ from pickline.daemon.equipment import counts_the_encoder, pickers_of, recipes_of
 from pickline.daemon.events import Events, Listener
 from pickline.daemon.eyes import load_eyes
 from pickline.daemon.line import Lap, Line, no_lap
-from pickline.daemon.switchboard import Switchboard
+from pickline.daemon.switchboard import Switchboard, claim
 from pickline.errors import PicklineError
 from pickline.journal.journal import Journal
 from pickline.sorting.planner import Planner
@@ -47,9 +45,10 @@ def start(config: Config, source: Source, listeners: Sequence[Listener] = (), la
     with ExitStack() as stack:
         board = stack.enter_context(closing(Switchboard(config.state_dir)))
         if config.state_dir:
-            _claim(stack, Path(config.state_dir))
+            if not stack.enter_context(claim(config.state_dir)):
+                raise PicklineError(f"This line is running already: another pickline uses {config.state_dir}.")
             journal = Journal(Path(config.state_dir), config.journal.max_mb, eyes.description)
-            listeners.insert(0, stack.enter_context(closing(journal)))
+            stack.callback(journal.close)
             checks["journal"] = lambda: journal.problem
         links, encoder = _open_links(stack, config)
         if config.feed_url:
@@ -58,7 +57,7 @@ def start(config: Config, source: Source, listeners: Sequence[Listener] = (), la
             feed = Feed(config.feed_url, config.name, config.feed.allow, requests.append)
             listeners.append(stack.enter_context(closing(feed)))
             checks["feed"] = lambda: feed.problem
-        events = stack.enter_context(closing(Events(listeners, patient=not source.live)))
+        events = stack.enter_context(closing(Events(listeners, not source.live, journal)))
         controls = Controls(board, config.armed, recipes, requests, events)
         line = Line(config, window, eyes, pickers, controls.recipe, lap)
         dispatcher = Dispatcher(Planner(pickers, controls.recipe), links, events, clock, lap)
@@ -80,16 +79,6 @@ def window_of(belt: BeltConfig, picture: Size) -> Window:
                 "Read the corners off a picture of that size."
             )
     return Window(belt.corners_px, belt.length_mm, belt.width_mm, picture)
-
-
-def _claim(stack: ExitStack, folder: Path) -> None:
-    """Two daemons on one line would each pick every piece."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    stack.callback(os.close, descriptor)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise PicklineError(f"This line is running already: another pickline uses {folder}. Stop it first.") from None
 
 
 def _open_links(stack: ExitStack, config: Config) -> tuple[dict[str, Link], Encoder | None]:

@@ -3,6 +3,8 @@
 import fcntl
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,47 +30,70 @@ class Switches(BaseModel, frozen=True):
 class Switchboard:
     def __init__(self, state_dir: str | None) -> None:
         """With no folder, nothing outlasts this."""
-        if state_dir is None:
-            self._file, path = tempfile.mkstemp()
-            Path(path).unlink()
-        else:
-            try:
-                Path(state_dir).mkdir(parents=True, exist_ok=True)
-                self._file = os.open(Path(state_dir, FILE), os.O_RDWR | os.O_CREAT, 0o664)
-            except OSError as error:
-                remedy = "Set state_dir in the config to a folder that this user may write in."
-                raise PicklineError(
-                    f"Cannot keep the line's state in {state_dir}: {error.strerror}.\n{remedy}"
-                ) from error
-        if not os.fstat(self._file).st_size:
-            try:
-                self.change()
-            except OSError as error:
-                raise PicklineError(f"Cannot write in {state_dir}: {error.strerror}. Make room there.") from error
+        self._scratch = None if state_dir else tempfile.TemporaryDirectory()
+        self._path = Path(self._scratch.name if self._scratch else str(state_dir), FILE)
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self.change()
+        except OSError as error:
+            raise PicklineError(
+                f"Cannot keep the line's state in {self._path.parent}: {error.strerror}.\n"
+                "Use sudo, make room, or set state_dir in the config to a folder that this user may write in."
+            ) from error
 
     def read(self) -> Switches:
-        fcntl.flock(self._file, fcntl.LOCK_SH)
         try:
-            return self._read()
-        finally:
-            fcntl.flock(self._file, fcntl.LOCK_UN)
+            with self._path.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH)
+                return _parsed(file.read(SIZE))
+        except OSError:
+            return _UNREADABLE
 
     def arm(self, by: str) -> None:
         self.change(held_by=None, armings=self.read().armings + 1, armed_by=by)
 
     def change(self, **fields: Any) -> None:
-        fcntl.flock(self._file, fcntl.LOCK_EX)
-        try:
-            os.pwrite(self._file, self._read().model_copy(update=fields).model_dump_json().encode().ljust(SIZE), 0)
-        finally:
-            fcntl.flock(self._file, fcntl.LOCK_UN)
-        os.fsync(self._file)
+        with os.fdopen(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o664), "r+b", buffering=0) as file:
+            if os.geteuid() == 0:  # under sudo, the file must still belong to the line's own user
+                os.fchown(file.fileno(), (owner := self._path.parent.stat()).st_uid, owner.st_gid)
+            fcntl.flock(file, fcntl.LOCK_EX)
+            switches = _parsed(file.read(SIZE)).model_copy(update=fields)
+            os.pwrite(file.fileno(), switches.model_dump_json().encode().ljust(SIZE), 0)
+            fcntl.flock(file, fcntl.LOCK_UN)
+            os.fsync(file)
 
     def close(self) -> None:
-        os.close(self._file)
+        if self._scratch:
+            self._scratch.cleanup()
 
-    def _read(self) -> Switches:
+
+_UNREADABLE = Switches(held_by=f"a {FILE} that is gone or cannot be read")
+
+
+def _parsed(text: bytes) -> Switches:
+    try:
+        return Switches.model_validate_json(text or b"{}")
+    except ValidationError:
+        return _UNREADABLE
+
+
+@contextmanager
+def claim(state_dir: str) -> Iterator[bool]:
+    """Gives False if a running line has the folder. Two daemons on one line would each pick every piece."""
+    descriptor = os.open(state_dir, os.O_RDONLY)
+    try:
         try:
-            return Switches.model_validate_json(os.pread(self._file, SIZE, 0) or b"{}")
-        except ValidationError:
-            return Switches(held_by=f"a {FILE} that cannot be read")
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            free = True
+        except BlockingIOError:
+            free = False
+        yield free
+    finally:
+        os.close(descriptor)
+
+
+def is_running(state_dir: str | None) -> bool:
+    if not state_dir or not Path(state_dir).is_dir():
+        return False
+    with claim(state_dir) as free:
+        return not free

@@ -98,7 +98,9 @@ class Journal:
         except (sqlite3.Error, PicklineError) as error:
             if isinstance(error, PicklineError) and not self.problem:
                 raise
-            self.problem = f"{self._path} cannot be written: {error}. Check the disk, and make room on it."
+            disk = isinstance(error, sqlite3.OperationalError)
+            remedy = "Check the disk, and make room on it" if disk else "Stop the line and move the file away"
+            self.problem = f"{self._path} cannot be written: {error}. {remedy}."
 
     def _commit(self, database: sqlite3.Connection, batch: list[dict[str, Any]]) -> None:
         with database:

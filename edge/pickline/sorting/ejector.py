@@ -23,8 +23,6 @@ CORRECT_PAST_MM = 2.0
 COUNTED_AHEAD_S = 0.1
 """An order by count does not age, so it goes out this much earlier, and a hiccup of the host's costs no piece."""
 COUNTED_GRACE_S = 1.0
-LONGEST_HALF_MM = 250.0
-"""A grasp point further than this behind a piece's front edge may miss its moment."""
 
 
 @dataclass(slots=True, eq=False)
@@ -59,10 +57,9 @@ class Ejector:
 
     def commit(self, waiting: Sequence[Offer], position: Position, now_s: float) -> list[Order]:
         earliest_mm, latest_mm = (position.travel_at(now_s + s) for s in (self.lead_s + TRANSIT_S, self.notice_s))
-        near = (first_after(waiting, mm - self.start_mm) for mm in (earliest_mm, latest_mm + LONGEST_HALF_MM))
         return [
             self._order(offer, position, offer.revision)
-            for offer in waiting[slice(*near)]
+            for offer in waiting[first_after(waiting, earliest_mm - self.start_mm) :]
             if earliest_mm <= self._travel_for(offer.piece) <= latest_mm
             and self.name not in offer.not_for
             and not self.objection_to(offer)

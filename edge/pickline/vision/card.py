@@ -32,7 +32,10 @@ class Card(BaseModel):
     input_size: Size | None = None
     """None where the input may be any multiple of 32 pixels each way."""
     min_score: float = Field(0.25, gt=0, lt=1)
-    precision: Literal["fp32", "int8"] = "fp32"
+    precision: Literal["fp32", "fp16", "int8"] = "fp32"
+    target: Literal["cpu", "tensorrt"] = "cpu"
+    candidates: int | None = None
+    """If set, a detector gives only this many columns, the best first."""
     parameters: int | None = None
     gflops: float | None = None
     """For a 640x640 picture."""

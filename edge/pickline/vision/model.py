@@ -32,8 +32,11 @@ class Model:
     """True for an end-to-end head's rows, False for a column for each anchor."""
 
     @classmethod
-    def load(cls, name_or_file: str | Path) -> "Model":
-        path = SHIPPED / f"{name_or_file}.onnx" if name_or_file in shipped_names() else Path(name_or_file)
+    def load(cls, name_or_file: str | Path, for_tensorrt: str | None = None) -> "Model":
+        """`for_tensorrt` is a precision, and chooses that form of a shipped model."""
+        path = Path(name_or_file)
+        if name_or_file in shipped_names():
+            path = SHIPPED / (f"tensorrt/{path}-{for_tensorrt}.onnx" if for_tensorrt else f"{path}.onnx")
         try:
             return cls.parse(path.read_bytes(), str(path))
         except OSError as error:

@@ -11,6 +11,8 @@ from pickline.vision.card import Card
 from pickline.vision.detections import Detections, from_anchors, from_rows
 from pickline.vision.geometry import PlaneWarp, padded, resize, scaling
 
+CROWDED = "The picture holds more pieces than the model returns. Export it with more --candidates."
+
 
 class Predictor(ABC):
     card: Card
@@ -29,6 +31,8 @@ class Predictor(ABC):
     def detect_photo(self, image: Image, min_score: float | None = None) -> Detections:
         """Boxes are in the photo's own pixels."""
         output, size = self.run_photo(image)
+        if self.overflows(output):
+            raise PicklineError(CROWDED)
         return self.decode(output, min_score).rescaled(size, (image.shape[1], image.shape[0]))
 
     def decode(self, output: Floats, min_score: float | None = None) -> Detections:
@@ -36,6 +40,10 @@ class Predictor(ABC):
         if self.gives_rows:
             return from_rows(output, min_score, len(self.card.materials))
         return from_anchors(output, min_score)
+
+    def overflows(self, output: Floats) -> bool:
+        """Whether pieces may be missing, as even the last candidate passes the threshold."""
+        return bool(self.card.candidates and output[4:, -1].max() >= self.card.min_score)
 
     def segment_photo(self, image: Image) -> Image:
         """For each of the photo's pixels, 0 for the background, or the material's number from 1."""

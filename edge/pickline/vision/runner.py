@@ -1,6 +1,7 @@
 """A model file on a runtime."""
 
 import functools
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from pickline.arrays import Floats, Image, Size
 from pickline.vision.geometry import pad, padded
 from pickline.vision.model import Model
 from pickline.vision.predictor import Predictor
-from pickline.vision.runtime import choose, compile_for, default_threads
+from pickline.vision.runtime import choose, compile_for, default_threads, module_for
 
 
 def input_tensor(model: Model, image: Image) -> Image:
@@ -27,6 +28,14 @@ class Runner(Predictor):
     def prepare(self, size: Size) -> None:
         """Compiles and warms the network for pictures of this size, so that the first look is not slow."""
         self.run(np.zeros((size[1], size[0], 3), np.uint8))
+
+    def build_engine(self, size: Size, photos: Path | None) -> Path | None:
+        """Where the runtime has engines."""
+        if self.runtime != "tensorrt":
+            return None
+        shape = input_tensor(self.model, np.zeros((size[1], size[0], 3), np.uint8)).shape
+        engine: Path = module_for(self.model, self.runtime).ensure(self.model, shape, photos)
+        return engine
 
     def run(self, image: Image) -> Floats:
         tensor = input_tensor(self.model, image)

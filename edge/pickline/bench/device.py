@@ -1,0 +1,53 @@
+"""What a device can do for a line: `pickline bench`'s whole result."""
+
+import logging
+import statistics
+from pathlib import Path
+from typing import Any
+
+from pickline.belt.looks import LOOKS_PER_PIECE
+from pickline.bench.bench import bench
+from pickline.bench.sensors import Sample
+from pickline.bench.trials import sustain, try_all, with_model
+from pickline.daemon.config import Config
+from pickline.daemon.equipment import pickers_of
+from pickline.jetson import power_mode
+
+log = logging.getLogger(__name__)
+
+HEADROOM = 0.7
+"""The share of its time for which the main loop may be busy."""
+
+
+def bench_device(config: Config, runtime: str | None, live_seconds: float, sustain_s: int) -> dict[str, Any]:
+    log.info("Trying each runtime and precision")
+    trials = try_all(config, runtime)
+    best = {key: trials[0][key] for key in ("runtime", "precision")}
+    config = with_model(config, **best)
+    log.info("Running the line on %s", best["runtime"])
+    result = bench(config, live_seconds)
+    log.info("Running the model without a pause for %d s", sustain_s)
+    samples = sustain(config, sustain_s) if sustain_s else []
+    more = {"trials": trials, "best": best, "power_mode": power_mode(), "sustained": samples}
+    return result | more | {"fastest_belt_mm_s": _fastest_belt(config, result, samples)}
+
+
+def add_peer(result: dict[str, Any], config: Config, weights: Path | None) -> None:
+    from pickline.extras import extra
+
+    log.info("Exporting and running the peer. The exports take minutes, once.")
+    result["peer"] = extra("run_peer")(config, weights, result["best"]["runtime"])
+
+
+def _fastest_belt(config: Config, result: dict[str, Any], samples: list[Sample]) -> dict[str, int]:
+    """Each limit on the speed, the lowest first, for this window and this load of pieces."""
+    length_mm, limits = config.belt.length_mm, {}
+    if result["belt_m"] > 0:
+        times = [float(sample["ms"] or 0) for sample in samples] or [1]
+        slowing = max(statistics.median(times[-3:]) / statistics.median(times[:3]), 1)
+        limits["this device"] = HEADROOM * result["belt_m"] * 1000 / (result["busy_s"] * slowing)
+    limits["the camera's frame rate"] = result["fps"] * length_mm / LOOKS_PER_PIECE
+    if first := min(pickers_of(config), key=lambda picker: picker.start_mm, default=None):
+        delay_s = first.notice_s + (config.camera.latency_ms + result["frame_to_command"]["p99_ms"]) / 1000
+        limits["the first picker's distance"] = (first.end_mm - length_mm / 2) / delay_s
+    return {name: int(limits[name] // 10 * 10) for name in sorted(limits, key=limits.__getitem__)}

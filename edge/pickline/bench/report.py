@@ -1,0 +1,95 @@
+"""A benchmark's result as tables, and as one HTML file."""
+
+from html import escape
+from typing import Any
+
+Table = list[tuple[object, ...]]
+SERIES = {"ms": "ms a look", "celsius": "°C", "cpu_mhz": "CPU MHz", "watts": "W"}
+STYLE = """body{font:15px/1.5 system-ui,sans-serif;max-width:56em;margin:2em auto;padding:0 1em;color:#1c2430}
+table{border-collapse:collapse}td{padding:.25em 1.5em .25em 0;border-bottom:1px solid #dde2e8;vertical-align:top}
+h2{margin-top:1.6em;font-size:1.1em}figure{display:inline-block;margin:1em 1em 0 0}svg{background:#f3f5f8}"""
+
+
+def tables_of(result: dict[str, Any]) -> dict[str, Table]:
+    stages = result["stages"] | {
+        name.replace("_", " "): result[name] for name in ("around_the_model", "frame_to_command")
+    }
+    tables: dict[str, Table] = {
+        "Summary": _summary(result),
+        "The detector alone": [
+            ("runtime", "precision", "ms"),
+            *((t["runtime"], t["precision"] or "the file's", t["ms"] or t["error"]) for t in result["trials"]),
+        ],
+        "Stages": [
+            ("stage", "times", "median ms", "p99 ms"),
+            *((name, *each.values()) for name, each in stages.items()),
+        ],
+    }
+    if samples := result["sustained"]:
+        throttled = [each["throttled"] for each in samples if each["throttled"] is not None]
+        tables[f"{len(samples)} s without a pause"] = [
+            ("", "first", "last", "highest"),
+            *((SERIES[key], values[0], values[-1], max(values)) for key, values in _series(samples).items()),
+            ("throttled", f"for {sum(throttled)} s" if throttled else "the device does not tell", "", ""),
+        ]
+    if peer := result.get("peer"):
+        own, theirs = result["frame_to_command"], peer["frame_to_tracks"]
+        tables["Beside Ultralytics track, on the same window"] = [
+            ("", "median ms", "p99 ms", "CPU ms a frame"),
+            (
+                "pickline, to the command",
+                own["median_ms"],
+                own["p99_ms"],
+                round(result["cpu_s"] / result["frames"] * 1000, 1),
+            ),
+            (
+                f"{peer['network']}, {peer['export']}, to tracks",
+                theirs["median_ms"],
+                theirs["p99_ms"],
+                round(peer["cpu_s"] / theirs["count"] * 1000, 1),
+            ),
+        ]
+    return tables
+
+
+def as_html(result: dict[str, Any]) -> str:
+    parts = ['<!doctype html><html lang="en"><meta charset="utf-8"><title>pickline bench</title>']
+    parts.append(f"<style>{STYLE}</style><h1>pickline bench</h1>")
+    for title, table in tables_of(result).items():
+        rows = ("".join(f"<td>{escape(str(cell))}" for cell in row) for row in table)
+        parts.append(f"<h2>{escape(title)}</h2><table><tr>{'<tr>'.join(rows)}</table>")
+    for key, values in _series(result["sustained"]).items():
+        top, step = 1.1 * max(values) or 1, 400 / max(len(values) - 1, 1)
+        points = " ".join(f"{index * step:.0f},{100 - 100 * value / top:.0f}" for index, value in enumerate(values))
+        line = f'<polyline points="{points}" fill="none" stroke="#c4552d" stroke-width="2"/>'
+        caption = f"<figcaption>{SERIES[key]}, from 0 to {top:.3g}, over {len(values)} s</figcaption>"
+        parts.append(f'<figure><svg width="400" height="100">{line}</svg>{caption}</figure>')
+    return "\n".join(parts) + "\n"
+
+
+def _series(samples: list[dict[str, Any]]) -> dict[str, list[float]]:
+    return {key: values for key in SERIES if (values := [each[key] for each in samples if each[key] is not None])}
+
+
+def _summary(result: dict[str, Any]) -> Table:
+    machine, best = result["hardware"], result["best"]
+    decoding = "included" if result["decoding_cpu_s"] is None else f"({result['decoding_cpu_s']} s) left out"
+    hardware = (
+        machine["processor"],
+        f"{machine['cores']} cores",
+        " ".join(machine["vector_units"]),
+        result["power_mode"],
+    )
+    limits = [f"{mm_s / 1000:g} m/s by {name}" for name, mm_s in result["fastest_belt_mm_s"].items()]
+    return [
+        ("hardware", ", ".join(filter(None, hardware))),
+        ("best", "[model] " + ", ".join(f'{key} = "{value}"' for key, value in best.items() if value)),
+        ("model", result["model"]),
+        (
+            "clip",
+            "{}x{}, {frames} frames, {belt_m} m, {looks} looks, {pieces} pieces".format(*result["picture"], **result),
+        ),
+        ("CPU", f"{result['cpu_s']} s, {result['cpu_ms_per_m']} ms a metre; decoding {decoding}"),
+        ("memory", f"{result['peak_memory_mb']} MB at the peak"),
+        ("fastest belt", limits[0] + (f" (else {', '.join(limits[1:])})" if limits[1:] else "")),
+    ]

@@ -1,0 +1,99 @@
+"""Commands that ready a device for a line."""
+
+import contextlib
+import sys
+import tempfile
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pickline.cli.common import AsJson, ConfigFile, Runtime, SourceOverride, Threads, print_json, print_rows
+from pickline.errors import PicklineError
+
+
+def doctor(config: ConfigFile, source: SourceOverride = None, as_json: AsJson = False) -> None:
+    """Check the config, model, camera, links, clock and power mode. It sends no pick.
+
+    Run the belt, with some pieces on it. The status is 1 if a check fails.
+
+    Example: pickline doctor line.toml
+    """
+    from pickline.doctor.doctor import Doctor
+
+    failed = False
+    for finding in Doctor(config, source).findings():
+        failed |= finding.result == "failed"
+        if as_json:
+            print_json(asdict(finding))
+        else:
+            remedy = f"\n{'':25}{finding.remedy}" if finding.remedy else ""
+            print(f"{finding.result:8} {finding.check:15} {finding.detail}{remedy}", flush=True)
+    raise typer.Exit(int(failed))
+
+
+def engines(
+    config: ConfigFile,
+    photos: Annotated[Path | None, typer.Option(help="Check them on these photos, in place of the twin's.")] = None,
+) -> None:
+    """Build a line's TensorRT engines, where they are missing or damaged, and check them against their ONNX files.
+
+    Example: pickline engines line.toml --photos shift/
+    """
+    from pickline.daemon.config_file import load_config
+    from pickline.daemon.eyes import unprepared
+
+    for runner, size in unprepared(load_config(config))[1]:
+        print(runner.build_engine(size, photos) or f"{runner.card.network} on {runner.runtime} needs no engine")
+
+
+def bench(
+    config: Annotated[
+        Path | None, typer.Argument(help="A line's TOML file. Default: a 1080p clip of the twin.")
+    ] = None,
+    source: SourceOverride = None,
+    runtime: Runtime = None,
+    threads: Threads = None,
+    seconds: Annotated[float, typer.Option(min=1, max=600, help="Length of a live or a simulated run.")] = 15,
+    sustain: Annotated[int, typer.Option(min=0, max=7200, help="Seconds of running the model without a pause.")] = 20,
+    peer: Annotated[bool, typer.Option(help="With the train extra, run Ultralytics on a video too.")] = True,
+    peer_weights: Annotated[
+        Path | None, typer.Option(exists=True, help="Your own .pt for it. Loading one runs code.")
+    ] = None,
+    html: Annotated[Path | None, typer.Option(help="Also write the report to this file.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find this device's best runtime, and time each stage, a sustained run and the fastest belt that it can serve.
+
+    Picks go to a broker of the benchmark's own, never to the config's pickers.
+
+    Example: pickline bench line.toml --source shift.mp4 --html bench.html
+    """
+    from pickline.bench.bench import simulated_clip
+    from pickline.bench.device import add_peer, bench_device
+    from pickline.bench.report import as_html, tables_of
+    from pickline.bench.trials import with_model
+    from pickline.daemon.config_file import load_config
+    from pickline.files import write_whole
+    from pickline.vision.runtime import choose
+
+    if source and not config:
+        raise PicklineError("--source needs a config, which says where the belt is in the picture.")
+    runtime = runtime and choose(runtime)
+    with tempfile.TemporaryDirectory() as folder:
+        line = load_config(config or simulated_clip(Path(folder), seconds), source)
+        line = with_model(line, threads=threads or line.model.threads)
+        result = bench_device(line, runtime, seconds, sustain)
+        if peer_weights or (peer and find_spec("ultralytics") and Path(line.camera.source).is_file()):
+            with contextlib.redirect_stdout(sys.stderr):
+                add_peer(result, line, peer_weights)
+    if as_json:
+        print_json(result)
+    else:
+        for title, table in tables_of(result).items():
+            print(f"\n{title}")
+            print_rows(table)
+    if html:
+        write_whole(html, as_html(result).encode())

@@ -1,0 +1,31 @@
+"""The computer's clock and power mode."""
+
+import ctypes
+from pathlib import Path
+
+from pickline.doctor.finding import Finding
+from pickline.jetson import is_jetson, power_mode
+
+UNSYNCHRONISED = 5
+"""adjtimex's TIME_ERROR."""
+POLICY = Path("/sys/devices/system/cpu/cpufreq/policy0")
+
+
+def check_clock(remote_robots: bool) -> Finding:
+    synchronised = ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512)) != UNSYNCHRONISED
+    detail = "synchronised" if synchronised else "not synchronised, so the journal's times may be wrong"
+    remedy = "Run chrony or systemd-timesyncd. A robot on MQTT must use the same time server."
+    return Finding.of("clock", synchronised, detail, remedy, serious=remote_robots)
+
+
+def check_power() -> Finding:
+    if is_jetson():
+        mode = power_mode()
+        remedy = "Choose the MAXN mode with `sudo nvpmodel -m NUMBER`. /etc/nvpmodel.conf lists the numbers."
+        return Finding.of("power mode", "MAXN" in (mode or ""), mode or "nvpmodel does not tell", remedy, serious=False)
+    if not (POLICY / "scaling_governor").exists():
+        return Finding("power mode", "skipped", "this machine does not tell")
+    governor, driver = ((POLICY / f"scaling_{name}").read_text().strip() for name in ("governor", "driver"))
+    # Under these drivers, powersave is the usual governor that follows the load.
+    slow = governor == "powersave" and driver not in ("intel_pstate", "amd-pstate-epp")
+    return Finding.of("power mode", not slow, governor, "Run `cpupower frequency-set -g performance`.", serious=False)

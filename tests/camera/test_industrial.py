@@ -1,0 +1,104 @@
+"""GStreamer's test source and RTSP server, and Aravis's fake camera."""
+
+import cv2
+import numpy as np
+import pytest
+
+from pickline.camera import gstreamer
+from pickline.camera.aravis import Aravis
+from pickline.daemon.config import CameraConfig
+from pickline.daemon.source import open_source
+from pickline.errors import PicklineError
+from pickline.vision.geometry import Warp
+from tests.support.peers import eventually, rtsp_server
+
+
+def opened(source, **keys):
+    return open_source(CameraConfig(source=source, **keys))
+
+
+def frame_of(camera):
+    return eventually(lambda: camera.read(0.1))
+
+
+def colours(frame):
+    return Warp(frame.picture.size, np.eye(3), frame.picture.size).colour(frame.picture)
+
+
+@pytest.mark.parametrize(
+    "caps", ["I420,colorimetry=bt709", "NV12,colorimetry=bt601", "I420,colorimetry=1:4:0:0", "BGR", "YUY2"]
+)
+def test_a_pipeline_gives_true_colours_at_a_width_with_padding(closed, caps):
+    source = f"videotestsrc is-live=true pattern=solid-color foreground-color=0xffb45028 ! video/x-raw,format=BGRx ! videoconvert ! video/x-raw,width=322,height=182,format={caps}"  # noqa: E501
+    camera = closed(opened(f"gst://{source}"))
+    first, second = frame_of(camera), frame_of(camera)
+    assert camera.size == (322, 182)
+    assert abs(colours(first).astype(int) - (0x28, 0x50, 0xB4)).max() <= 4
+    assert (second.time_s - first.time_s) * 30 == pytest.approx(round((second.time_s - first.time_s) * 30), abs=0.01)
+    assert 0 <= second.decoded_s - second.time_s < 0.5
+
+
+def test_a_pipeline_that_ends_is_started_again(closed):
+    camera = closed(opened("gst://videotestsrc is-live=true num-buffers=10"))
+    assert "ended its stream" in eventually(lambda: camera.problem)
+    assert eventually(lambda: not camera.problem)
+
+
+def test_the_jetsons_rtsp_pipeline_with_a_software_decoder(closed):
+    server = closed(rtsp_server())
+    camera = closed(gstreamer.rtsp_camera(f"rtsp://user:hunter2@127.0.0.1:{server.port}/belt", "avdec_h264"))
+    assert colours(frame_of(camera)).std() > 50
+    server.close()
+    assert "hunter2" not in eventually(lambda: camera.problem)
+    server.start()
+    assert eventually(lambda: not camera.problem)
+
+
+def test_the_csi_pipeline_carries_the_settings():
+    settings = CameraConfig(source="csi://1", size_px=(1280, 720), fps=60, exposure_ms=1.5, gain=4)
+    assert gstreamer.csi_pipeline(1, settings).split(" ! ")[:2] == [
+        'nvarguscamerasrc sensor-id=1 exposuretimerange="1500000 1500000" gainrange="4 4" ispdigitalgainrange="1 1"',
+        "video/x-raw(memory:NVMM),width=1280,height=720,framerate=60/1",
+    ]
+
+
+@pytest.fixture
+def fake():
+    """With the other interfaces off, Aravis looks for no camera on the network."""
+    for name in ("GigEVision", "USB3Vision"):
+        Aravis.disable_interface(name)
+    Aravis.enable_interface("Fake")
+    return "aravis://Fake_1"
+
+
+@pytest.mark.parametrize("pixel_format", [None, "RGB8", "Mono8"])
+def test_aravis_takes_the_size_and_the_format(fake, closed, pixel_format):
+    camera = closed(opened(fake, size_px=(320, 200), fps=40, pixel_format=pixel_format))
+    first, second = (colours(frame_of(camera)) for _ in range(2))
+    assert (first.shape, cv2.norm(first, second) > 0) == ((200, 320, 3), True)
+
+
+def test_aravis_takes_the_exposure_and_the_gain(fake, closed):
+    short, long, amplified = (
+        colours(frame_of(closed(opened(fake, pixel_format="Mono8", exposure_ms=ms, gain=gain)))).mean()
+        for ms, gain in ((2, 0), (8, 0), (2, 5))
+    )
+    assert min(long, amplified) > 1.15 * short
+
+
+@pytest.mark.parametrize(
+    ("source", "keys", "cause"),
+    [
+        ("gst://nosuchsrc ! videoconvert", {}, 'no element "nosuchsrc"'),
+        ("csi://0", {}, 'no element "nvarguscamerasrc"'),
+        ("rtsp://127.0.0.1:1/belt", {"decoder": "jetson"}, 'no element "nvv4l2decoder"'),
+        ("rtsp://127.0.0.1:1/belt", {"gain": 2}, "on the camera's own page"),
+        ("/dev/zero", {"exposure_ms": 2}, "does not take camera.exposure_ms"),
+        ("aravis://Fake_9", {}, "not found"),
+        ("aravis://Fake_1", {"gain": 999}, "takes camera.gain only from"),
+        ("aravis://Fake_1", {"pixel_format": "Mono12"}, "It offers Bayer"),
+    ],
+)
+def test_what_cannot_work_is_named(fake, source, keys, cause):
+    with pytest.raises(PicklineError, match=cause):
+        opened(source, **keys)

@@ -1,0 +1,75 @@
+"""Every shipped graph for TensorRT: its numbers in ONNX Runtime, and its build by TensorRT-RTX, which needs no GPU."""
+
+import numpy as np
+import onnx
+import pytest
+
+from pickline.errors import PicklineError
+from pickline.vision.model import Model, shipped_names
+from pickline.vision.runner import Runner
+from pickline_export.engine import build_plan
+from pickline_export.parity import difference, pictures_for
+from pickline_train.weights import Weights
+from tests.support.drawn import drawn_photo
+from tests.support.peers import pickline
+
+SHIPPED = [(name, precision) for name in shipped_names() for precision in ("fp16", "int8")]
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    import tensorrt_rtx_libs  # noqa: F401, I001 - it loads the libraries that the bindings need
+    import tensorrt_rtx_bindings as trt
+
+    logger = trt.Logger(trt.Logger.INTERNAL_ERROR)
+    return lambda model, shape: build_plan(trt, logger, model, shape, tmp_path_factory.mktemp("trt") / "timings")
+
+
+@pytest.mark.parametrize(("name", "precision"), SHIPPED)
+def test_it_builds_strongly_typed_for_a_tile_and_a_wide_window(build, name, precision):
+    assert min(len(build(Model.load(name, precision), shape)) for shape in ((1, 96, 96, 3), (1, 736, 608, 3))) > 100_000
+
+
+@pytest.mark.parametrize(("name", "precision"), SHIPPED)
+def test_it_finds_what_the_shipped_float_weights_find(name, precision):
+    model = Model.load(name, precision)
+    assert (model.takes_pixels, model.card.precision, model.card.target) == (True, precision, "tensorrt")
+    assert (
+        difference(Weights.load(name), Runner(model, "onnxruntime"), pictures_for(model.card, (384, 320), None)) is None
+    )
+
+
+@pytest.mark.parametrize("name", shipped_names())
+def test_int8_is_symmetric_with_float_biases_and_fp16_has_no_float_weights(name):
+    graph = onnx.load_from_string(Model.load(name, "int8").onnx).graph
+    tensors = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    zeros = [tensors[node.input[2]] for node in graph.node if node.op_type.endswith("uantizeLinear")]
+    assert len(zeros) > 50
+    assert all(zero.dtype == np.int8 and not zero.any() for zero in zeros)
+    graph = onnx.load_from_string(Model.load(name, "fp16").onnx).graph
+    filters = [tensor for tensor in graph.initializer if len(tensor.dims) == 4 and tensor.dims[0] > 1]
+    assert {tensor.data_type for tensor in filters} == {onnx.TensorProto.FLOAT16}
+
+
+def test_the_cpus_int8_is_no_graph_for_tensorrt(build):
+    with pytest.raises(PicklineError, match="export --target tensorrt"):
+        build(Model.load("detector"), (1, 96, 96, 3))
+
+
+def test_an_export_needs_no_photos_and_says_when_it_returns_too_few_candidates(build, tmp_path):
+    result = pickline("export", "detector", "--target", "tensorrt", "--out", tmp_path / "m.onnx", "--candidates", 200)
+    assert result.returncode == 0, result.stderr
+    runner, photo = Runner(Model.load(tmp_path / "m.onnx"), "onnxruntime"), drawn_photo(3)[0]
+    assert (runner.run(photo).shape, runner.card.precision) == ((7, 200), "fp16")
+    assert build(runner.model, (1, 320, 384, 3))
+    assert runner.overflows(runner.run(np.tile(photo, (3, 3, 1))))
+
+
+def test_parity_tells_a_wrong_model_from_a_right_one():
+    class Swapped(Runner):
+        def run(self, image):
+            return super().run(image[..., ::-1].copy())
+
+    for name in shipped_names():
+        model = Model.load(name)
+        assert "alike" in difference(Runner(model), Swapped(model), pictures_for(model.card, (256, 256), None))
