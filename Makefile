@@ -6,10 +6,10 @@ DEBIAN := mosquitto openssl python3-gi gir1.2-gst-rtsp-server-1.0 \
 	gcc libc6-dev gcc-avr avr-libc arduino-core-avr libsimavr-dev libelf-dev \
 	gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-ugly gstreamer1.0-libav \
 	gstreamer1.0-plugins-bad gir1.2-aravis-0.8 libgirepository1.0-dev libcairo2-dev pkg-config \
-	python3-venv shellcheck systemd
+	python3-venv shellcheck systemd chromium
 # These run in real time, so the others must not be taking the cores.
 LIVE := tests/faults tests/firmware/test_board.py tests/bridge tests/camera tests/cli/test_run.py tests/twin \
-	tests/daemon/test_feed.py tests/deploy/test_files.py
+	tests/console tests/daemon/test_feed.py tests/deploy/test_files.py
 MODELS := edge/pickline/models
 CREDIT := CC BY 4.0. Photos: Demetriou, Mavromatidis, Mwombeki, Papadopoulos, Petrou and Nicolaides, \
 	doi:10.17632/24d45pf8wm. Polygons: Roboflow Universe cd-waste-management/c-d-management v3. \
@@ -35,7 +35,7 @@ jetpack: | debian
 	build/jetpack/bin/pip download --dest build/aarch64 --only-binary :all: -c deploy/constraints.txt \
 		$(foreach glibc,2014 _2_17 _2_24 _2_26 _2_27 _2_28 _2_31 _2_34 _2_35,--platform manylinux$(glibc)_aarch64) \
 		. 'numpy==1.26.*' 'cuda-python==12.6.*'
-	build/jetpack/bin/pytest -n 2 --ignore tests/train --ignore tests/export --ignore tests/deploy/test_install.py
+	build/jetpack/bin/pytest -n 2 --ignore tests/train --ignore tests/export --ignore tests/console/test_pages.py --ignore tests/deploy/test_install.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .

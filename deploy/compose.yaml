@@ -25,6 +25,7 @@ services:
     # devices: [/dev/video0, /dev/ttyACM0]
     # On a Jetson, build from deploy/Dockerfile.jetson with its BASE, and add:
     # runtime: nvidia
+    # group_add: ["104"]  # the number from `getent group render`
 
 volumes:
   line1-state:

@@ -25,7 +25,8 @@ uninstall() {
 system_packages() {
     local wanted=(python3-venv python3-gi gir1.2-gst-plugins-base-1.0 gir1.2-aravis-0.8
         gstreamer1.0-plugins-base gstreamer1.0-plugins-good)
-    if [ -e /etc/nv_tegra_release ]; then wanted+=(python3-libnvinfer gstreamer1.0-plugins-bad); fi
+    if [ -e /etc/nv_tegra_release ]; then wanted+=(python3-libnvinfer gstreamer1.0-plugins-bad nvidia-l4t-gstreamer); fi
+    if grep -qs '^# R36' /etc/nv_tegra_release; then wanted+=(nvidia-l4t-dla-compiler); fi
     if [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${wanted[@]}" 2>&1 | sort -u)" != installed ]; then
         apt-get update
         DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${wanted[@]}"
@@ -54,16 +55,17 @@ install_release() {
             --constraint "$here/constraints.txt" "$wheel" "${extras[@]}"
         find "$release/lib" -type d -name tests -prune -exec rm -rf {} +
         "$release/bin/pickline" --help >/dev/null
+        if [ -e /etc/nv_tegra_release ]; then "$release/bin/python" -c 'import tensorrt, cuda.bindings.runtime'; fi
         touch "$release/complete"
     fi
     previous=$(readlink "$home/current" || true)
     if [ "$previous" != "$release" ]; then
         for config in /etc/pickline/*.toml; do
-            if [ -e "$config" ]; then name_of "$release" "$config" >/dev/null; fi
+            if [ -e "$config" ]; then rehearse "$release" "$config"; fi
         done
         ln -sfn "$release" "$home/next"
         mv -T "$home/next" "$home/current"
-        if booted; then systemctl try-restart 'pickline@*'; fi
+        if booted; then systemctl try-restart 'pickline@*' || echo "See why with: journalctl -u 'pickline@*'"; fi
         for old in "$home"/????????????; do
             if [ "$old" != "$release" ] && [ "$old" != "$previous" ]; then rm -rf "$old"; fi
         done
@@ -71,21 +73,39 @@ install_release() {
     ln -sfn "$home/current/bin/pickline" /usr/local/bin/pickline
 }
 
+# The new version must read a line's config and have its engines before the line is restarted on it.
+rehearse() {
+    local user cache
+    user=pickline-$(basename "$2" .toml) cache=/var/cache/pickline/$(basename "$2" .toml)
+    id "$user" >/dev/null 2>&1 || return 0
+    install -d /var/cache/pickline
+    install -d -m 750 -o "$user" -g "$user" "$cache"
+    runuser -u "$user" -- env -C / HOME="$cache" CACHE_DIRECTORY="$cache" "$1/bin/pickline" engines "$2" >/dev/null ||
+        fail "The new version cannot run $2, so the old one stays."
+}
+
 name_of() {
-    "$1/bin/python" - "$2" <<'PYTHON'
-import pathlib, sys
+    "$home/current/bin/python" - "$1" "$scratch" <<'PYTHON'
+import pathlib, re, shutil, sys
 from pickline.daemon.config_file import load_config
 from pickline.errors import PicklineError
+file = pathlib.Path(sys.argv[1]).resolve()
 try:
-    print(load_config(pathlib.Path(sys.argv[1])).name)
+    config = load_config(file)
 except PicklineError as error:
     sys.exit(str(error))
+moved = config if file.parent == pathlib.Path("/etc/pickline") else load_config(pathlib.Path(shutil.copy(file, sys.argv[2])))
+if config != moved or re.search(r'[?&]\w+_file=[^/]|"(/home|/root)/', config.model_dump_json()):
+    sys.exit(f"{file} is copied to /etc/pickline, so give each file in it by its whole path, outside /home.")
+if config.state_dir not in (None, f"/var/lib/pickline/{config.name}"):
+    sys.exit(f"{file}: a service keeps its state in /var/lib/pickline/{config.name}. Move it there, and take state_dir out.")
+print(config.name)
 PYTHON
 }
 
 add_line() {
-    local name user config group
-    name=$(name_of "$home/current" "$1")
+    local name user config group earlier
+    name=$(name_of "$1")
     [[ $name =~ ^[a-z0-9_-]{1,23}$ ]] || fail "$1: a service's name has up to 23 of a-z, 0-9, _ and -, and this is $name."
     user=pickline-$name config=/etc/pickline/$name.toml
     id "$user" >/dev/null 2>&1 || useradd --system --user-group --home-dir /nonexistent --shell /usr/sbin/nologin "$user"
@@ -93,8 +113,13 @@ add_line() {
         if getent group "$group" >/dev/null; then usermod --append --groups "$group" "$user"; fi
     done
     install -d /etc/pickline /var/lib/pickline
+    # A line that has been run by hand brings its journal, and any hold.
+    earlier=$(dirname "$(readlink -f "$1")")/$name.state
+    if [ -d "$earlier" ] && [ ! -e "/var/lib/pickline/$name" ]; then
+        flock --nonblock "$earlier" cp -r "$earlier" "/var/lib/pickline/$name" || fail "$name is running by hand. Stop it first."
+        chown -R "$user:$user" "/var/lib/pickline/$name"
+    fi
     install -d -m 750 -o "$user" -g "$user" "/var/lib/pickline/$name"
-    [ -e "/etc/pickline/$name.state" ] || ln -sfn "/var/lib/pickline/$name" "/etc/pickline/$name.state"
     if [ ! -e "$config" ]; then
         install -m 640 -g "$user" "$1" "$config"
     elif ! cmp --silent "$1" "$config"; then

@@ -85,6 +85,27 @@ channels:
                 type: object
               - type: 'null'
               default: null
+            pose:
+              anyOf:
+              - description: The grasp point on the belt's surface, in a calibrated picker's own frame and units.
+                properties:
+                  x:
+                    type: number
+                  y:
+                    type: number
+                  z:
+                    type: number
+                  angle_deg:
+                    description: From its +x toward its +y.
+                    type: number
+                required:
+                - x
+                - y
+                - z
+                - angle_deg
+                type: object
+              - type: 'null'
+              default: null
           required:
           - id
           - run_id
@@ -351,6 +372,10 @@ channels:
               type: string
             model:
               type: string
+            known_materials:
+              items:
+                type: string
+              type: array
             armed:
               type: boolean
             held_by:
@@ -404,6 +429,7 @@ channels:
           required:
           - run_id
           - model
+          - known_materials
           - armed
           - held_by
           - recipe

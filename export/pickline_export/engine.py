@@ -37,16 +37,18 @@ def build_plan(trt: Any, logger: Any, model: Model, shape: tuple[int, ...], timi
     return bytes(plan)
 
 
-def check_engine(model: Model, shape: tuple[int, ...], network: Network, photos: Path | None) -> None:
+def check_engine(model: Model, shape: tuple[int, ...], network: Network, photos: Path | None) -> str | None:
+    """Why the engine is refused, if it is."""
     engine, size = (
         _Fixed(model, lambda _: network),
         (shape[2], shape[1]) if model.takes_pixels else (shape[3], shape[2]),
     )
     if fault := difference(Runner(model, "onnxruntime"), engine, pictures_for(model.card, size, photos)):
-        raise PicklineError(
+        return (
             f"Refused: the engine for {model.name} does not agree with that file on "
             f"{photos or 'pictures of the twin'}: {fault}.\nTry another precision, or another version of TensorRT."
         )
+    return None
 
 
 class _Fixed(Runner):

@@ -68,11 +68,13 @@ def keep_best(model: onnx.ModelProto, materials: int, count: int) -> onnx.ModelP
         "best/flat": np.array([count]),
     }
     graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in constants.items())
+    newer = next(each.version for each in model.opset_import if not each.domain) >= 18
+    axis_input, axis_attribute = (["best/axis"], {}) if newer else ([], {"axes": [1]})
     steps = [
         # A small window has fewer anchors than that.
         ("Concat", [whole, "best/fill"], ["best/all"], {"axis": 2}),
         ("Slice", ["best/all", "best/from", "best/to", "best/axis"], ["best/scores"], {}),
-        ("ReduceMax", ["best/scores"], ["best/presence"], {"axes": [1], "keepdims": 0}),
+        ("ReduceMax", ["best/scores", *axis_input], ["best/presence"], {"keepdims": 0, **axis_attribute}),
         ("TopK", ["best/presence", "best/count"], ["best/values", "best/ranks"], {"axis": 1}),
         ("Reshape", ["best/ranks", "best/flat"], ["best/columns"], {}),
         ("Gather", ["best/all", "best/columns"], ["candidates"], {"axis": 2}),

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -50,8 +49,7 @@ def difference(original: Predictor, other: Predictor, pictures: Iterable[Image])
             # This shows a broken network even where there is nothing to find.
             changes.append(abs(_top_scores(original, first) - _top_scores(other, second)).mean())
         else:
-            same: Any = first.argmax(axis=0) == second.argmax(axis=0)
-            matches = same.ravel().tolist()
+            matches = (first.argmax(axis=0) == second.argmax(axis=0)).ravel().tolist()
         alike, total = alike + sum(matches), total + len(matches)
     what, least = ("pieces", LEAST_PIECES_ALIKE) if changes else ("pixels", LEAST_PIXELS_ALIKE)
     if alike < least * total:
@@ -67,5 +65,4 @@ def _matches(one: Predictor, output: Floats, other: Predictor, its_output: Float
     """For each piece that one is sure of, whether the other has it in the same place, with about the same score."""
     sure, found = one.decode(output, one.card.min_score + SURE_BY), other.decode(its_output, one.card.min_score / 2)
     near = sure.best_scores[:, None] - 2 * SURE_BY <= found.scores[:, sure.materials].T
-    matches: list[bool] = ((ious(sure.boxes, found.boxes) >= SAME_IOU) & near).any(axis=1).tolist()
-    return matches
+    return [bool(row.any()) for row in (ious(sure.boxes, found.boxes) >= SAME_IOU) & near]

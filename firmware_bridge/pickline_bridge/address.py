@@ -1,5 +1,6 @@
 """A link's URL, checked, and with its password kept out of sight."""
 
+import ipaddress
 import os
 import re
 from dataclasses import dataclass, field
@@ -28,7 +29,7 @@ _VALUES = {
 def hide_secrets(text: str) -> str:
     """Blanks whatever stands before a URL's last @, and the value of any parameter that may be a secret."""
     text = re.sub(r"(://|(?=[^/]*:[^/][^@]*@)).*@", r"\1***@", text, count=1)
-    return re.sub(r"(?i)((?:pass(?:word|wd)?|pwd|token|secret|key|auth)=)[^&\s]*", r"\1***", text)
+    return re.sub(r"(?i)((?:pass(?:word|wd)?|pwd?|token|secret|key|auth)=)[^&\s]*", r"\1***", text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,3 +95,10 @@ def _check_options(scheme: str, options: dict[str, str], encoder: bool) -> None:
     needed = "register" if scheme == "modbus" else "topic"
     if encoder and scheme != "serial" and needed not in options:
         raise ValueError(f"an encoder on {scheme}:// needs ?{needed}=")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -29,6 +29,16 @@ class Pulse(Message):
     where the encoder counts down."""
 
 
+class Pose(Message):
+    """The grasp point on the belt's surface, in a calibrated picker's own frame and units."""
+
+    x: float
+    y: float
+    z: float
+    angle_deg: float
+    """From its +x toward its +y."""
+
+
 class Pick(Message):
     """Enough for a robot that knows nothing else: the grasp point is at (x_mm, y_mm) at due_unix_ms."""
 
@@ -53,6 +63,7 @@ class Pick(Message):
     count: int | None = None
     """With an encoder: its raw count, unsigned, when the grasp point is at x_mm."""
     pulse: Pulse | None = None
+    pose: Pose | None = None
 
 
 class Cancel(Message):

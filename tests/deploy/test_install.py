@@ -19,11 +19,15 @@ mkdir clone
 (cd "$2" && git ls-files -zco --exclude-standard | tar --null --ignore-failed-read -cT -) | tar -xC clone
 exec 3>&1 >&2
 
+mkdir clone/deploy/line1.state
+echo '{"held_by": "a stop"}' > clone/deploy/line1.state/switches.json
 clone/deploy/install.sh --no-openvino clone/deploy/line.toml
+grep -q "a stop" /var/lib/pickline/line1/switches.json
 first=$(readlink /opt/pickline/current)
 echo "# the plant's own" >> /etc/pickline/line1.toml
 as_the_line() { setpriv --reuid pickline-line1 --regid pickline-line1 --init-groups env -C / HOME=/nonexistent "$@"; }
-pickline disarm /etc/pickline/line1.toml
+pickline disarm clone/deploy/line.toml
+grep -q "the user" /var/lib/pickline/line1/switches.json
 as_the_line pickline arm /etc/pickline/line1.toml
 echo history > /var/lib/pickline/line1/journal.sqlite
 clone/deploy/install.sh --no-openvino clone/deploy/line.toml

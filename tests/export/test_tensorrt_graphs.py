@@ -2,12 +2,14 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 from pickline.errors import PicklineError
 from pickline.vision.model import Model, shipped_names
 from pickline.vision.runner import Runner
 from pickline_export.engine import build_plan
+from pickline_export.for_tensorrt import keep_best
 from pickline_export.parity import difference, pictures_for
 from pickline_train.weights import Weights
 from tests.support.drawn import drawn_photo
@@ -73,3 +75,12 @@ def test_parity_tells_a_wrong_model_from_a_right_one():
     for name in shipped_names():
         model = Model.load(name)
         assert "alike" in difference(Runner(model), Swapped(model), pictures_for(model.card, (256, 256), None))
+
+
+def test_a_graph_of_a_newer_opset_keeps_its_best_too():
+    ends = [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, 6, 3]) for name in "xy"]
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Identity", ["x"], ["y"])], "g", ends[:1], ends[1:])
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 20)], ir_version=9)
+    columns = np.arange(18, dtype=np.float32).reshape(1, 6, 3)
+    (best,) = onnxruntime.InferenceSession(keep_best(model, 2, 2).SerializeToString()).run(None, {"x": columns})
+    assert (best == columns[..., [2, 1]]).all()

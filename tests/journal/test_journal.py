@@ -22,7 +22,7 @@ def story(number, material="brick"):
 
 
 def write(folder, events, max_mb=100):
-    with closing(Journal(folder, max_mb, "a model")) as journal:
+    with closing(Journal(folder, max_mb)) as journal:
         for event in events:
             journal(event)
     assert journal.problem is None
@@ -67,5 +67,5 @@ def test_a_file_that_is_not_ours_is_refused_and_left_as_it_is(tmp_path, script, 
     rows(tmp_path, script) if script else (tmp_path / FILE).write_bytes(b"a spreadsheet" * 100)
     before = (tmp_path / FILE).read_bytes()
     with pytest.raises(PicklineError, match=cause):
-        Journal(tmp_path, 100, "a model")
+        Journal(tmp_path, 100)
     assert (tmp_path / FILE).read_bytes() == before

@@ -11,9 +11,10 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 
-import tomli_w
+import tomlkit
 
 from pickline.daemon.config import ArmConfig, EjectorConfig
+from pickline.twin.broker import free_port
 from pickline.twin.picker import SimulatedPicker
 from pickline_bridge.address import Address
 from pickline_bridge.mqtt import MqttPickerEnd
@@ -30,6 +31,7 @@ class Rig(ExitStack):
         self.folder, self.scene = folder, Scene(time.monotonic(), **scene)
         self.truth, self.pickers, self.board, self.process = self.scene.truth(), [], None, None
         self.config = {"name": "test", "camera": {"source": "painted"}, "belt": dict(BELT), "picker": []}
+        self.config["console"] = {"port": free_port()}
         self.config["recipe"] = {"brick": {"bin": 1, "value": 3}, "concrete": {"bin": 1}}
         self.file, self._events, self._seen = folder / "line.toml", folder / "events.jsonl", 0
         (folder / "scene.json").write_text(json.dumps(asdict(self.scene)))
@@ -56,7 +58,7 @@ class Rig(ExitStack):
             self.config["encoder"] = {"url": url, "mm_per_count": mm_per_count}
 
     def start(self, *before, events=True):
-        self.file.write_text(tomli_w.dumps(self.config))
+        self.file.write_text(tomlkit.dumps(self.config))
         command = [*before, sys.executable, "-m", "tests.support.painted_daemon", self.folder / "scene.json"]
         command += ["run", self.file, "--arm", "--json", *(["--events", self._events] if events else [])]
         self._seen = len(self.events())

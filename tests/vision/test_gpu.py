@@ -103,11 +103,15 @@ def test_another_gpu_gets_its_own_engine(stand_in):
 
 @pytest.mark.parametrize("spoil", [lambda output: output * np.nan, lambda output: output * 0.7])
 def test_an_engine_that_computes_wrongly_is_not_kept(stand_in, tmp_path, spoil):
+    on_tensorrt().prepare(SIZE)
     stand_in.spoil = spoil
     cv2.imwrite(str(tmp_path / "belt.png"), drawn_photo(1)[0])
     with pytest.raises(PicklineError, match="Refused: the engine"):
         on_tensorrt().build_engine(SIZE, tmp_path / "belt.png")
     assert list(tmp_path.glob("engines/*.engine")) == []
+    stand_in.spoil = np.asarray
+    with pytest.raises(PicklineError, match="To try this engine again"):
+        on_tensorrt().prepare(SIZE)
 
 
 def test_the_cpus_int8_is_refused_on_a_gpu(stand_in):

@@ -12,7 +12,7 @@ from ultralytics.utils.torch_utils import initialize_weights
 from pickline_train.architecture import Architecture
 from pickline_train.attention import ATTENTIONS
 from pickline_train.cpu import in_bf16
-from pickline_train.distil import distillation_loss
+from pickline_train.distil import distillation_loss, remembering_loss
 
 ACTIVATIONS = {"relu": nn.ReLU, "silu": nn.SiLU}
 
@@ -61,7 +61,8 @@ class DetectorNetwork(DetectionModel):
         preds = in_bf16(self.predict, batch["img"], self.bf16) if preds is None else preds
         losses, items = super().loss(batch, preds)
         if "teacher" in batch:
-            losses = losses.sum() + batch["teacher_weight"] * distillation_loss(preds, batch["teacher"])
+            taught = remembering_loss(preds, batch) if "known" in batch else distillation_loss(preds, batch["teacher"])
+            losses = losses.sum() + batch["teacher_weight"] * taught
         return losses, items
 
     def _vary(self, c2f: C2f, part: str) -> None:

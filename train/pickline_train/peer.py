@@ -19,7 +19,6 @@ from pickline.arrays import Image
 from pickline.bench.machine import CpuMeter, spread_ms
 from pickline.daemon.config import Config
 from pickline.daemon.eyes import unprepared
-from pickline.errors import PicklineError
 from pickline.files import cache_folder
 from pickline.vision.geometry import bounds, padded
 
@@ -36,8 +35,6 @@ TRIAL_FRAMES, CALIBRATION_FRAMES = 90, 16
 
 def run_peer(config: Config, weights: Path | None, runtime: str) -> dict[str, Any]:
     """On pickline's window and runtime. With no weights it finds nothing, and so has no tracking to do."""
-    if not Path(config.camera.source).is_file():
-        raise PicklineError("The peer runs on a video file. Give one with --source.")
     (runner, size), *_ = unprepared(config)[1]
     key = hashlib.sha256(ultralytics.__version__.encode() + (weights.read_bytes() if weights else b"")).hexdigest()[:16]
     folder = cache_folder() / "peer" / key

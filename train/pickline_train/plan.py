@@ -31,6 +31,8 @@ class Plan(BaseModel):
     gflops: float | None = None
     latency_ms: float | None = None
     """With either budget, `init` is pruned to it, and then teaches the pruned network."""
+    remember: bool = False
+    """`init` goes on teaching the materials that it knows, wherever it agrees with the labels."""
     clean_labels: bool = False
     loss: Literal["focal", "weighted"] = "focal"
     inputs: str = ""

@@ -114,7 +114,7 @@ def recipe(folder: Path, plan: Plan, device: str | None) -> dict[str, Any]:
         "nbs": plan.batch,
         "imgsz": plan.crop,
         "seed": plan.seed,
-        "lr0": 0.003 if plan.architecture.base == "lr-aspp" else 0.006 if plan.init else 0.01,
+        "lr0": 0.003 if plan.architecture.base == "lr-aspp" or plan.remember else 0.006 if plan.init else 0.01,
         "cos_lr": True,
         "momentum": 0.9,
         "weight_decay": 0.03,

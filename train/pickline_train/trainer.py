@@ -49,8 +49,12 @@ class Trainer(DetectionTrainer):
     def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> Network:
         start = Weights.load(self.folder / START_FILE)
         self.card, self.teacher = start.card, None
-        if self.plan.init and self.plan.prunes:
-            self.teacher = self._placed(fused(Weights.load(self.plan.init).network))
+        if self.plan.init and (self.plan.prunes or self.plan.remember):
+            teacher, own = Weights.load(self.plan.init), [name.casefold() for name in self.card.materials]
+            self.teacher = self._placed(fused(teacher.network))
+            self.known = [
+                own.index(name.casefold()) if name.casefold() in own else -1 for name in teacher.card.materials
+            ]
             self.teacher.model[-1].training = True  # its raw outputs, with no decode
         self._placed(start.network.train())
         return start.network
@@ -60,7 +64,8 @@ class Trainer(DetectionTrainer):
 
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
         batch |= super().preprocess_batch(batch)
-        weight = 1 - self.epoch / (TAUGHT_SHARE * self.epochs)
+        weight = 1 if self.plan.remember else 1 - self.epoch / (TAUGHT_SHARE * self.epochs)
+        batch |= {"known": self.known} if self.plan.remember else {}
         if self.teacher and weight > 0:
             with torch.no_grad():
                 batch |= {"teacher": in_bf16(self.teacher, batch["img"], self.teacher.bf16), "teacher_weight": weight}

@@ -8,6 +8,7 @@ import numpy as np
 
 from pickline.arrays import Floats, Size
 from pickline.vision.geometry import Warp, project, scaling
+from pickline.vision.lens import Lens, LensWarp
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,7 @@ class Window:
     length_mm: float
     width_mm: float
     picture_size: Size
+    lens: Lens | None = None
 
     @property
     def size_mm(self) -> tuple[float, float]:
@@ -26,9 +28,10 @@ class Window:
 
     @property
     def to_mm(self) -> Floats:
-        """The matrix from the picture's pixels to the belt's millimetres."""
+        """The matrix from the picture's pixels, straightened if there is a lens, to the belt's millimetres."""
         belt = np.array([[0, 0], [0, 1], [1, 1], [1, 0]], np.float32)
-        return scaling(*self.size_mm) @ cv2.getPerspectiveTransform(np.array(self.corners_px, np.float32), belt)
+        corners = self.lens.straightened(np.array(self.corners_px)) if self.lens else np.array(self.corners_px)
+        return scaling(*self.size_mm) @ cv2.getPerspectiveTransform(corners.astype(np.float32), belt)
 
     @property
     def below_camera_mm(self) -> Floats:
@@ -38,4 +41,6 @@ class Window:
     def warp_to(self, size: Size) -> Warp:
         """Straightens the window into a picture whose x runs with the belt."""
         matrix = scaling(size[0] / self.length_mm, size[1] / self.width_mm) @ self.to_mm
-        return Warp(self.picture_size, matrix, size)
+        return (
+            LensWarp(self.picture_size, matrix, size, self.lens) if self.lens else Warp(self.picture_size, matrix, size)
+        )

@@ -36,7 +36,10 @@ def add_peer(result: dict[str, Any], config: Config, weights: Path | None) -> No
     from pickline.extras import extra
 
     log.info("Exporting and running the peer. The exports take minutes, once.")
-    result["peer"] = extra("run_peer")(config, weights, result["best"]["runtime"])
+    try:
+        result["peer"] = extra("run_peer")(config, weights, result["best"]["runtime"])
+    except Exception as error:  # whatever Ultralytics raises, pickline's own figures are worth having
+        result["peer_error"] = " ".join(str(error).split())
 
 
 def _fastest_belt(config: Config, result: dict[str, Any], samples: list[Sample]) -> dict[str, int]:

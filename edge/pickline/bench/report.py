@@ -1,13 +1,10 @@
 """A benchmark's result as tables, and as one HTML file."""
 
-from html import escape
 from typing import Any
 
-Table = list[tuple[object, ...]]
+from pickline.pages import Table, html_page, html_table
+
 SERIES = {"ms": "ms a look", "celsius": "°C", "cpu_mhz": "CPU MHz", "watts": "W"}
-STYLE = """body{font:15px/1.5 system-ui,sans-serif;max-width:56em;margin:2em auto;padding:0 1em;color:#1c2430}
-table{border-collapse:collapse}td{padding:.25em 1.5em .25em 0;border-bottom:1px solid #dde2e8;vertical-align:top}
-h2{margin-top:1.6em;font-size:1.1em}figure{display:inline-block;margin:1em 1em 0 0}svg{background:#f3f5f8}"""
 
 
 def tables_of(result: dict[str, Any]) -> dict[str, Table]:
@@ -49,22 +46,20 @@ def tables_of(result: dict[str, Any]) -> dict[str, Table]:
                 round(peer["cpu_s"] / theirs["count"] * 1000, 1),
             ),
         ]
+    if error := result.get("peer_error"):
+        tables["The peer did not run"] = [(error,)]
     return tables
 
 
 def as_html(result: dict[str, Any]) -> str:
-    parts = ['<!doctype html><html lang="en"><meta charset="utf-8"><title>pickline bench</title>']
-    parts.append(f"<style>{STYLE}</style><h1>pickline bench</h1>")
-    for title, table in tables_of(result).items():
-        rows = ("".join(f"<td>{escape(str(cell))}" for cell in row) for row in table)
-        parts.append(f"<h2>{escape(title)}</h2><table><tr>{'<tr>'.join(rows)}</table>")
+    sections, parts = {title: html_table(table) for title, table in tables_of(result).items()}, []
     for key, values in _series(result["sustained"]).items():
         top, step = 1.1 * max(values) or 1, 400 / max(len(values) - 1, 1)
         points = " ".join(f"{index * step:.0f},{100 - 100 * value / top:.0f}" for index, value in enumerate(values))
         line = f'<polyline points="{points}" fill="none" stroke="#c4552d" stroke-width="2"/>'
         caption = f"<figcaption>{SERIES[key]}, from 0 to {top:.3g}, over {len(values)} s</figcaption>"
         parts.append(f'<figure><svg width="400" height="100">{line}</svg>{caption}</figure>')
-    return "\n".join(parts) + "\n"
+    return html_page("pickline bench", sections | ({"Second by second": "".join(parts)} if parts else {}))
 
 
 def _series(samples: list[dict[str, Any]]) -> dict[str, list[float]]:

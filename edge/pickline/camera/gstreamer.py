@@ -19,7 +19,7 @@ GLib = library("GLib", "2.0", "gir1.2-glib-2.0")
 SINK = "videoconvert ! video/x-raw,format={I420,NV12,BGR} ! appsink name=pickline drop=true max-buffers=1 sync=false"
 """videoconvert does nothing where the format is one of these already."""
 TO_THE_CPU = "nvvidconv ! video/x-raw,format=I420"
-JETSON_DECODER = f"nvv4l2decoder enable-max-performance=true disable-dpb=true ! {TO_THE_CPU}"
+JETSON_DECODER = f"nvv4l2decoder name=decoder ! {TO_THE_CPU}"
 POLL_NS = 100_000_000
 
 
@@ -55,6 +55,10 @@ def _stream(description: str, properties: Mapping[str, str]) -> Stream:
         raise CameraFault(f"cannot start: {hide_secrets(error.message)}") from None
     for name, value in properties.items():
         pipeline.get_by_name("source").set_property(name, value)
+    # Which of these a decoder has depends on the board.
+    for name in ("enable-max-performance", "disable-dpb") if (decoder := pipeline.get_by_name("decoder")) else ():
+        if decoder.find_property(name):
+            decoder.set_property(name, True)
     sink, bus, deadline_s = pipeline.get_by_name("pickline"), pipeline.get_bus(), time.monotonic() + FIRST_FRAME_S
     pipeline.set_state(Gst.State.PLAYING)
     try:

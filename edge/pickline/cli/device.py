@@ -85,6 +85,8 @@ def bench(
     with tempfile.TemporaryDirectory() as folder:
         line = load_config(config or simulated_clip(Path(folder), seconds), source)
         line = with_model(line, threads=threads or line.model.threads)
+        if peer_weights and not Path(line.camera.source).is_file():
+            raise PicklineError("The peer runs on a video file. Give one with --source.")
         result = bench_device(line, runtime, seconds, sustain)
         if peer_weights or (peer and find_spec("ultralytics") and Path(line.camera.source).is_file()):
             with contextlib.redirect_stdout(sys.stderr):

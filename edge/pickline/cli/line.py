@@ -43,7 +43,9 @@ def run(
     with closing(open_source(line.camera)) as camera, event_writers(events) as listeners:
         frames = Playback(camera) if (line.picker or line.encoder) and not camera.live else camera
         # A recording that moves nothing is no part of the line's history.
-        with start(with_state_dir(line, config) if frames.live else line, frames, [*listeners, service]) as daemon:
+        with start(
+            with_state_dir(line, config) if frames.live else line, frames, [*listeners, service], file=config
+        ) as daemon:
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: daemon.stopping.set())
             service.tell("READY=1")

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pickline.cli import device, line, models, switches, training, twin
+from pickline.cli import commissioning, device, line, models, report, switches, training, twin
 from pickline.errors import PicklineError
 from pickline_bridge.errors import LinkError
 
@@ -17,8 +17,26 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_ON_A_LINE = twin.demo, line.run, switches.arm, switches.disarm, switches.recipe, line.asyncapi
-_ON_THE_DEVICE = device.doctor, device.bench, device.engines, twin.simulate, models.predict, models.evaluate
+_ON_A_LINE = (
+    twin.demo,
+    line.run,
+    switches.arm,
+    switches.disarm,
+    switches.recipe,
+    switches.model,
+    report.report,
+    line.asyncapi,
+)
+_ON_THE_DEVICE = (
+    commissioning.calibrate,
+    commissioning.teach,
+    device.doctor,
+    device.bench,
+    device.engines,
+    twin.simulate,
+    models.predict,
+    models.evaluate,
+)
 for command in (*_ON_A_LINE, *_ON_THE_DEVICE, training.prune, training.export, training.compare):
     app.command()(command)
 app.add_typer(training.train, name="train")

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -16,6 +17,8 @@ from pickline.errors import PicklineError
 if TYPE_CHECKING:
     from pickline.daemon.config import Config
     from pickline.daemon.switchboard import Switchboard
+
+MOST_MODELS = 8
 
 
 def arm(config: ConfigFile) -> None:
@@ -54,6 +57,53 @@ def recipe(
             board.change(recipe=name)
         else:
             raise PicklineError(f"{config} has no recipe {name}. It has {', '.join(names)}.")
+
+
+def model(
+    config: ConfigFile,
+    file: Annotated[
+        Path | None, typer.Argument(help="A detector's ONNX file. Leave it out to list those used.")
+    ] = None,
+    back: Annotated[bool, typer.Option("--back", help="Return to the model before.")] = False,
+) -> None:
+    """Switch a line to another detector, without stopping it, or back again.
+
+    Example: pickline model line.toml wood.onnx
+    """
+    import hashlib
+
+    from pickline.daemon.equipment import recipes_of
+    from pickline.daemon.eyes import unprepared
+    from pickline.daemon.swapper import with_detector
+    from pickline.files import write_whole
+
+    with _switchboard(config) as (line, board):
+        models = board.read().models
+        if file and back:
+            raise PicklineError("Give a file or --back, not both.")
+        if file:
+            runner = unprepared(with_detector(line, str(file)))[1][0][0]
+            recipes_of(line, runner.card)
+            # A copy, so that the line's own user can read it, and nothing changes it under the line.
+            stem = re.sub(r"[^A-Za-z0-9_-]", "_", file.stem)[:30]
+            name = f"{stem}-{hashlib.sha256(runner.model.onnx).hexdigest()[:8]}.onnx"
+            write_whole(Path(str(line.state_dir), "models", name), runner.model.onnx)
+            if (weights := file.with_suffix(".safetensors")).exists():  # for the next `pickline teach`
+                write_whole(Path(str(line.state_dir), "models", name).with_suffix(weights.suffix), weights.read_bytes())
+            board.change(models=(*models[-MOST_MODELS + 1 :], name))
+        elif back and not models:
+            raise PicklineError(f"{line.name} uses its config's model, so there is none to go back to.")
+        elif back:
+            board.change(models=models[:-1])
+        print(
+            "\n".join(
+                f"{'*' if last else ' '} {each}" for each, last in _marked([line.model.file, *board.read().models])
+            )
+        )
+
+
+def _marked(names: list[str]) -> list[tuple[str, bool]]:
+    return [(name, number == len(names)) for number, name in enumerate(names, 1)]
 
 
 @contextmanager

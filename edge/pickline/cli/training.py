@@ -142,7 +142,7 @@ def export(
         raise PicklineError(f"--out is {out}. Give a name that ends in .onnx, and is not the source's.")
     name = "export_onnx" if source.suffix.lower() == ".onnx" else "export_weights"
     _print_model(
-        out, _call(name, source, data, out, target=target, precision=precision, candidates=candidates), as_json
+        out, call_extra(name, source, data, out, target=target, precision=precision, candidates=candidates), as_json
     )
 
 
@@ -167,17 +167,17 @@ def compare(
     """
     recipe = {"data": data, "epochs": epochs, "photo_side": photo_side, "crop": crop}
     options = {"width": width, "activation": activation}
-    rows, table = _call("compare", models, recipe, options, seeds, size_from(size), out, device, threads)
+    rows, table = call_extra("compare", models, recipe, options, seeds, size_from(size), out, device, threads)
     print_json(rows) if as_json else print_rows(table)
 
 
 def _train(task: str, out: Path, device: str | None, threads: int | None, as_json: bool, **options: Any) -> None:
     network = {"task": task, "width": options.pop("width", None), "activation": options.pop("activation", None)}
-    weights, card = _call("train", out, device, threads, network, **options)
+    weights, card = call_extra("train", out, device, threads, network, **options)
     _print_model(weights, card, as_json)
 
 
-def _call(name: str, *arguments: Any, **options: Any) -> Any:
+def call_extra(name: str, *arguments: Any, **options: Any) -> Any:
     from pickline.extras import extra
 
     with contextlib.redirect_stdout(sys.stderr):  # Ultralytics prints its progress

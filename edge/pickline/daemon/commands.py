@@ -1,8 +1,13 @@
 """An order in the words of a link."""
 
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
 from pickline.sorting.arm import Arm
 from pickline.sorting.orders import Order
-from pickline_bridge.messages import Cancel, Pick, Pulse, unix_ms
+from pickline_bridge.messages import Cancel, Pick, Pose, Pulse, unix_ms
 
 JAW_CLEARANCE_MM = 20.0
 
@@ -37,4 +42,12 @@ def command(order: Order, now_s: float) -> Pick | Cancel:
         opening_mm=round(opening_mm, 1),
         count=order.count,
         pulse=pulse,
+        pose=_pose(picker.frame, order) if isinstance(picker, Arm) and picker.frame else None,
     )
+
+
+def _pose(frame: Sequence[Sequence[float]], order: Order) -> Pose:
+    (origin, along, across), angle = np.array(frame), math.radians(order.piece.shape.angle_deg)
+    x, y, z = (origin + order.x_mm * along + order.piece.grasp_y_mm * across).round(4).tolist()
+    jaws = math.cos(angle) * along + math.sin(angle) * across
+    return Pose(x=x, y=y, z=z, angle_deg=round(math.degrees(math.atan2(jaws[1], jaws[0])), 1) % 180)

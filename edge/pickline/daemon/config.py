@@ -1,13 +1,14 @@
 """The keys of a line's config. Each description finishes the sentence "Give ...", as the remedy for a bad value."""
 
 import itertools
-from typing import Annotated, Any, Literal
+from datetime import time
+from typing import Annotated, Any, ClassVar, Literal
 
 import cv2
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationInfo, field_validator
 
-from pickline_bridge.address import Address
+from pickline_bridge.address import Address, is_loopback
 
 FORMAT = 1
 FARTHEST_MM = 50_000
@@ -31,6 +32,12 @@ def _encoder_url(url: str) -> str:
     return url
 
 
+def _on_a_quarter(start: time) -> time:
+    if start.minute % 15 or start.second or start.tzinfo:
+        raise ValueError("a shift starts on a quarter of an hour, in local time")
+    return start
+
+
 def _ascending(stretch: tuple[float, float]) -> tuple[float, float]:
     if not 0 <= stretch[0] < stretch[1] <= FARTHEST_MM:
         raise ValueError(f"the start must be less than the end, and both from 0 to {FARTHEST_MM}")
@@ -38,6 +45,7 @@ def _ascending(stretch: tuple[float, float]) -> tuple[float, float]:
 
 
 Stretch = Annotated[tuple[float, float], AfterValidator(_ascending)]
+Point = tuple[float, float, float]
 Bin = Annotated[int, Field(ge=0, le=65535)]
 Score = Annotated[float, Field(ge=0, le=1, description="the least score for a piece to count as this, from 0 to 1")]
 Name = Annotated[
@@ -63,6 +71,10 @@ class CameraConfig(Section):
     )
     latency_ms: float = Field(0, ge=0, le=2000, description="the time from exposure to a frame's arrival")
     height_mm: float | None = Field(None, ge=300, le=20_000, description="the lens's height above the belt")
+    below_mm: tuple[float, float] | None = Field(None, description="[x, y] of the point of the belt under the lens")
+    lens: tuple[float, float, float, float, float, float, float] | None = Field(
+        None, description="what `pickline calibrate` writes: [focal length, centre x, centre y, k1, k2, p1, p2]"
+    )
     fps: float | None = Field(None, gt=0, le=1000, description="the frame rate of a folder or a camera")
     size_px: tuple[Annotated[int, Field(gt=0)], Annotated[int, Field(gt=0)]] | None = Field(
         None, description="the camera's picture size, such as [1920, 1080]"
@@ -154,6 +166,9 @@ class ArmConfig(PickerConfig):
     cycle_s: float = Field(gt=0, le=60, description="the shortest time from one grasp to the next, in seconds")
     lead_ms: float = Field(200, ge=0, le=10_000, description="how long before a grasp the picker needs its command")
     max_opening_mm: float | None = Field(None, gt=0, description="the widest that the gripper opens")
+    frame: tuple[Point, Point, Point] | None = Field(
+        None, description="what `pickline calibrate` writes: the belt's origin, and a millimetre along and across it"
+    )
     travel_s: dict[Bin, Annotated[float, Field(ge=0, le=60)]] = Field(
         {}, description="the seconds that each bin adds to the cycle, as in { 1 = 0.2, 2 = 0.5 }"
     )
@@ -189,6 +204,31 @@ class KeepConfig(Section):
 class FeedConfig(Section):
     url: Annotated[str, AfterValidator(_broker_url)] | None = Field(None, description="the broker for the feed")
     allow: tuple[Literal["arm", "recipe"], ...] = Field((), description='what MQTT may change: "arm", "recipe"')
+
+
+class MaterialConfig(Section):
+    kg_per_m2: float | None = Field(None, gt=0, le=5000, description="a piece's weight for its area as seen from above")
+    max_share: float | None = Field(
+        None, ge=0, lt=1, description="the share of the pieces that raises an alarm, as in 0.05"
+    )
+
+
+class ConsoleConfig(Section):
+    USUAL_PORT: ClassVar[int] = 8090
+
+    enabled: bool = Field(True, description="true or false")
+    token_file: str | None = Field(None, min_length=1, description="a file that holds the token")
+    host: str = Field("127.0.0.1", min_length=1, description="the address to listen on")
+    port: int | None = Field(None, ge=1, le=65535, description="the port to listen on")
+    doubt_below: float = Field(0.7, ge=0, le=1, description="the score under which a piece is kept for review")
+    review_mb: float = Field(200, ge=1, le=2000, description="the most disk for the pictures to review")
+
+    @field_validator("host")
+    @classmethod
+    def _guarded(cls, host: str, info: ValidationInfo) -> str:
+        if not is_loopback(host) and not info.data.get("token_file"):
+            raise ValueError("off loopback, the console needs a token_file")
+        return host
 
 
 class JournalConfig(Section):
@@ -228,6 +268,13 @@ class Config(Section):
     model: ModelConfig = Field(ModelConfig(), description="a [model] section")
     feed: FeedConfig = Field(FeedConfig(), description="a [feed] section")
     journal: JournalConfig = Field(JournalConfig(), description="a [journal] section")
+    console: ConsoleConfig = Field(ConsoleConfig(), description="a [console] section")
+    materials: dict[str, MaterialConfig] = Field({}, description="a line for each, as in wood = { max_share = 0.05 }")
+    shifts: dict[Name, Annotated[time, AfterValidator(_on_a_quarter)]] = Field(
+        {"early": time(6), "late": time(14), "night": time(22)},
+        min_length=1,
+        description='the start of each shift, as in early = "06:00"',
+    )
     picker: tuple[AnyPicker, ...] = Field(
         (), max_length=16, description="each picker under its own [[picker]], with two pairs of brackets"
     )

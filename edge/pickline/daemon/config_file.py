@@ -3,6 +3,7 @@
 import difflib
 import json
 import typing
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,11 @@ from pydantic_core import ErrorDetails
 
 from pickline.daemon.config import VARIANTS, Config
 from pickline.errors import PicklineError
+from pickline.files import write_whole
 from pickline.vision.model import shipped_names
 from pickline_bridge.address import hide_secrets
+
+SERVICES = Path("/var/lib/pickline")
 
 
 def load_config(path: Path, source: str | None = None) -> Config:
@@ -29,12 +33,15 @@ def load_config(path: Path, source: str | None = None) -> Config:
         raise PicklineError(f"{path}: {error}.\n{hint}") from error
     if source and isinstance(data.setdefault("camera", {}), dict):
         data["camera"]["source"] = source
+    return _anchored(_validated(data, path), path.resolve(), keep_source=bool(source))
+
+
+def _validated(data: dict[str, Any], path: Path) -> Config:
     try:
-        config = Config.model_validate(data)
+        return Config.model_validate(data)
     except ValidationError as error:
         faults = dict.fromkeys(f"{path}: {_explain(fault)}" for fault in error.errors())
         raise PicklineError("\n".join(faults)) from None  # the original quotes passwords
-    return _anchored(config, path.resolve(), keep_source=bool(source))
 
 
 def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
@@ -45,14 +52,40 @@ def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
         if (name := getattr(model, key)) not in (None, "none", *shipped_names()):
             model = model.model_copy(update={key: str(folder / Path(name).expanduser())})
     state_dir = config.state_dir and str(folder / Path(config.state_dir).expanduser())
-    return config.model_copy(update={"camera": camera, "model": model, "state_dir": state_dir})
+    token_file = config.console.token_file and str(folder / Path(config.console.token_file).expanduser())
+    console = config.console.model_copy(update={"token_file": token_file})
+    return config.model_copy(update={"camera": camera, "model": model, "state_dir": state_dir, "console": console})
+
+
+def rewrite_config(path: Path, changes: Mapping[tuple[str | int, ...], Any]) -> None:
+    """Sets keys, such as ("picker", 0, "frame"), and keeps the comments, the file's owner and its permissions."""
+    import tomlkit
+
+    document = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
+    for (*way, key), value in changes.items():
+        table: Any = document
+        for step in way:
+            table = table[step]
+        if isinstance(value, dict):
+            (inline := tomlkit.inline_table()).update(value)
+            value = inline
+        table[key] = value
+    _validated(document.unwrap(), path)
+    try:
+        write_whole(path.resolve(), document.as_string().encode())
+    except OSError as error:
+        lines = "\n".join(f"{'.'.join(map(str, key))} = {json.dumps(value)}" for key, value in changes.items())
+        raise PicklineError(
+            f"{path} cannot be written: {error.strerror}. Set these in it yourself:\n{lines}"
+        ) from error
 
 
 def with_state_dir(config: Config, path: Path) -> Config:
-    """Unless the config names a folder, a line keeps its state beside the config."""
-    return config.model_copy(
-        update={"state_dir": config.state_dir or str(path.resolve().parent / f"{config.name}.state")}
+    """Unless the config names one: the service's folder, for any copy of its config, or else one beside the config."""
+    usual = (
+        SERVICES / config.name if (SERVICES / config.name).is_dir() else path.resolve().parent / f"{config.name}.state"
     )
+    return config.model_copy(update={"state_dir": config.state_dir or str(usual)})
 
 
 def _explain(fault: ErrorDetails) -> str:
@@ -89,7 +122,9 @@ def _locate(location: tuple[int | str, ...]) -> tuple[type[BaseModel], str]:
     for part in location:
         if str(part) in VARIANTS:
             section, in_names = VARIANTS[str(part)], False
-        elif not in_names and (field := section.model_fields.get(str(part))):
+        elif in_names:
+            in_names = section is Config
+        elif field := section.model_fields.get(str(part)):
             in_names = typing.get_origin(field.annotation) is dict
             remedy = field.description or remedy
             kinds = (field.annotation, *typing.get_args(field.annotation))

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pickline.daemon.events import Events
-from pickline.daemon.switchboard import Switchboard
+from pickline.daemon.switchboard import UNREADABLE, Switchboard
 from pickline.sorting.recipe import Recipe
 from pickline_bridge.link import drained
 
@@ -31,7 +31,7 @@ class Controls:
     ) -> None:
         self._board, self.recipes, self.requests, self._events = board, recipes, requests, events
         self._known = board.read()
-        self.held_by = self._known.held_by
+        self.held_by, self.model_file = self._known.held_by, board.model_file(self._known)
         self.armed = armed and not self.held_by
         self.recipe = recipes.get(self._known.recipe or "") or next(iter(recipes.values()))
         self._unsaved: dict[str, str] = {}
@@ -87,6 +87,8 @@ class Controls:
 
     def _follow_board(self) -> None:
         known, self._known = self._known, (now := self._board.read())
+        if now is not UNREADABLE:
+            self.model_file = self._board.model_file(now)
         if now.recipe and now.recipe != known.recipe:
             self._switch(now.recipe, "a command")
         if now.held_by and (self.armed or now.held_by != known.held_by):

@@ -7,14 +7,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from pickline.belt.encoder import SILENT
+from pickline.belt.knock import KnockWatch
 from pickline.belt.position import Position
 from pickline.camera.frame import Frame, Source
+from pickline.console.host import Host
 from pickline.daemon.alarms import Alarms
 from pickline.daemon.controls import Controls
 from pickline.daemon.dispatch import Clock, Dispatcher
 from pickline.daemon.events import Events
 from pickline.daemon.line import Line
 from pickline.daemon.status import Status
+from pickline.daemon.swapper import Swapper
 from pickline.daemon.watchdog import Watchdog
 from pickline_bridge.link import Encoder
 
@@ -42,15 +45,20 @@ class Daemon:
     controls: Controls
     events: Events
     clock: Clock
+    swapper: Swapper
+    knock: KnockWatch
+    console: Host | None
     checks: Mapping[str, Callable[[], str | None]]
     """Further sources of alarms."""
     alarms: Alarms = field(init=False)
     stopping: threading.Event = field(default_factory=threading.Event)
     """Any thread, or a signal handler, may set this."""
     _status_s: float = -math.inf
+    _switches: tuple[bool, str] | None = None
 
     def __post_init__(self) -> None:
         self.alarms = Alarms(self.events)
+        self.events.note("model", {"model": self.line.model})
 
     def run(self) -> Status:
         """Runs until the source ends or `stopping` is set, and returns the last status."""
@@ -77,6 +85,10 @@ class Daemon:
         position = self.line.present(self.clock())
         self.dispatcher.dispatch(position, self.controls.armed)
         self.controls.save()
+        if self.console:
+            self.console.show(frame, position, self.line.look, self.line.run_id)
+        if frame and position and not self.line.problem:
+            self.knock.watch(frame, position.speed_mm_s > 0)
         self._tell(position)
 
     def status(self) -> Status:
@@ -85,6 +97,7 @@ class Daemon:
         return {
             "run_id": line.run_id,
             "model": line.model,
+            "known_materials": list(line.materials),
             "armed": controls.armed,
             "held_by": controls.held_by,
             "recipe": controls.recipe.name,
@@ -109,6 +122,9 @@ class Daemon:
 
     def _follow_controls(self) -> None:
         self.controls.update(self.dispatcher.stopped)
+        if eyes := self.swapper.ready(self.controls.model_file):
+            self.line.see_with(eyes)
+            self.events.note("model", {"model": eyes.description})
         self.line.switch_to(self.controls.recipe)
         self.dispatcher.switch_to(self.controls.recipe)
 
@@ -117,15 +133,17 @@ class Daemon:
         if doubt == SILENT and self.encoder and (outage := self.encoder.outage):
             doubt = f"{doubt} {outage}"
         problems = {
-            "camera": self.source.problem or self.line.problem,
+            "camera": self.source.problem or self.line.problem or self.knock.problem,
+            "model": self.swapper.problem,
             "belt": doubt,
             "arming": self.controls.problem,
             "events": self.events.problem,
         }
         others = {source: check() for source, check in self.checks.items()}
         self.alarms.update(problems | self.dispatcher.problems | others, self.clock())
-        if time.monotonic() - self._status_s >= STATUS_EVERY_S:
-            self._status_s = time.monotonic()
+        switches = self.controls.armed, self.controls.recipe.name
+        if time.monotonic() - self._status_s >= STATUS_EVERY_S or switches != self._switches:
+            self._status_s, self._switches = time.monotonic(), switches
             self.events.note("status", self.status())
         self.events.release()
 

@@ -15,6 +15,10 @@ OTHERS = "*"
 
 def recipes_of(config: Config, card: Card) -> dict[str, Recipe]:
     recipes = {name: _recipe(config, card, name, rules) for name, rules in config.all_recipes.items()}
+    if unknown := [name for name in config.materials if name.casefold() not in map(str.casefold, card.materials)]:
+        raise PicklineError(
+            f"materials.{unknown[0]}: the model does not know it. It finds {', '.join(card.materials)}."
+        )
     if config.armed and config.picker and not any(config.all_recipes.values()):
         raise PicklineError("The line is armed, but has no [recipe]. Add one, with a line such as brick = { bin = 1 }.")
     return recipes
@@ -42,7 +46,7 @@ def counts_the_encoder(picker: PickerConfig, config: Config) -> bool:
 def _arm(arm: ArmConfig) -> Arm:
     limits = arm.max_opening_mm or math.inf, arm.payload_kg or math.inf
     across_mm = arm.across_mm or (-math.inf, math.inf)
-    return Arm(arm.name, *arm.reach_mm, arm.cycle_s, arm.lead_ms / 1000, *limits, arm.travel_s, across_mm)
+    return Arm(arm.name, *arm.reach_mm, arm.cycle_s, arm.lead_ms / 1000, *limits, arm.travel_s, across_mm, arm.frame)
 
 
 def _ejector(row: EjectorConfig, config: Config) -> Ejector:
@@ -66,6 +70,7 @@ def _recipe(config: Config, card: Card, name: str, rules: dict[str, Rule]) -> Re
     """Keyed by the model's own spelling of each material."""
     spellings = {material.casefold(): material for material in (*card.materials, OTHERS)}
     wanted, kept = dict[str, Want](), dict[str, float]()
+    weights = {name.casefold(): each.kg_per_m2 for name, each in config.materials.items() if each.kg_per_m2}
     for written, rule in rules.items():
         key = f"recipes.{name}.{written}" if name in config.recipes else f"recipe.{written}"
         material = spellings.get(written.casefold())
@@ -78,7 +83,7 @@ def _recipe(config: Config, card: Card, name: str, rules: dict[str, Rule]) -> Re
             raise PicklineError(f"{key}: {material} stands twice in the recipe. Keep one line for it.")
         if isinstance(rule, KeepConfig):
             kept[material] = rule.min_score
-        elif rule.kg_per_m2 is None and any(picker.payload_kg for picker in config.picker):
+        elif not (rule.kg_per_m2 or material.casefold() in weights) and any(each.payload_kg for each in config.picker):
             raise PicklineError(f"{key}.kg_per_m2 is missing. Give it, since a picker has a payload_kg.")
         else:
             wanted[material] = Want(rule.bin, rule.value, rule.kg_per_m2, rule.min_score)
@@ -87,4 +92,4 @@ def _recipe(config: Config, card: Card, name: str, rules: dict[str, Rule]) -> Re
         raise PicklineError(
             f'The recipe {name} keeps {next(iter(kept))}, but has no bin for the rest. Add "*" = {{ bin = 1 }}.'
         )
-    return Recipe(name, wanted, kept, others)
+    return Recipe(name, wanted, kept, others, weights)

@@ -1,16 +1,18 @@
 """Loads a line's networks."""
 
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from pickline.arrays import Size
 from pickline.daemon.config import Config
-from pickline.errors import PicklineError
 from pickline.sorting.outliner import Outliner
 from pickline.vision.model import shipped_names
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner
 from pickline.vision.runtime import ON_GPU, model_for
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +51,8 @@ def unprepared(config: Config) -> tuple[Eyes, list[tuple[Runner, Size]]]:
         Outliner(segmenter, card.materials, belt.length_mm / size[0]),
         set(map(str.casefold, card.materials)),
     )
-    named = [name for rules in config.all_recipes.values() for name in rules if name.casefold() in found]
-    if unknown := [name for name in named if not outliner.knows(name)]:
-        raise PicklineError(f'model.segmenter does not know {unknown[0]}. Give one that does, or "none".')
+    named = [each for rules in config.all_recipes.values() for each in rules if each.casefold() in found]
+    if unknown := sorted({each for each in named if not outliner.knows(each)}):
+        log.warning("The segmenter does not know %s, so such pieces go by their boxes.", ", ".join(unknown))
     eyes = Eyes(detector, outliner, f"{description}, and {segmenter.card.network}")
     return eyes, [(detector, size), (segmenter, (outliner.side, outliner.side))]

@@ -3,13 +3,15 @@
 import math
 import secrets
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
+import numpy as np
+
 from pickline.belt.encoder import EncoderOdometer
 from pickline.belt.gauge import Witnesses
-from pickline.belt.looks import LookSchedule
+from pickline.belt.looks import Look, LookSchedule
 from pickline.belt.odometer import Odometer
 from pickline.belt.position import Position
 from pickline.belt.sight import Sight
@@ -25,10 +27,14 @@ from pickline.sorting.pieces import FAINT_SHARE, Pieces, Setting
 from pickline.sorting.recipe import Recipe
 from pickline.sorting.shape import Shape
 from pickline.sorting.track import Sighting, Viewpoint
+from pickline.vision.card import Card
+from pickline.vision.detections import Detections
 from pickline.vision.predictor import CROWDED
 
 CARRY_S = 0.05
 """A belt that brakes at 2 m/s² strays by 2.5 mm from its reading in this time."""
+
+Witness = Callable[[Piece, Sighting, Sequence[str], Card], None]
 
 
 class Lap(Protocol):
@@ -44,18 +50,14 @@ class Line:
     def __init__(
         self, config: Config, window: Window, eyes: Eyes, pickers: Sequence[Picker], recipe: Recipe, lap: Lap
     ) -> None:
-        self._window, self._eyes, self._lap, self.model = window, eyes, lap, eyes.description
-        card, (x_mm, y_mm) = eyes.detector.card, window.below_camera_mm.tolist()
-        self._setting = Setting(
-            card.materials,
-            config.model.min_score or card.min_score,
-            window.length_mm,
-            Viewpoint(x_mm, y_mm, config.camera.height_mm),
-            self._outline if eyes.outliner else None,
-        )
+        self._config, self._window, self._lap = config, window, lap
+        self.materials: tuple[str, ...] = ()
+        """Those of every model so far, in the order of the scores in the looks."""
+        self.witness: Witness | None = None
+        self.look: Look | None = None
+        self._adopt(eyes)
         self._latency_s = config.camera.latency_ms / 1000
         self._first_picker = min(pickers, key=lambda picker: picker.start_mm, default=None)
-        self._warp = window.warp_to(card.size_for_window(*window.size_mm))
         self.tally = Tally(config.encoder.mm_per_count, config.encoder.bits) if config.encoder else None
         self._odometer = (
             EncoderOdometer(window, self.tally)
@@ -101,6 +103,11 @@ class Line:
     def switch_to(self, recipe: Recipe) -> None:
         self._pieces.recipe = recipe
 
+    def see_with(self, eyes: Eyes) -> None:
+        """The pieces in view keep their looks, and the new model adds its own."""
+        self._adopt(eyes)
+        self._pieces.adopt(self._setting)
+
     def see(self, frame: Frame) -> list[Piece]:
         """The pieces for which this frame was the last look."""
         frame = self._count(frame)
@@ -139,6 +146,30 @@ class Line:
     def _frame_s(self) -> float:
         return sorted(self._gaps_s)[len(self._gaps_s) // 2] if self._gaps_s else 0
 
+    def _adopt(self, eyes: Eyes) -> None:
+        card, window, config = eyes.detector.card, self._window, self._config
+        self._eyes, self.model, self._warp = (
+            eyes,
+            eyes.description,
+            window.warp_to(card.size_for_window(*window.size_mm)),
+        )
+        self.materials += tuple(
+            name for name in card.materials if name.casefold() not in map(str.casefold, self.materials)
+        )
+        self._columns = np.array(
+            [[own.casefold() == name.casefold() for name in self.materials] for own in card.materials], np.float32
+        )
+        if eyes.outliner:
+            eyes.outliner.serve(self.materials)
+        self._setting = Setting(
+            self.materials,
+            config.model.min_score or card.min_score,
+            window.length_mm,
+            Viewpoint(*config.camera.below_mm or window.below_camera_mm.tolist(), config.camera.height_mm),  # type: ignore[call-arg]
+            self._outline if eyes.outliner else None,
+            lambda piece, seen: self.witness(piece, seen, self.materials, card) if self.witness else None,
+        )
+
     def _count(self, frame: Frame) -> Frame:
         frame = Frame(frame.picture, frame.time_s - self._latency_s, frame.decoded_s)
         if self._recent:
@@ -169,7 +200,8 @@ class Line:
         self._lap("model")
         self._crowded = self._eyes.detector.overflows(output)
         found = self._eyes.detector.decode(output, FAINT_SHARE * self._setting.min_score)
-        look = self._looks.take(position, image, found.rescaled(self._warp.size, self._window.size_mm))
+        found = Detections(found.boxes, found.scores @ self._columns).rescaled(self._warp.size, self._window.size_mm)
+        look = self.look = self._looks.take(position, image, found)
         self._lap("decode")
         pieces = self._pieces.update(look)
         self._coverage.add(pieces)
@@ -189,4 +221,4 @@ class Line:
         first, length_mm = self._first_picker, self._window.length_mm
         self._looks = LookSchedule(length_mm, *(first.start_mm, first.notice_s + self._latency_s) if first else ())
         self._pieces = Pieces(secrets.token_hex(6), self._setting, recipe)
-        self._coverage = Coverage(self._window.size_mm)
+        self._coverage, self.look = Coverage(self._window.size_mm), None

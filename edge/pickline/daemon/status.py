@@ -8,6 +8,7 @@ class Status(TypedDict):
 
     run_id: str
     model: str
+    known_materials: list[str]
     armed: bool
     held_by: str | None
     recipe: str

@@ -25,6 +25,8 @@ class Switches(BaseModel, frozen=True):
     """Rises each time that a person arms the line."""
     armed_by: str | None = None
     recipe: str | None = None
+    models: tuple[str, ...] = ()
+    """Files in the state folder's `models`. The last is in use, and with none the config's is."""
 
 
 class Switchboard:
@@ -47,7 +49,10 @@ class Switchboard:
                 fcntl.flock(file, fcntl.LOCK_SH)
                 return _parsed(file.read(SIZE))
         except OSError:
-            return _UNREADABLE
+            return UNREADABLE
+
+    def model_file(self, switches: Switches) -> str | None:
+        return str(self._path.parent / "models" / switches.models[-1]) if switches.models else None
 
     def arm(self, by: str) -> None:
         self.change(held_by=None, armings=self.read().armings + 1, armed_by=by)
@@ -67,14 +72,14 @@ class Switchboard:
             self._scratch.cleanup()
 
 
-_UNREADABLE = Switches(held_by=f"a {FILE} that is gone or cannot be read")
+UNREADABLE = Switches(held_by=f"a {FILE} that is gone or cannot be read")
 
 
 def _parsed(text: bytes) -> Switches:
     try:
         return Switches.model_validate_json(text or b"{}")
     except ValidationError:
-        return _UNREADABLE
+        return UNREADABLE
 
 
 @contextmanager

@@ -68,6 +68,11 @@ class Scene:
             labels.append(Label(laid.material, tuple(box.tolist())))
         return tuple(labels)
 
+    def outlined(self) -> list[Label]:
+        """Each piece with its whole outline, for a scene in which none lies on another."""
+        boxes = (np.clip(bounds(laid.outline), 0, self.size * 2).tolist() for laid in self._laid)
+        return [Label(laid.material, tuple(box), (laid.outline,)) for laid, box in zip(self._laid, boxes, strict=True)]
+
     def classes(self, materials: Sequence[str]) -> Image:
         """For each pixel, 0 for the belt, or the material's number from 1."""
         numbers = np.array([0, *(materials.index(laid.material) + 1 for laid in self._laid)], np.uint8)

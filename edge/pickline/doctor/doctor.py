@@ -1,6 +1,5 @@
 """Checks all that a line needs. It sends no pick, and leaves a running line's devices alone."""
 
-import ipaddress
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -22,7 +21,7 @@ from pickline.doctor.finding import Finding
 from pickline.doctor.host import check_clock, check_power
 from pickline.doctor.picture import check_pictures
 from pickline.errors import PicklineError
-from pickline_bridge.address import Address
+from pickline_bridge.address import Address, is_loopback
 from pickline_bridge.broker import Connection
 from pickline_bridge.connect import open_encoder, open_link
 from pickline_bridge.errors import LinkError
@@ -58,7 +57,7 @@ class Doctor:
                 yield from check()
             except (PicklineError, LinkError) as error:
                 yield Finding.of_error(name, error)
-        yield check_clock(any(each.address.is_broker and not _is_local(each.address) for each in config.picker))
+        yield check_clock(any(each.address.is_broker and not is_loopback(each.address.place) for each in config.picker))
         yield check_power()
 
     def _model(self, config: Config) -> Iterator[Finding]:
@@ -74,7 +73,7 @@ class Doctor:
 
     def _camera(self, config: Config) -> Iterator[Finding]:
         with closing(open_source(config.camera)) as source:
-            window = window_of(config.belt, source.size)
+            window = window_of(config.belt, source.size, config.camera.lens)
             odometer = Odometer(window, None, config.belt.max_blind_mm)
             kept, times, speeds = list[Frame](), list[float](), list[float]()
             for frame in _frames(source):
@@ -148,9 +147,3 @@ def _wait_for(condition: Callable[[], bool]) -> bool:
     while not (met := condition()) and time.monotonic() < deadline_s:
         time.sleep(0.05)
     return met
-
-
-def _is_local(address: Address) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(address.place).is_loopback
-    return address.place == "localhost"

@@ -1,5 +1,6 @@
 """Writes the line's events to the journal, on a thread of its own, and through a full disk."""
 
+import itertools
 import sqlite3
 import threading
 from collections import defaultdict, deque
@@ -23,7 +24,8 @@ _RESULT = f"""UPDATE commands SET result = coalesce(result, :result)
     WHERE piece = {_PIECE} AND revision = (SELECT max(revision) FROM commands WHERE piece = {_PIECE})"""
 _END = "UPDATE pieces SET state = :result, reason = :reason, picker = :picker, value = :value WHERE id = :id"
 STATEMENTS = {
-    "run": ["INSERT OR IGNORE INTO runs VALUES (:run_id, :unix_ms, :after, :model)"],
+    "run": ["INSERT OR IGNORE INTO runs VALUES (:run_id, :unix_ms, :after)"],
+    "model": ["INSERT INTO models VALUES (:unix_ms, :model)"],
     "piece": [
         """INSERT OR IGNORE INTO pieces VALUES (NULL, :id, :unix_ms, :material, :score, :belt_mm, :y_mm,
         :length_mm, :width_mm, :height_mm, :area_mm2, :mass_kg, NULL, NULL, NULL, NULL)"""
@@ -56,11 +58,12 @@ STATEMENTS = {
 
 
 class Journal:
-    def __init__(self, folder: Path, max_mb: float, model: str) -> None:
-        self._path, self._most_bytes, self._model = folder / FILE, max_mb * 1e6, model
+    def __init__(self, folder: Path, max_mb: float) -> None:
+        self._path, self._most_bytes = folder / FILE, max_mb * 1e6
         self._waiting: deque[dict[str, Any]] = deque([{"event": "start", "unix_ms": int(unix_ms())}])
         self._database: sqlite3.Connection | None = None
         self.problem: str | None = None
+        self._prunings = itertools.count()
         self._write()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="journal", daemon=True)
@@ -70,7 +73,7 @@ class Journal:
         if event["event"] in STATEMENTS:
             if len(self._waiting) >= MOST_WAITING:
                 raise OSError("the journal has not been writable for too long")
-            self._waiting.append(event | {"outline_mm": None, "model": self._model})
+            self._waiting.append(event | {"outline_mm": None})
 
     def close(self) -> None:
         self._closing.set()
@@ -119,8 +122,12 @@ class Journal:
         if used_bytes > self._most_bytes:
             oldest = "SELECT number FROM pieces WHERE state IS NOT NULL ORDER BY number LIMIT ?"
             database.execute(f"DELETE FROM pieces WHERE number IN ({oldest})", [added // 2 + 20])
+            # The sums outlast their pieces. Counting them is slow, and they grow slowly.
+            if next(self._prunings) % 1000 == 0:
+                last = "SELECT quarter FROM sums ORDER BY quarter DESC LIMIT 1 OFFSET ?"
+                database.execute(f"DELETE FROM sums WHERE quarter <= ({last})", [int(self._most_bytes // 250)])
         if free_pages > 256:
             database.execute("PRAGMA incremental_vacuum(64)").fetchall()
         most = min(MOST_OTHER_ROWS, self._most_bytes // 2000)
-        for table in ("runs", "alarms", "switches"):
+        for table in ("runs", "models", "alarms", "switches"):
             database.execute(f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) FROM {table}) - ?", [most])

@@ -31,6 +31,8 @@ class Arm:
     travel_s: Mapping[int, float] = field(default_factory=dict)
     """To each bin and back, on top of the cycle."""
     across_mm: tuple[float, float] = (-math.inf, math.inf)
+    frame: Sequence[Sequence[float]] | None = None
+    """In its own coordinates: the belt's origin, and a millimetre along the belt and across it."""
     _free_s: float = field(default=-math.inf, init=False)
     _lately: deque[Offer] = field(default_factory=lambda: deque(maxlen=HISTORY), init=False)
 

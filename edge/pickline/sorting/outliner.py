@@ -1,6 +1,7 @@
 """The segmenter on the line. It sees one small tile around a piece, never the whole window."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,15 +25,20 @@ class Outliner:
         """`materials` are the detector's, and `mm_per_px` is its scale, for a segmenter that knows none."""
         self._segmenter, self._mm_per_px = segmenter, segmenter.card.mm_per_px or mm_per_px
         self.side = STRIDE * min(max(2, round(TILE_MM / self._mm_per_px / STRIDE)), 10)
-        numbers = {name.casefold(): number for number, name in enumerate(segmenter.card.materials, 1)}
-        self._classes = np.array([numbers.get(name.casefold(), 0) for name in materials])
+        self.serve(materials)
         self._centres = np.arange(self.side, dtype=np.float32) + 0.5
+
+    def serve(self, materials: Sequence[str]) -> None:
+        numbers = {name.casefold(): number for number, name in enumerate(self._segmenter.card.materials, 1)}
+        self._classes = np.array([numbers.get(name.casefold(), 0) for name in materials])
 
     def knows(self, material: str) -> bool:
         return material.casefold() in map(str.casefold, self._segmenter.card.materials)
 
     def shape(self, image: Image, size_mm: tuple[float, float], found: Detections) -> Shape | None:
         """Of the first of the pieces `found` in a picture of this size, whose boxes are in millimetres."""
+        if not self._classes[found.materials[0]]:
+            return None
         box, side = found.boxes[0], self.side
         mm_per_px = max(self._mm_per_px, ROOM * float((box[2:] - box[:2]).max()) / side)
         to_tile = framing(box.tolist(), side, 1 / mm_per_px)

@@ -29,25 +29,30 @@ DOUBTFUL_IOU = 0.4
 
 @dataclass(frozen=True, slots=True)
 class Setting:
-    """What stays the same from run to run."""
+    """What stays the same from run to run. Another model may only add materials, at the end."""
 
     materials: Sequence[str]
     min_score: float
     length_mm: float
     camera: Viewpoint
     outline: Callable[[Sighting], Shape | None] | None
+    witness: Callable[[Piece, Sighting], None]
+    """Told of each piece, with the look that showed it best."""
 
 
 class Pieces:
     """The pieces in and around the window during one run."""
 
     def __init__(self, run_id: str, setting: Setting, recipe: Recipe) -> None:
-        self.run_id, self._setting, self.recipe = run_id, setting, recipe
-        self._min_score, self._length_mm = setting.min_score, setting.length_mm
+        self.run_id, self.recipe, self._length_mm = run_id, recipe, setting.length_mm
+        self.adopt(setting)
         self._tracks: list[Track] = []
         self._latest: Look | None = None
         self._plain: Floats = np.zeros((0, 4))
         self._reported = 0
+
+    def adopt(self, setting: Setting) -> None:
+        self._setting, self._min_score = setting, setting.min_score
 
     def update(self, look: Look) -> list[Piece]:
         """The pieces for which this was the last look."""
@@ -128,7 +133,10 @@ class Pieces:
             double = any(other is not track and _doubles(track, other, iou) for other, iou in rivals)
             track.verdict = "double" if double else "piece"
         ready.sort(key=lambda track: -(track.box[0] + track.box[2]))
-        return [self._piece(track) for track in ready if track.verdict == "piece"]
+        pieces = {track: self._piece(track) for track in ready if track.verdict == "piece"}
+        for track, piece in pieces.items():
+            self._setting.witness(piece, max(reversed(track.sightings), key=lambda seen: seen.whole))
+        return list(pieces.values())
 
     def _outline(self, track: Track, wanted: bool) -> Shape | None:
         """Only a piece that the recipe wants is outlined: once, unless it rolls."""
@@ -159,7 +167,7 @@ class Pieces:
             time_s=round(self._latest.time_s, 4),
             x_mm=round(self._latest.travel_mm + (tail + front) / 2, 1),
             shape=shape,
-            mass_kg=round(shape.area_mm2 * want.kg_per_m2 / 1e6, 3) if want and want.kg_per_m2 else None,
+            mass_kg=self.recipe.mass_kg(material, want, shape.area_mm2),
             whole=not (track.tail_unseen or all(seen.front_cut for seen in track.sightings)),
         )
 

@@ -1,6 +1,7 @@
 """The sightings of one piece, and what they say of its place and material."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Literal
 
 from pickline.arrays import Box
@@ -92,7 +93,7 @@ class Track:
         weights = [1 if s.whole else max(min((s.front - s.tail) / length, 1) ** 2, 0.01) for s in self.sightings]
         totals = [
             sum(weight * score for weight, score in zip(weights, scores, strict=True))
-            for scores in zip(*(sighting.scores for sighting in self.sightings), strict=True)
+            for scores in zip_longest(*(sighting.scores for sighting in self.sightings), fillvalue=0.0)
         ]
         return totals.index(max(totals)), max(totals) / sum(weights)
 

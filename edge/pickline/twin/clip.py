@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import av
-import tomli_w
+import tomlkit
 
 from pickline.arrays import Image
 from pickline.errors import PicklineError
@@ -37,6 +37,6 @@ def save_clip(scenario: Scenario, pictures: Iterable[tuple[float, Image]], video
             container.mux(stream.encode(None))
     except (av.FFmpegError, ValueError) as error:
         raise PicklineError(f"{video}: cannot write the video: {error}.\nGive a name that ends in .mp4.") from error
-    video.with_suffix(".toml").write_text(tomli_w.dumps(config), "utf-8")
+    video.with_suffix(".toml").write_text(tomlkit.dumps(config), "utf-8")
     truth_file(video).write_text(scenario.truth.model_dump_json(), "utf-8")
     return video.with_suffix(".toml")

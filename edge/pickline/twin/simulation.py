@@ -1,6 +1,7 @@
 """Runs the real daemon against the twin, and scores it."""
 
 import os
+import tempfile
 import time
 import tty
 from collections.abc import Iterable, Sequence
@@ -102,7 +103,9 @@ def run_with_pickers(
             url, end = _open_end(stack, link, config["name"], name)
             arms.append(ArmConfig(name=name, url=url, reach_mm=(start_mm, start_mm + REACH_MM), cycle_s=CYCLE_S))
             pickers.append(stack.enter_context(closing(SimulatedPicker(arms[-1], end, scenario.truth, clock))))
-        line = Config.model_validate(taking_everything(config) | {"picker": arms})
+        # With a state folder the line has a journal and a console.
+        state_dir = stack.enter_context(tempfile.TemporaryDirectory())
+        line = Config.model_validate(taking_everything(config) | {"picker": arms, "state_dir": state_dir})
         result = run_scored(line, source, scenario.truth, listeners)
     return result | {"grasps": _summary([g for picker in pickers for g in picker.grasps], line, scenario.truth)}
 

@@ -15,6 +15,7 @@ class CachedEngine:
         self._label = platform | {"model": _digest(model.onnx), "input": list(shape)}
         folder = cache_folder() / "engines"
         self.path = folder / f"{Path(model.name).stem}-{_digest(json.dumps(self._label).encode())[:16]}.engine"
+        self.refusal = self.path.with_suffix(".refused")
         self.timings = folder / f"{_digest(json.dumps(platform).encode())[:16]}.timings"
 
     def write(self, plan: bytes) -> None:

@@ -12,6 +12,8 @@ import tensorrt
 from pickline.arrays import Floats, Image
 from pickline.errors import PicklineError
 from pickline.extras import extra
+from pickline.files import write_whole
+from pickline.jetson import require_onnxruntime
 from pickline.vision.cuda import Buffer, Cuda
 from pickline.vision.engine_cache import CachedEngine
 from pickline.vision.model import Model
@@ -40,7 +42,7 @@ def ensure(model: Model, shape: tuple[int, ...], photos: Path | None) -> Path:
         _build(model, shape, cached, photos)
     else:
         if photos:
-            extra("check_engine")(model, shape, engine, photos)
+            _check(model, shape, engine, cached, photos)
     return cached.path
 
 
@@ -51,12 +53,24 @@ def _place_of(model: Model, shape: tuple[int, ...]) -> CachedEngine:
 
 
 def _build(model: Model, shape: tuple[int, ...], cached: CachedEngine, photos: Path | None) -> "Engine":
+    if cached.refusal.exists() and not photos:
+        raise PicklineError(f"{cached.refusal.read_text()}\nTo try this engine again, delete {cached.refusal}.")
+    require_onnxruntime()
     log.info("Building a TensorRT engine for %s. That takes minutes, once.", model.name)
     plan = extra("build_plan")(tensorrt, _logger(), model, shape, cached.timings)
     engine = Engine(plan, shape, cached)
-    extra("check_engine")(model, shape, engine, photos)
+    _check(model, shape, engine, cached, photos)
     cached.write(plan)
     return engine
+
+
+def _check(model: Model, shape: tuple[int, ...], engine: "Engine", cached: CachedEngine, photos: Path | None) -> None:
+    """A refusal is remembered, or the next start would build the same engine and pass it on the twin's pictures."""
+    if refusal := extra("check_engine")(model, shape, engine, photos):
+        cached.path.unlink(missing_ok=True)
+        write_whole(cached.refusal, refusal.encode())
+        raise PicklineError(refusal)
+    cached.refusal.unlink(missing_ok=True)
 
 
 class Engine:

@@ -10,7 +10,7 @@ from pickline.arrays import Floats, Image, Size
 from pickline.vision.geometry import pad, padded
 from pickline.vision.model import Model
 from pickline.vision.predictor import Predictor
-from pickline.vision.runtime import choose, compile_for, default_threads, module_for
+from pickline.vision.runtime import call_on, choose, compile_for, default_threads
 
 
 def input_tensor(model: Model, image: Image) -> Image:
@@ -34,7 +34,7 @@ class Runner(Predictor):
         if self.runtime != "tensorrt":
             return None
         shape = input_tensor(self.model, np.zeros((size[1], size[0], 3), np.uint8)).shape
-        engine: Path = module_for(self.model, self.runtime).ensure(self.model, shape, photos)
+        engine: Path = call_on(self.runtime, "ensure", self.model, shape, photos)
         return engine
 
     def run(self, image: Image) -> Floats:

@@ -58,25 +58,24 @@ def default_threads() -> int:
     return min(len(psutil.Process().cpu_affinity()), MOST_THREADS)
 
 
-def module_for(model: Model, runtime: str) -> Any:
+def compile_for(model: Model, shape: tuple[int, ...], runtime: str, threads: int) -> Network:
+    """With the input's shape fixed, a runtime folds all that depends on it into constants."""
+    network: Network = call_on(runtime, "load", model, shape, threads)
+    return network
+
+
+def call_on(runtime: str, function: str, model: Model, *arguments: Any) -> Any:
     if model.card.precision == "int8" and runtime in ON_GPU and model.card.target == "cpu":
         raise PicklineError(f"{model.name} is INT8 for a CPU. Make one with `pickline export --target tensorrt`.")
     try:
-        return import_module(f"pickline.vision.on_{runtime}")
-    except ImportError as error:
-        raise PicklineError(f"{runtime} cannot be loaded: {error}. Check its installation.") from error
-
-
-def compile_for(model: Model, shape: tuple[int, ...], runtime: str, threads: int) -> Network:
-    """With the input's shape fixed, a runtime folds all that depends on it into constants."""
-    try:
-        network: Network = module_for(model, runtime).load(model, shape, threads)
+        return getattr(import_module(f"pickline.vision.on_{runtime}"), function)(model, *arguments)
     except PicklineError:
         raise
+    except ImportError as error:
+        raise PicklineError(f"{runtime} cannot be loaded: {error}.\nCheck its installation.") from error
     except Exception as error:  # the runtimes' errors share no narrower base
-        cause = str(error).strip().splitlines()[-1]
+        cause = (str(error).strip() or repr(error)).splitlines()[-1]
         raise PicklineError(f"{model.name}: {runtime} cannot run it: {cause}\nCopy it or export it again.") from error
-    return network
 
 
 def _importable(runtime: str) -> bool:

@@ -1,0 +1,1 @@
+"""From a printed sheet to a line's geometry."""

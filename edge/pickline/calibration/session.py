@@ -1,0 +1,133 @@
+"""A calibration from start to end: watch the sheet, work out the line, and ask for what the pickers touch."""
+
+import logging
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+
+from pickline.arrays import Floats
+from pickline.calibration.layout import fit_encoder, fit_frame, unwrapped, with_window
+from pickline.calibration.sheet import MARKS, Sheet, View
+from pickline.calibration.solve import survey
+from pickline.camera.frame import Source
+from pickline.daemon.config import ArmConfig, Config
+from pickline.daemon.source import open_source
+from pickline.errors import PicklineError
+from pickline.vision.geometry import Warp
+from pickline_bridge.connect import open_encoder
+from pickline_bridge.link import Reading
+
+log = logging.getLogger(__name__)
+
+EVERY_S, MOST_ERROR_MM = 0.06, 2.0
+Changes = dict[tuple[str | int, ...], Any]
+Ask = Callable[[str], str]
+
+
+def calibrate(
+    config: Config, sheet: Sheet, seconds: float, arms: Sequence[str], ask: Ask
+) -> tuple[Changes, dict[str, float]]:
+    """The config's new values, and each part's error in millimetres."""
+    known = {each.name: index for index, each in enumerate(config.picker) if isinstance(each, ArmConfig)}
+    if unknown := [name for name in arms if name not in known]:
+        raise PicklineError(f"The config has no arm {unknown[0]}. It has {', '.join(known) or 'none'}.")
+    with ExitStack() as stack:
+        source = stack.enter_context(closing(open_source(config.camera)))
+        readings = stack.enter_context(_counting(config)) if config.encoder and source.live else None
+        found, corners_px, extent = with_window(
+            survey(_watch(source, sheet, seconds), source.size), config.belt.corners_px, source.size
+        )
+        if found.error_mm > MOST_ERROR_MM:
+            raise PicklineError(
+                f"The sheet's corners fit only within {found.error_mm:.1f} mm. Tape it flat, and try again."
+            )
+        changes: Changes = {("belt", "corners_px"): corners_px.round(2).clip(0, source.size).tolist()}
+        changes |= {("belt", "length_mm"): int(extent[0]), ("belt", "width_mm"): int(extent[1])}
+        changes["camera", "lens"] = [round(float(each), 6) for each in astuple(found.lens)]
+        if found.lens_mm is None:
+            log.warning("The camera's height is left as it is. To measure it, also hold the sheet at a slant.")
+        else:
+            changes |= {
+                ("camera", "below_mm"): found.lens_mm[:2].round().tolist(),
+                ("camera", "height_mm"): round(found.lens_mm[2]),
+            }
+        errors, marks = {"camera": found.error_mm}, [found.place(view, sheet.marks_mm) for view in found.views]
+        travels_mm = np.array([each[:, 0].mean() for each in marks])
+        if readings is not None and config.encoder:
+            times_s = np.array([view.time_s for view in found.views])
+            fit = fit_encoder(times_s, travels_mm, list(readings), config.encoder.bits, config.camera.latency_ms / 1000)
+            changes["encoder", "mm_per_count"], errors["encoder"] = round(fit.mm_per_count, 6), fit.error_mm
+            if fit.delay_s is None:
+                log.warning(
+                    "The camera's delay is left as it is. To measure it, start or stop the belt while it is in view."
+                )
+            else:
+                changes["camera", "latency_ms"] = round(fit.delay_s * 1000)
+        # Where the marks are when the sheet's travel is 0.
+        origin_mm = np.mean([each - (mm, 0) for each, mm in zip(marks, travels_mm, strict=True)], axis=0)
+        for name in arms:
+            touched = np.array(
+                [_numbers(ask, f"Stop the sheet under {name}. Touch {mark}, and give its x y z", 3) for mark in MARKS]
+            )
+            if readings is not None and config.encoder:
+                travel_mm = fit.at_zero_mm + fit.mm_per_count * unwrapped(list(readings), config.encoder.bits)[-1]
+            else:
+                travel_mm = (
+                    travels_mm[-1] + _numbers(ask, "Give the mm that it has moved since the camera last saw it", 1)[0]
+                )
+            frame, errors[name] = fit_frame(origin_mm + np.array([travel_mm, 0]), touched)
+            changes["picker", known[name], "frame"] = frame.round(9).tolist()
+    return changes, {name: round(error, 2) for name, error in errors.items()}
+
+
+def _watch(source: Source, sheet: Sheet, seconds: float) -> list[View]:
+    """A recording is watched to its end."""
+    whole, views, looked_s = Warp(source.size, np.eye(3), source.size), list[View](), -np.inf
+    deadline_s = time.monotonic() + seconds
+    if source.live:
+        log.info(
+            "Watching for %g s. Hold the sheet at a few slants, then let it ride the belt through the picture.", seconds
+        )
+    with suppress(EOFError):
+        while not source.live or time.monotonic() < deadline_s:
+            if (frame := source.read(0.1)) and frame.time_s - looked_s >= EVERY_S:
+                looked_s = frame.time_s
+                views += filter(None, [sheet.find(whole.grey(frame.picture), frame.time_s)])
+    return views
+
+
+@contextmanager
+def _counting(config: Config) -> Iterator[list[Reading]]:
+    """The list grows until the end, also while a person is being asked."""
+    assert config.encoder
+    readings, done = list[Reading](), threading.Event()
+    with closing(open_encoder(config.encoder.address, config.encoder.bits)) as encoder:
+
+        def collect() -> None:
+            while not done.wait(0.05):
+                readings.extend(encoder.readings())
+
+        (thread := threading.Thread(target=collect, name="encoder", daemon=True)).start()
+        try:
+            yield readings
+        finally:
+            done.set()
+            thread.join()
+
+
+def _numbers(ask: Ask, question: str, count: int) -> Floats:
+    """With decimal points or commas, between spaces, commas or semicolons."""
+    while True:
+        answer = ask(question)
+        for parts in (re.split(r"[\s;]+", answer.strip().replace(", ", " ")), answer.split(",")):
+            with suppress(ValueError):
+                numbers = np.array([float(part.replace(",", ".")) for part in parts])
+                if len(numbers) == count and np.isfinite(numbers).all():
+                    return numbers
+        log.warning("That is not %d numbers.", count)

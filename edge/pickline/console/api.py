@@ -1,0 +1,168 @@
+"""The console's HTTP interface."""
+
+import asyncio
+import time
+from datetime import datetime, timedelta
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, FastAPI, HTTPException, Query, Response
+from fastapi.responses import FileResponse, JSONResponse, StreamingResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel
+
+from pickline.console.guard import Guard, cookie_for, same_secret, session_for
+from pickline.console.host import Site
+from pickline.console.metrics import Metrics
+from pickline.console.relay import Relay
+from pickline.console.review import NOT_A_PIECE, Doubt, Review
+from pickline.daemon.config_file import rewrite_config
+from pickline.daemon.controls import Request
+from pickline.daemon.equipment import pickers_of
+from pickline.daemon.status import Status
+from pickline.errors import PicklineError
+from pickline.journal.history import History, Period, read_history
+
+STATIC = Path(__file__).with_name("static")
+STALLED_S, DOUBTS_SHOWN = 3, 60
+
+
+class Switching(BaseModel, extra="forbid", strict=True):
+    armed: bool | None = None
+    recipe: str | None = None
+
+
+class Corners(BaseModel, extra="forbid"):
+    corners_px: list[tuple[float, float]]
+    width_mm: float
+    length_mm: float
+
+
+def make_app(site: Site, relay: Relay) -> FastAPI:
+    # FastAPI's own pages of documentation load their scripts from a CDN.
+    app = FastAPI(title="pickline", version=version("pickline"), docs_url=None, redoc_url=None)
+    app.add_middleware(Guard, site.token, site.config.name)
+    app.add_exception_handler(PicklineError, lambda _, error: JSONResponse({"detail": str(error)}, 422))
+    app.mount("/static", StaticFiles(directory=STATIC))
+    app.get("/", include_in_schema=False)(lambda: FileResponse(STATIC / "index.html"))
+    for router in (_watching(site, relay), _switching(site, relay), _records(site)):
+        app.include_router(router)
+    return app
+
+
+def _watching(site: Site, relay: Relay) -> APIRouter:
+    router, config = APIRouter(), site.config
+
+    @router.get("/api/line")
+    def line() -> dict[str, Any]:
+        """The window and the pickers' places."""
+        pickers = [
+            {"name": each.name, "start_mm": each.start_mm, "end_mm": each.end_mm, "lanes": getattr(each, "lanes", 0)}
+            for each in pickers_of(config)
+        ]
+        return {"name": config.name, "belt": config.belt, "pickers": pickers}
+
+    @router.get("/api/status")
+    async def status() -> Status:
+        if not relay.status:
+            raise HTTPException(503, "The line is starting.")
+        return relay.status  # type: ignore[return-value]
+
+    @router.get("/api/events", response_class=StreamingResponse)
+    async def events() -> StreamingResponse:
+        """Server-sent events: the line's own, its motion and its looks."""
+        return StreamingResponse(relay.stream(), media_type="text/event-stream")
+
+    @router.get("/api/picture.jpg", response_class=Response)
+    async def picture() -> Response:
+        """The camera's whole picture."""
+        try:
+            return Response(await relay.picture(), media_type="image/jpeg")
+        except asyncio.TimeoutError:
+            raise HTTPException(503, "The camera gives no picture.") from None
+
+    @router.get("/healthz")
+    async def health(response: Response) -> dict[str, list[str]]:
+        """503 while anything keeps the line from working. Being disarmed is no fault."""
+        stalled = not relay.status or time.monotonic() - relay.status_s > STALLED_S
+        alarms = (
+            ["daemon"] if stalled else [each for each in (await status())["alarms"] if each not in ("arming", "shares")]
+        )
+        response.status_code = 503 if alarms else 200
+        return {"alarms": alarms}
+
+    @router.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        text = Metrics(config.name, dict(await status()), time.monotonic() - relay.status_s).text()
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
+
+    return router
+
+
+def _switching(site: Site, relay: Relay) -> APIRouter:
+    router = APIRouter(prefix="/api")
+
+    @router.post("/session", status_code=204)
+    async def sign_in(token: Annotated[str, Body(embed=True)], response: Response) -> None:
+        """Gives a browser its cookie. A program sends `Authorization: Bearer TOKEN` instead."""
+        if not site.token or not same_secret(token.strip(), site.token):
+            raise HTTPException(401, "That is not the token.")
+        cookie = cookie_for(site.config.name), session_for(site.token)
+        response.set_cookie(*cookie, max_age=30 * 86_400, httponly=True, samesite="strict")
+
+    @router.post("/switches", status_code=202)
+    async def switch(wanted: Switching) -> None:
+        """Arms, disarms, or chooses a recipe. The status shows the result."""
+        known = wanted.recipe in (None, *site.config.all_recipes)
+        if known or wanted.armed is False:
+            relay.ask(Request("the console", wanted.armed, wanted.recipe))
+        if not known:
+            raise HTTPException(422, f"The recipes are {', '.join(site.config.all_recipes)}.")
+
+    @router.put("/corners", status_code=204)
+    def set_corners(corners: Corners) -> None:
+        """Rewrites the config. It counts from the line's next start."""
+        if not site.file:
+            raise HTTPException(422, "This line has no config file.")
+        rewrite_config(site.file, {("belt", key): value for key, value in corners.model_dump(mode="json").items()})
+
+    return router
+
+
+def _records(site: Site) -> APIRouter:
+    router, state_dir = APIRouter(prefix="/api"), str(site.config.state_dir)
+    review = Review(state_dir)
+
+    def found(piece_id: str) -> Doubt:
+        if not (doubt := review.read(piece_id)):
+            raise HTTPException(404, "That picture is no longer kept.")
+        return doubt
+
+    @router.get("/history")
+    def history(hours: Annotated[int, Query(ge=1, le=24 * 400)] = 24, by: Period = "hour") -> History:
+        end = datetime.now().replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
+        return read_history(state_dir, end - timedelta(hours=hours), end, by, site.config.shifts)
+
+    @router.get("/doubts")
+    def doubts() -> dict[str, Any]:
+        """The latest that await a word, and how many have had one."""
+        every = review.doubts()
+        waiting = [doubt for doubt in every if not doubt.corrected]
+        return {"waiting": len(waiting), "corrected": len(every) - len(waiting), "doubts": waiting[:DOUBTS_SHOWN]}
+
+    @router.get("/doubts/{piece_id}.jpg", response_class=Response)
+    def doubt_picture(piece_id: str) -> Response:
+        return Response(review.thumbnail(found(piece_id)), media_type="image/jpeg")
+
+    @router.put("/doubts/{piece_id}", status_code=204, description=f"{NOT_A_PIECE} says that it is no piece at all.")
+    def correct(piece_id: str, material: Annotated[str, Body(embed=True, min_length=1, max_length=64)]) -> None:
+        review.write(found(piece_id).model_copy(update={"corrected": material}))
+
+    @router.get("/corrections.zip", response_class=Response)
+    def corrections() -> Response:
+        """A dataset for `pickline train`."""
+        return Response(review.dataset(), media_type="application/zip")
+
+    return router

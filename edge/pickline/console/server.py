@@ -1,0 +1,28 @@
+"""The console's process. Its arguments are the descriptors of the listening socket and of the daemon's pipe."""
+
+import asyncio
+import os
+import socket
+import sys
+from multiprocessing.connection import Connection
+
+
+async def _serve(listener: socket.socket, pipe: Connection) -> None:
+    import uvicorn
+
+    from pickline.console.api import make_app
+    from pickline.console.relay import Relay
+
+    site, status = pipe.recv()
+    relay = Relay(pipe, status)
+    settings = uvicorn.Config(
+        make_app(site, relay), log_level="error", limit_concurrency=200, ws="none", proxy_headers=False
+    )
+    await uvicorn.Server(settings).serve([listener])
+
+
+if __name__ == "__main__":
+    # Before the imports, which take a second. The line then comes first.
+    os.nice(19)
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    asyncio.run(_serve(socket.socket(fileno=int(sys.argv[1])), Connection(int(sys.argv[2]))))

@@ -1,0 +1,48 @@
+"""Loads another model while the line goes on with the one that it has."""
+
+import logging
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from pickline.daemon.config import Config
+from pickline.daemon.equipment import recipes_of
+from pickline.daemon.eyes import Eyes, load_eyes
+
+log = logging.getLogger(__name__)
+
+
+def with_detector(config: Config, file: str | None) -> Config:
+    """A taught model keeps the line's segmenter."""
+    if file is None:
+        return config
+    keys = {"file": file, "precision": None, "min_score": None, "segmenter": config.model.segmenter_file or "none"}
+    return config.model_copy(update={"model": config.model.model_copy(update=keys)})
+
+
+class Swapper:
+    def __init__(self, config: Config, file: str | None) -> None:
+        """`file` is the one in use, or None for the config's."""
+        self._config, self._wanted = config, file
+        self._loading: Future[Eyes] | None = None
+        self._pool = ThreadPoolExecutor(1, "model")
+        self.problem: str | None = None
+
+    def ready(self, wanted: str | None) -> Eyes | None:
+        """The wanted model, once, when it has been loaded."""
+        if wanted != self._wanted:
+            self._wanted, self._loading, self.problem = wanted, self._pool.submit(self._load, wanted), None
+        if not (self._loading and self._loading.done()):
+            return None
+        loaded, self._loading = self._loading, None
+        if error := loaded.exception():
+            self.problem = f"The new model was refused, and the old one goes on. {' '.join(str(error).split())}"
+            return None
+        log.info("Now using %s", loaded.result().description)
+        return loaded.result()
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _load(self, file: str | None) -> Eyes:
+        eyes = load_eyes(with_detector(self._config, file))
+        recipes_of(self._config, eyes.detector.card)
+        return eyes
