@@ -5,6 +5,7 @@
 Run it again to resume.
 """
 
+import functools
 import sys
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from pickline.datasets.labels import Dataset
 from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.photos import read_photo
-from pickline_train.cpu import use_cpu_fully
+from pickline_train.cpu import cpu_has_bf16, in_bf16, use_cpu_fully
 from pickline_train.peer import quiet_fonts
 
 BELT_COLUMNS = {"cyprus-belt": (240, 752)}
@@ -45,6 +46,8 @@ def write_windows(dataset: Dataset, root: Path, split: str) -> None:
 def speed_up(trainer: Any) -> None:
     use_cpu_fully(torch.get_num_threads())
     trainer.model.to(memory_format=torch.channels_last)
+    # Mixed precision, as Ultralytics trains on a GPU. Its checkpoints hold a copy that was made before this.
+    trainer.model.predict = functools.partial(in_bf16, trainer.model.predict, enabled=cpu_has_bf16())
 
 
 def main(data: Path, out: Path, network: str = "yolo26n") -> None:

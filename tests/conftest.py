@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from pickline.gate.densities import Densities
 from tests.support.board import build
 from tests.support.drawn import write_drawn_dataset
+from tests.support.loads import counts_of, pure_densities
 from tests.support.peers import mosquitto, pickline
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -52,3 +54,11 @@ def drawn_photos(tmp_path_factory):
 def firmware(tmp_path_factory):
     """The folder with the AVR binary and the simulator."""
     return build(tmp_path_factory.mktemp("firmware"))
+
+
+@pytest.fixture(scope="session")
+def densities(tmp_path_factory):
+    """Their file."""
+    file = tmp_path_factory.mktemp("gate") / "densities.json"
+    Densities(counts_of(*pure_densities(50_000))).save(file)
+    return file

@@ -1,5 +1,6 @@
 """Picture files."""
 
+import contextlib
 import re
 from pathlib import Path
 
@@ -36,10 +37,14 @@ def read_photo(path: Path) -> Image:
         data = path.read_bytes()
     except OSError as error:
         raise PicklineError(f"{path}: cannot read the picture: {error.strerror}.") from error
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR) if data else None
-    if image is None:
-        raise PicklineError(f"{path}: not a picture, or a damaged one. Save it again as JPEG or PNG.")
-    return image
+    return decode_photo(data, str(path))
+
+
+def decode_photo(data: bytes, name: str) -> Image:
+    with contextlib.suppress(cv2.error):  # for no bytes at all, and for too many pixels
+        if (image := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)) is not None:
+            return image
+    raise PicklineError(f"{name}: not a picture, a damaged one, or over 250 megapixels. Save it as JPEG or PNG.")
 
 
 def photo_size(path: Path) -> Size:

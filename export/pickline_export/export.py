@@ -22,6 +22,7 @@ from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner, input_tensor
 from pickline.vision.runtime import installed
 from pickline_export.for_tensorrt import in_half, keep_best
+from pickline_export.outside import load_any
 from pickline_export.parity import difference, pictures_for
 from pickline_export.quantise import is_quantised, quantise
 
@@ -42,8 +43,8 @@ class Form:
 
 
 def export_onnx(source: Path, data: Path | None, out: Path, **form: Any) -> Card:
-    """Exports a float ONNX file, pickline's or Ultralytics'."""
-    model = Model.load(source)
+    """Exports a float ONNX file, pickline's or another tool's."""
+    model = load_any(source)
     graph = onnx.load_from_string(model.onnx)
     if is_quantised(graph.graph) or model.card.target != "cpu":
         raise PicklineError(

@@ -7,10 +7,10 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
-from pymodbus.pdu import ModbusPDU
 
 from pickline_bridge import registers
 from pickline_bridge.address import Address
@@ -61,9 +61,10 @@ class Poller:
         self._closing.set()
         self.wake.set()
         self._thread.join()
-        self._client.close()  # type: ignore[no-untyped-call]
+        self._client.close()
 
-    def _checked(self, answer: ModbusPDU, offset: int) -> ModbusPDU:
+    def _checked(self, answer: Any, offset: int) -> Any:
+        """pymodbus names an answer's class differently in the releases for Python 3.10 and for later ones."""
         if answer.isError():
             raise LinkError(
                 f"{self._address} refuses register {self._first + offset}, with exception {answer.exception_code}. "
@@ -77,7 +78,7 @@ class Poller:
         except (LinkError, ModbusException, OSError) as error:
             silence = f"{self._address} does not answer. Check the URL, the cable and the PLC's Modbus server."
             wait_s, self.problem = RETRY_S, str(error) if isinstance(error, LinkError) else silence
-            self._client.close()  # type: ignore[no-untyped-call]
+            self._client.close()
         return wait_s
 
     def _serve(self) -> None:

@@ -75,7 +75,9 @@ def test_the_whole_line_from_the_sheet_the_encoder_and_three_touches(tmp_path, m
 
     # The window's picture is straight, too.
     frame = camera.frame(3.6)
-    straight = camera.sheet.find(window.warp_to((window.length_mm * 2, window.width_mm * 2)).grey(frame.picture), 0)
+    straight = camera.sheet.find(
+        window.warp_to((int(window.length_mm) * 2, int(window.width_mm) * 2)).grey(frame.picture), 0
+    )
     lengths = [np.linalg.norm(each - each[0], axis=1) for each in (straight.pixels / 2, straight.places_mm)]
     assert lengths[0] == pytest.approx(lengths[1], abs=0.6)
 

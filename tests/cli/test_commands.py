@@ -32,6 +32,7 @@ from tests.support.peers import pickline
         "train segmenter",
         "prune",
         "compare",
+        *(f"gate {name}" for name in ("fit", "judge", "rule", "evaluate", "inspect", "serve")),
     ],
 )
 def test_help_has_an_example(command):

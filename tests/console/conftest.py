@@ -1,23 +1,18 @@
 import json
+import shutil
 import urllib.error
 import urllib.request
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from pickline.twin.broker import free_port
 from tests.support.rig import Rig
 
+expect.set_options(timeout=30_000)
 
-class Site(Rig):
-    def open(self, broker, **console):
-        self.url = f"http://127.0.0.1:{(port := free_port())}"
-        self.add_picker(f"mqtt://127.0.0.1:{broker.port}")
-        self.config |= {"console": {"port": port, "doubt_below": 1, **console}, "recipes": {"clean": {"*": {"bin": 2}}}}
-        self.config["materials"] = {"brick": {"kg_per_m2": 100}}
-        self.start()
-        self.picks_again()
-        return self
 
+class Caller:
     def ask(self, path, body=None, method=None, **headers):
         """The status and the body."""
         headers = {"Content-Type": "application/json"} | {
@@ -35,7 +30,31 @@ class Site(Rig):
         return json.loads(self.ask(path)[1])
 
 
+class Site(Rig, Caller):
+    def open(self, broker, **console):
+        self.url = f"http://127.0.0.1:{(port := free_port())}"
+        self.add_picker(f"mqtt://127.0.0.1:{broker.port}")
+        self.config |= {"console": {"port": port, "doubt_below": 1, **console}, "recipes": {"clean": {"*": {"bin": 2}}}}
+        self.config["materials"] = {"brick": {"kg_per_m2": 100}}
+        self.start()
+        self.picks_again()
+        return self
+
+
 @pytest.fixture
 def site(tmp_path):
     with Site(tmp_path) as site:
         yield site
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 820, "height": 1180}, has_touch=True)
+        page.set_default_timeout(60_000)
+        page.errors = []
+        page.on("pageerror", lambda error: page.errors.append(error))
+        page.on("dialog", lambda dialog: dialog.accept())
+        yield page
+        assert page.errors == []

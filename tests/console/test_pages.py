@@ -1,27 +1,10 @@
 """In Chromium, at a tablet's size."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from pickline.daemon.config_file import load_config
 from tests.support.peers import eventually
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 820, "height": 1180}, has_touch=True)
-        page.set_default_timeout(60_000)
-        page.errors = []
-        page.on("pageerror", lambda error: page.errors.append(error))
-        page.on("dialog", lambda dialog: dialog.accept())
-        yield page
-        assert page.errors == []
 
 
 def test_an_operators_shift(site, broker, page, tmp_path):

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from pickline.vision.card import Card
-from pickline_train.architecture import NETWORKS, Architecture
+from pickline_train.architecture import NETWORKS, ZOO, Architecture
 from pickline_train.attention import ECA
 from pickline_train.deployed import Deployed
 from pickline_train.detectors import FasterBlock
@@ -56,7 +56,11 @@ def test_the_variants_have_the_sizes_of_the_papers_tables(name, millions, gflops
 
 @pytest.mark.parametrize(
     "architecture",
-    [*map(Architecture.named, NETWORKS), Architecture(width=0.5, activation="relu"), Architecture(width=0.3)],
+    [
+        *(Architecture.named(name) for name in NETWORKS if name not in ZOO),
+        Architecture(width=0.5, activation="relu"),
+        Architecture(width=0.3),
+    ],
     ids=str,
 )
 @torch.no_grad()

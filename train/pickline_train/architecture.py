@@ -1,10 +1,17 @@
 """Which network to build."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from pickline.errors import PicklineError
+
+Zoo = Literal["fcn", "pspnet", "deeplabv3", "deeplabv3+", "upernet", "psanet", "fastfcn", "vit", "beit"]
+ZOO = get_args(Zoo)
+TRANSFORMERS = {
+    "vit": "vit_base_patch16_224.augreg2_in21k_ft_in1k",
+    "beit": "beit_base_patch16_224.in22k_ft_in22k_in1k",
+}
 
 
 class Architecture(BaseModel):
@@ -13,7 +20,7 @@ class Architecture(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     task: Literal["detect", "segment"] = "detect"
-    base: Literal["yolov8n", "yolo11n", "yolo26n", "lr-aspp"] = "yolov8n"
+    base: Literal["yolov8n", "yolo11n", "yolo26n", "lr-aspp"] | Zoo = "yolov8n"
     faster: Literal["none", "backbone", "neck", "all"] = "backbone"
     """Where Faster_C2f takes the place of C2f."""
     attention: Literal["none", "eca", "sa", "gam", "rescbam"] = "eca"
@@ -54,6 +61,7 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "light-segmenter": {"task": "segment"},
     "yolo26n-sem": _STOCK | {"task": "segment", "base": "yolo26n"},
     "lr-aspp": _STOCK | {"task": "segment", "base": "lr-aspp"},
+    **{name: _STOCK | {"task": "segment", "base": name} for name in ZOO},
 }
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from ultralytics.nn.modules import Detect
 
-from pickline_train.segmenters import LrAspp
+from pickline_train.segmenters import FromImageNet
 from pickline_train.unfold import unfold
 from pickline_train.weights import Network, fused
 
@@ -23,8 +23,8 @@ class Deployed(nn.Module):
         unfold(network, WIDEST_MERGED)
         self.network = fused(network)
         first = next(layer for layer in self.network.modules() if isinstance(layer, nn.Conv2d))
-        # LR-ASPP takes the mean from its input, so the scaling cannot move behind that.
-        self._scale = 255 if isinstance(network, LrAspp) else 1
+        # A pretrained encoder takes the mean from its input, so the scaling cannot move behind that.
+        self._scale = 255 if isinstance(network, FromImageNet) else 1
         first.weight = nn.Parameter(first.weight.flip(1) * (self._scale / 255))
         for head in self.network.modules():
             if isinstance(head, Detect):

@@ -20,7 +20,9 @@ from pickline_train.weights import Weights
 
 WINDOW: Size = (384, 320)
 """The input for a window of 640 by 512 mm at the shipped model's scale."""
-ROUNDS, RUNS_A_ROUND = 8, 8
+ROUNDS, RUNS_A_ROUND, ROUND_S = 8, 8, 0.2
+HOPELESS = 1.5
+"""A form that is this much slower than another of its model is timed no further."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +57,9 @@ def latencies(entries: Mapping[str, list[Model]], size: Size, threads: int | Non
     }
     for _ in range(ROUNDS):
         for (_, runner), seconds in times.items():
-            seconds += _timed(runner, image)
+            seconds += _timed(runner, resize(image, runner.card.input_size or size))
+        best = {name: min(min(each) for (own, _), each in times.items() if own == name) for name in entries}
+        times = {key: seconds for key, seconds in times.items() if min(seconds) <= HOPELESS * best[key[0]]}
     results = [
         (name, Latency(round(1000 * statistics.median(seconds), 2), runner.runtime, runner.card.precision))
         for (name, runner), seconds in times.items()
@@ -66,8 +70,8 @@ def latencies(entries: Mapping[str, list[Model]], size: Size, threads: int | Non
 def _timed(runner: Runner, image: Image) -> list[float]:
     """The model alone: its input is made beforehand, and the first run, which warms the caches, does not count."""
     tensor = input_tensor(runner.model, image)
-    network, stamps = runner.network_for(tensor.shape), []
-    for _ in range(RUNS_A_ROUND + 1):
+    network, stamps = runner.network_for(tensor.shape), list[float]()
+    while len(stamps) <= RUNS_A_ROUND and (not stamps or stamps[-1] - stamps[0] < ROUND_S):
         network(tensor)
         stamps.append(time.perf_counter())
     return list(np.diff(stamps))

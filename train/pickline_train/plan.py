@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from pickline_train.architecture import Architecture
 
+SCENES_PER_PHOTO = 8
 PLAN_FILE = "plan.json"
 START_FILE = "start.safetensors"
 STATE_FILE = "resume.pt"
@@ -20,6 +21,8 @@ class Plan(BaseModel):
     data: Path
     architecture: Architecture
     epochs: int = Field(ge=1)
+    scenes: int = Field(SCENES_PER_PHOTO, ge=1)
+    """For each photo, in one epoch."""
     batch: int = Field(16, ge=2)
     photo_side: int = Field(608, ge=64, le=4096)
     crop: int = Field(256, ge=64, le=2048, multiple_of=32)

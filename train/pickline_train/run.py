@@ -1,8 +1,10 @@
 """Starts or resumes a training run."""
 
+import csv
 import hashlib
 import json
 import logging
+import math
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.vision.card import Card
-from pickline_train.architecture import Architecture
+from pickline_train.architecture import TRANSFORMERS, ZOO, Architecture
 from pickline_train.cpu import use_cpu_fully
 from pickline_train.plan import PLAN_FILE, RELABELLED_FILE, START_FILE, STATE_FILE, Plan
 from pickline_train.start import starting_weights
@@ -69,6 +71,20 @@ def carry_out(plan: Plan, folder: Path, device: str | None, threads: int | None)
     return folder / WEIGHTS_FILE, Weights.load(folder / WEIGHTS_FILE).card
 
 
+def curve_of(folder: Path) -> dict[str, list[float]]:
+    """After each epoch: the steps so far, the training loss, and the figure on the held-out photos."""
+    plan, card = Plan.model_validate_json((folder / PLAN_FILE).read_bytes()), Weights.load(folder / WEIGHTS_FILE).card
+    assert card.held_out
+    steps = math.ceil(plan.scenes * card.training_data[-1].photos / plan.batch)
+    # An epoch that was cut short by a stop may be there twice.
+    rows = {int(row["epoch"]): row for row in csv.DictReader((folder / "log/results.csv").read_text().splitlines())}
+    return {
+        "steps": [epoch * steps for epoch in rows],
+        "loss": [round(sum(float(row[key]) for key in row if key.startswith("train/")), 4) for row in rows.values()],
+        "held_out": [float(row[next(iter(card.held_out.headline))]) for row in rows.values()],
+    }
+
+
 def _digest(dataset: Dataset, init: Path | None) -> str:
     labels = [(photo.path.name, [(label.material, label.box) for label in photo.labels]) for photo in dataset.photos]
     return hashlib.sha256(json.dumps(labels).encode() + (init.read_bytes() if init else b"")).hexdigest()[:16]
@@ -114,7 +130,7 @@ def recipe(folder: Path, plan: Plan, device: str | None) -> dict[str, Any]:
         "nbs": plan.batch,
         "imgsz": plan.crop,
         "seed": plan.seed,
-        "lr0": 0.003 if plan.architecture.base == "lr-aspp" or plan.remember else 0.006 if plan.init else 0.01,
+        "lr0": _learning_rate(plan),
         "cos_lr": True,
         "momentum": 0.9,
         "weight_decay": 0.03,
@@ -126,6 +142,14 @@ def recipe(folder: Path, plan: Plan, device: str | None) -> dict[str, Any]:
         "deterministic": False,
         "plots": False,
     }
+
+
+def _learning_rate(plan: Plan) -> float:
+    """The more a network knows at the start, the more gently it is moved."""
+    base = plan.architecture.base
+    if base in ZOO:
+        return 0.0001 if base in TRANSFORMERS else 0.0003
+    return 0.003 if base == "lr-aspp" or plan.remember else 0.006 if plan.init else 0.01
 
 
 def _epochs_done(folder: Path, plan: Plan) -> int:

@@ -23,8 +23,6 @@ from pickline.vision.geometry import PADDING, bounds, corners, project, resize, 
 from pickline_train.light import vary_light
 from pickline_train.plan import Plan
 
-SCENES_PER_PHOTO = 8
-"""In one epoch."""
 PHOTOS_IN_MEMORY = 1000
 PHOTOS_FOR_CUTOUTS = 600
 THUMBNAIL_STEP = 16
@@ -53,7 +51,7 @@ class Scenes(torch.utils.data.Dataset[Scene]):
         """Ultralytics clears this for the last epochs, in which scenes stay close to the photos."""
 
     def __len__(self) -> int:
-        return SCENES_PER_PHOTO * len(self._dataset.photos)
+        return self._plan.scenes * len(self._dataset.photos)
 
     def __getitem__(self, index: int) -> Scene:
         # torch's generator is seeded for each run, worker and GPU, so scenes differ between them.

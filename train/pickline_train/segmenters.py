@@ -1,4 +1,4 @@
-"""Semantic segmenters: the light one, and the two that it is compared with. Each gives coarse logits."""
+"""Semantic segmenters: the light one, and the two light ones that it is compared with. Each gives coarse logits."""
 
 from typing import Any
 
@@ -42,7 +42,7 @@ class SegmenterNetwork(nn.Module):
     def forward(self, given: Tensor | dict[str, Any]) -> Any:
         """Logits for pictures, or the loss for a batch: class-weighted if it has weights, else focal."""
         if isinstance(given, Tensor):
-            return self.logits(given)
+            return in_bf16(self.logits, given, self.bf16)
         classes = given["classes"].long()
         logits = functional.interpolate(
             in_bf16(self.logits, given["img"], self.bf16), classes.shape[1:], mode="bilinear"
@@ -105,7 +105,19 @@ class YoloSemantic(SegmenterNetwork):
         return out
 
 
-class LrAspp(SegmenterNetwork):
+class FromImageNet(SegmenterNetwork):
+    """A segmenter with a pretrained encoder."""
+
+    mean, deviation = 0.45, 0.226
+
+    def start_from_imagenet(self) -> None:
+        raise NotImplementedError
+
+    def normalised(self, images: Tensor) -> Tensor:
+        return (images - self.mean) / self.deviation
+
+
+class LrAspp(FromImageNet):
     def __init__(self, architecture: Architecture, materials: int) -> None:
         from torchvision.models.segmentation import lraspp_mobilenet_v3_large
 
@@ -126,7 +138,7 @@ class LrAspp(SegmenterNetwork):
         self.stock.backbone.load_state_dict(dict(zip(own, trained, strict=False)))
 
     def logits(self, images: Tensor) -> Tensor:
-        out: Tensor = self.stock.classifier(self.stock.backbone((images - 0.45) / 0.226))
+        out: Tensor = self.stock.classifier(self.stock.backbone(self.normalised(images)))
         return out
 
 

@@ -13,7 +13,7 @@ from pickline.vision.card import Card, TrainingData
 from pickline_train.detectors import DetectorNetwork
 from pickline_train.plan import Plan
 from pickline_train.scenes import Scenes
-from pickline_train.segmenters import COARSE_LAYER, LightSegmenter, LrAspp
+from pickline_train.segmenters import COARSE_LAYER, FromImageNet, LightSegmenter
 from pickline_train.unfold import resize_to
 from pickline_train.weights import Network, Weights, build, size_of
 
@@ -38,7 +38,7 @@ def starting_weights(plan: Plan, learn: Dataset, threads: int | None) -> Weights
         card = _with_the_history_of(source.card, card, plan.prunes)
         if plan.prunes:
             _prune(Weights(network, card), source.card, plan, learn, threads)
-    elif isinstance(network, LrAspp):
+    elif isinstance(network, FromImageNet):
         network.start_from_imagenet()
     parameters, gflops = size_of(network)
     sizes = {"network": str(network.architecture), "parameters": parameters, "gflops": gflops}

@@ -24,8 +24,8 @@ from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner
 from pickline_train.handover import export_weights
 from pickline_train.lesson import labelled, sheet_of, write_lesson
+from pickline_train.plan import SCENES_PER_PHOTO
 from pickline_train.run import train
-from pickline_train.scenes import SCENES_PER_PHOTO
 from pickline_train.weights import Weights
 
 log = logging.getLogger(__name__)

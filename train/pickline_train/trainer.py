@@ -17,6 +17,7 @@ from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
+from pickline_train.architecture import ZOO
 from pickline_train.cpu import cpu_has_bf16, in_bf16
 from pickline_train.muon import Muon
 from pickline_train.plan import RELABELLED_FILE, START_FILE, STATE_FILE, Plan
@@ -59,7 +60,9 @@ class Trainer(DetectionTrainer):
         self._placed(start.network.train())
         return start.network
 
-    def build_optimizer(self, model: Any, lr: float, momentum: float, decay: float, **_: Any) -> Muon:
+    def build_optimizer(self, model: Any, lr: float, momentum: float, decay: float, **_: Any) -> torch.optim.AdamW:
+        if self.plan.architecture.base in ZOO:  # on layers this large, Muon's update takes as long as the gradient
+            return torch.optim.AdamW(model.parameters(), lr, weight_decay=decay, fused=True)
         return Muon(unwrap_model(model), lr, momentum, decay)
 
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
@@ -80,7 +83,7 @@ class Trainer(DetectionTrainer):
             min_score = best_threshold(trial.photos, trial.results, trial.materials)
             trial = replace(trial, card=self.card.model_copy(update={"min_score": min_score}))
         accuracy = trial.accuracy()
-        fitness = next(iter(accuracy.headline.values()))
+        fitness = accuracy.fitness
         if self.best_fitness is None or fitness >= self.best_fitness:
             self.best_fitness: float | None = fitness
             Weights(self.ema.ema, trial.card.model_copy(update={"held_out": accuracy})).save(self.folder / WEIGHTS_FILE)

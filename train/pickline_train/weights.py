@@ -28,6 +28,7 @@ from pickline_train.architecture import Architecture
 from pickline_train.detectors import DetectorNetwork
 from pickline_train.segmenters import SEGMENTERS, SegmenterNetwork
 from pickline_train.unfold import resize_to, unfold
+from pickline_train.zoo import ZooSegmenter
 
 WEIGHTS_FILE = "weights.safetensors"
 
@@ -35,7 +36,7 @@ Network = DetectorNetwork | SegmenterNetwork
 
 
 def build(architecture: Architecture, materials: int) -> Network:
-    kind: Any = SEGMENTERS[architecture.base] if architecture.task == "segment" else DetectorNetwork
+    kind: Any = SEGMENTERS.get(architecture.base, ZooSegmenter) if architecture.task == "segment" else DetectorNetwork
     network: Network = kind(architecture, materials)
     if architecture.pruned:
         unfold(network, math.inf)

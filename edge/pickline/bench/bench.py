@@ -27,7 +27,7 @@ def bench(config: Config, live_seconds: float) -> dict[str, Any]:
     watch, times = Stopwatch(), list[float]()
     with embedded_broker() as url, closing(open_source(config.camera, decoder_threads=1)) as source:
         started_s = time.monotonic()
-        with start(_with_stand_in(config, url), source, lap=watch.lap) as daemon:
+        with start(with_stand_in(config, url), source, lap=watch.lap) as daemon:
             meter, ready_s = CpuMeter(), time.monotonic()
             with suppress(EOFError):
                 while not source.live or time.monotonic() < ready_s + live_seconds:
@@ -68,7 +68,7 @@ def simulated_clip(folder: Path, seconds: float) -> Path:
     return folder / "twin.toml"
 
 
-def _with_stand_in(config: Config, url: str) -> Config:
+def with_stand_in(config: Config, url: str) -> Config:
     """One arm that is quick enough to be given every piece, on a broker of the benchmark's own."""
     start_mm = config.belt.length_mm + FIRST_REACH_MM
     arm = {"name": "bench", "url": url, "reach_mm": (start_mm, start_mm + 5000), "cycle_s": 0.001}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pickline.pages import Table, html_page, html_table
+from pickline.pages import Table, html_chart, html_page, html_table
 
 SERIES = {"ms": "ms a look", "celsius": "°C", "cpu_mhz": "CPU MHz", "watts": "W"}
 
@@ -52,13 +52,11 @@ def tables_of(result: dict[str, Any]) -> dict[str, Table]:
 
 
 def as_html(result: dict[str, Any]) -> str:
-    sections, parts = {title: html_table(table) for title, table in tables_of(result).items()}, []
-    for key, values in _series(result["sustained"]).items():
-        top, step = 1.1 * max(values) or 1, 400 / max(len(values) - 1, 1)
-        points = " ".join(f"{index * step:.0f},{100 - 100 * value / top:.0f}" for index, value in enumerate(values))
-        line = f'<polyline points="{points}" fill="none" stroke="#c4552d" stroke-width="2"/>'
-        caption = f"<figcaption>{SERIES[key]}, from 0 to {top:.3g}, over {len(values)} s</figcaption>"
-        parts.append(f'<figure><svg width="400" height="100">{line}</svg>{caption}</figure>')
+    sections = {title: html_table(table) for title, table in tables_of(result).items()}
+    parts = [
+        html_chart(SERIES[key], {"": list(enumerate(values))}, titles=("s", ""))
+        for key, values in _series(result["sustained"]).items()
+    ]
     return html_page("pickline bench", sections | ({"Second by second": "".join(parts)} if parts else {}))
 
 

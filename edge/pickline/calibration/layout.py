@@ -93,8 +93,8 @@ def fit_encoder(
 def fit_frame(on_belt_mm: Floats, touched: Floats) -> tuple[Floats, float]:
     """The belt's origin and its two axes in the picker's coordinates, and the largest error in millimetres."""
     belt, own = on_belt_mm - on_belt_mm.mean(axis=0), touched - touched.mean(axis=0)
-    ratio = np.linalg.norm(own) / np.linalg.norm(belt)
-    unit = min((1, 0.1, 0.001, 1 / 25.4), key=lambda each: abs(np.log(max(ratio, 1e-9) / each)))  # mm, cm, m or inches
+    ratio = max(float(np.linalg.norm(own) / np.linalg.norm(belt)), 1e-9)
+    unit = min((1, 0.1, 0.001, 1 / 25.4), key=lambda each: abs(np.log(ratio / each)))  # mm, cm, m or inches
     left, _, right = np.linalg.svd(belt.T @ own, full_matrices=False)
     axes = unit * left @ right
     error_mm = float(np.linalg.norm(belt @ axes - own, axis=1).max() / unit)

@@ -120,7 +120,7 @@ def _plane(ride: Sequence[View], lens: Lens) -> tuple[Floats, Floats, Floats]:
     owners = np.repeat(np.arange(len(ride)), [len(each) for each in straight])
 
     def mended(change: Floats) -> Floats:
-        return np.eye(3) + np.array([[change[0], change[1], 0], [change[2], change[3], 0], [*change[4:] / 1000, 0]])
+        return np.asarray(np.eye(3) + np.pad(change.reshape(3, 2) / [[1], [1], [1000]], ((0, 0), (0, 1))))
 
     def misfit(change: Floats) -> tuple[Floats, Floats]:
         shifts = project(mended(change), points) - places

@@ -151,6 +151,10 @@ def compare(
     models: Annotated[list[str], typer.Argument(help="Networks to train, such as fe-yolo, or models to load.")],
     out: Annotated[Path, typer.Option(help="The folder for the runs, the table and the plot.")] = Path("runs/compare"),
     epochs: Annotated[int, typer.Option(min=0, help="With 0, networks are only sized and timed.")] = 80,
+    scenes: Annotated[int, typer.Option(min=1, max=1000, help="For each photo, in one epoch.")] = 8,
+    batch: Batch = 16,
+    groups: Annotated[Path | None, typer.Option(help="A table with a column `photo`, to measure robustness.")] = None,
+    group_by: Annotated[str, typer.Option(help="Its column that gives each test photo's group.")] = "group",
     seeds: Annotated[int, typer.Option(min=1, max=10, help="Runs of each network, to show the noise.")] = 1,
     width: Annotated[float, typer.Option(min=0.25, max=4, help="Of YOLOv8n and its variants.")] = 1,
     activation: Literal["relu", "silu"] = "silu",
@@ -161,14 +165,17 @@ def compare(
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
-    """Train or load several models under one recipe, and compare accuracy, latency and size.
+    """Train or load several models under one recipe, and compare accuracy, latency, size and robustness.
 
     Example: pickline compare my-plant yolov8n e-yolo f-yolo fe-yolo detector
     """
-    recipe = {"data": data, "epochs": epochs, "photo_side": photo_side, "crop": crop}
+    recipe = {"data": data, "epochs": epochs, "scenes": scenes, "batch": batch, "photo_side": photo_side, "crop": crop}
     options = {"width": width, "activation": activation}
-    rows, table = call_extra("compare", models, recipe, options, seeds, size_from(size), out, device, threads)
+    grouping = (groups, group_by) if groups else None
+    rows, table = call_extra("compare", models, recipe, options, seeds, size_from(size), grouping, out, device, threads)
     print_json(rows) if as_json else print_rows(table)
+    for row in () if as_json else filter(lambda row: row["recommended_for"], rows):
+        print(f"For {', '.join(row['recommended_for'])}: {row['model']}")
 
 
 def _train(task: str, out: Path, device: str | None, threads: int | None, as_json: bool, **options: Any) -> None:

@@ -3,29 +3,24 @@
 import asyncio
 import time
 from datetime import datetime, timedelta
-from importlib.metadata import version
-from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, FastAPI, HTTPException, Query, Response
-from fastapi.responses import FileResponse, JSONResponse, StreamingResponse
-from fastapi.staticfiles import StaticFiles
+from fastapi.responses import StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 
-from pickline.console.guard import Guard, cookie_for, same_secret, session_for
 from pickline.console.host import Site
 from pickline.console.metrics import Metrics
 from pickline.console.relay import Relay
 from pickline.console.review import NOT_A_PIECE, Doubt, Review
+from pickline.console.site import guarded_app
 from pickline.daemon.config_file import rewrite_config
 from pickline.daemon.controls import Request
 from pickline.daemon.equipment import pickers_of
 from pickline.daemon.status import Status
-from pickline.errors import PicklineError
 from pickline.journal.history import History, Period, read_history
 
-STATIC = Path(__file__).with_name("static")
 STALLED_S, DOUBTS_SHOWN = 3, 60
 
 
@@ -41,12 +36,7 @@ class Corners(BaseModel, extra="forbid"):
 
 
 def make_app(site: Site, relay: Relay) -> FastAPI:
-    # FastAPI's own pages of documentation load their scripts from a CDN.
-    app = FastAPI(title="pickline", version=version("pickline"), docs_url=None, redoc_url=None)
-    app.add_middleware(Guard, site.token, site.config.name)
-    app.add_exception_handler(PicklineError, lambda _, error: JSONResponse({"detail": str(error)}, 422))
-    app.mount("/static", StaticFiles(directory=STATIC))
-    app.get("/", include_in_schema=False)(lambda: FileResponse(STATIC / "index.html"))
+    app = guarded_app(site.config.name, site.token, "index.html")
     for router in (_watching(site, relay), _switching(site, relay), _records(site)):
         app.include_router(router)
     return app
@@ -62,7 +52,7 @@ def _watching(site: Site, relay: Relay) -> APIRouter:
             {"name": each.name, "start_mm": each.start_mm, "end_mm": each.end_mm, "lanes": getattr(each, "lanes", 0)}
             for each in pickers_of(config)
         ]
-        return {"name": config.name, "belt": config.belt, "pickers": pickers}
+        return {"name": config.name, "belt": config.belt, "pickers": pickers, "gate": config.console.gate}
 
     @router.get("/api/status")
     async def status() -> Status:
@@ -103,14 +93,6 @@ def _watching(site: Site, relay: Relay) -> APIRouter:
 
 def _switching(site: Site, relay: Relay) -> APIRouter:
     router = APIRouter(prefix="/api")
-
-    @router.post("/session", status_code=204)
-    async def sign_in(token: Annotated[str, Body(embed=True)], response: Response) -> None:
-        """Gives a browser its cookie. A program sends `Authorization: Bearer TOKEN` instead."""
-        if not site.token or not same_secret(token.strip(), site.token):
-            raise HTTPException(401, "That is not the token.")
-        cookie = cookie_for(site.config.name), session_for(site.token)
-        response.set_cookie(*cookie, max_age=30 * 86_400, httponly=True, samesite="strict")
 
     @router.post("/switches", status_code=202)
     async def switch(wanted: Switching) -> None:

@@ -13,7 +13,6 @@ from pickline_bridge.address import is_loopback
 
 COOKIE = "pickline"
 OPEN = "/", "/healthz", "/api/session"
-MOST_BODY = 10_000
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -38,8 +37,8 @@ def cookie_for(line: str) -> str:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None, line: str) -> None:
-        self._app, self._token, self._cookie = app, token, cookie_for(line)
+    def __init__(self, app: ASGIApp, token: str | None, line: str, most_body: int) -> None:
+        self._app, self._token, self._cookie, self._most_body = app, token, cookie_for(line), most_body
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
@@ -63,8 +62,8 @@ class Guard:
         if request.method not in ("GET", "HEAD"):
             if not headers.get("content-type", "").startswith("application/json"):
                 return 415, "Send JSON, with Content-Type: application/json."
-            if int(headers.get("content-length", MOST_BODY + 1)) > MOST_BODY:
-                return 413, f"Send a Content-Length of at most {MOST_BODY}."
+            if int(headers.get("content-length", self._most_body + 1)) > self._most_body:
+                return 413, f"Send a Content-Length of at most {self._most_body}."
         if not self._token or path in OPEN or path.startswith("/static/"):
             return None
         bearer = same_secret(headers.get("authorization", ""), f"Bearer {self._token}")

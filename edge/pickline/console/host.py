@@ -2,7 +2,6 @@
 is started by the first connection."""
 
 import contextlib
-import errno
 import multiprocessing
 import queue
 import select
@@ -19,11 +18,12 @@ from typing import Any
 from pickline.belt.looks import Look
 from pickline.belt.position import Position
 from pickline.camera.frame import Frame
-from pickline.daemon.config import Config, ConsoleConfig
+from pickline.console.listening import url_of
+from pickline.daemon.config import Config
 from pickline.daemon.controls import Request
 from pickline.daemon.events import Event
-from pickline.errors import PicklineError
 
+USUAL_PORT = 8090
 MOST_QUEUED, MOTION_EVERY_S, LOOK_EVERY_S = 2000, 0.1, 0.08
 
 
@@ -38,10 +38,9 @@ class Site:
 
 class Host:
     def __init__(self, config: Config, file: Path | None, ask: Callable[[Request], None]) -> None:
-        self._site, self._ask = Site(config, file, _token(config.console)), ask
-        self._socket = _listen(config.console)
-        host, port = self._socket.getsockname()[:2]
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        self._site, self._ask = Site(config, file, config.console.token()), ask
+        self._socket = config.console.listen(USUAL_PORT)
+        self.url = url_of(self._socket)
         self._outbox: queue.Queue[Event | None] = queue.Queue(MOST_QUEUED)
         self._status: Event | None = None
         self._serving = self._watched = self._wants_picture = False
@@ -124,24 +123,3 @@ class Host:
                     self._wants_picture = True
                 else:
                     self._watched, self._shown = message, (None, 0)
-
-
-def _token(console: ConsoleConfig) -> str | None:
-    token = Path(console.token_file).read_text().strip() if console.token_file else None
-    if token is not None and len(token) < 16:
-        raise PicklineError(
-            f"The token in {console.token_file} is under 16 characters. Make one with `openssl rand -hex 16`."
-        )
-    return token
-
-
-def _listen(console: ConsoleConfig) -> socket.socket:
-    family = socket.AF_INET6 if ":" in console.host else socket.AF_INET
-    try:
-        return socket.create_server((console.host, console.port or console.USUAL_PORT), family=family)
-    except OSError as error:
-        if console.port is None and error.errno == errno.EADDRINUSE:  # by another line on this device
-            return socket.create_server((console.host, 0), family=family)
-        raise PicklineError(
-            f"The console cannot listen on {console.host}: {error.strerror}.\nCheck console.host and port."
-        ) from error

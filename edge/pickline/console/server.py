@@ -8,17 +8,12 @@ from multiprocessing.connection import Connection
 
 
 async def _serve(listener: socket.socket, pipe: Connection) -> None:
-    import uvicorn
-
     from pickline.console.api import make_app
     from pickline.console.relay import Relay
+    from pickline.console.site import server_for
 
     site, status = pipe.recv()
-    relay = Relay(pipe, status)
-    settings = uvicorn.Config(
-        make_app(site, relay), log_level="error", limit_concurrency=200, ws="none", proxy_headers=False
-    )
-    await uvicorn.Server(settings).serve([listener])
+    await server_for(make_app(site, Relay(pipe, status))).serve([listener])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The keys of a line's config. Each description finishes the sentence "Give ...", as the remedy for a bad value."""
+"""The keys of a line's config."""
 
 import itertools
 from datetime import time
@@ -6,9 +6,11 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import cv2
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationInfo, field_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, ValidationInfo, field_validator
 
-from pickline_bridge.address import Address, is_loopback
+from pickline.console.listening import Listening
+from pickline.settings import Name, Section, broker_url
+from pickline_bridge.address import Address
 
 FORMAT = 1
 FARTHEST_MM = 50_000
@@ -18,12 +20,6 @@ DEFAULT_RECIPE = "default"
 
 def _link_url(url: str) -> str:
     Address.parse(url)
-    return url
-
-
-def _broker_url(url: str) -> str:
-    if not Address.parse(url).is_broker:
-        raise ValueError("the feed needs a broker")
     return url
 
 
@@ -48,20 +44,6 @@ Stretch = Annotated[tuple[float, float], AfterValidator(_ascending)]
 Point = tuple[float, float, float]
 Bin = Annotated[int, Field(ge=0, le=65535)]
 Score = Annotated[float, Field(ge=0, le=1, description="the least score for a piece to count as this, from 0 to 1")]
-Name = Annotated[
-    str, Field(pattern=r"^[\w][\w.-]{0,63}$", description="a name of up to 64 letters, digits, _, . and -")
-]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _no_truth_for_a_number(cls, value: object, info: ValidationInfo) -> object:
-        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
-            raise ValueError("it cannot be true or false")
-        return value
 
 
 class CameraConfig(Section):
@@ -202,7 +184,7 @@ class KeepConfig(Section):
 
 
 class FeedConfig(Section):
-    url: Annotated[str, AfterValidator(_broker_url)] | None = Field(None, description="the broker for the feed")
+    url: Annotated[str, AfterValidator(broker_url)] | None = Field(None, description="the broker for the feed")
     allow: tuple[Literal["arm", "recipe"], ...] = Field((), description='what MQTT may change: "arm", "recipe"')
 
 
@@ -213,22 +195,11 @@ class MaterialConfig(Section):
     )
 
 
-class ConsoleConfig(Section):
-    USUAL_PORT: ClassVar[int] = 8090
-
+class ConsoleConfig(Listening):
     enabled: bool = Field(True, description="true or false")
-    token_file: str | None = Field(None, min_length=1, description="a file that holds the token")
-    host: str = Field("127.0.0.1", min_length=1, description="the address to listen on")
-    port: int | None = Field(None, ge=1, le=65535, description="the port to listen on")
     doubt_below: float = Field(0.7, ge=0, le=1, description="the score under which a piece is kept for review")
     review_mb: float = Field(200, ge=1, le=2000, description="the most disk for the pictures to review")
-
-    @field_validator("host")
-    @classmethod
-    def _guarded(cls, host: str, info: ValidationInfo) -> str:
-        if not is_loopback(host) and not info.data.get("token_file"):
-            raise ValueError("off loopback, the console needs a token_file")
-        return host
+    gate: str | None = Field(None, pattern=r"^https?://\S+$", description="the address of `pickline gate serve`")
 
 
 class JournalConfig(Section):
@@ -244,13 +215,6 @@ def _rule_kind(value: Any) -> str:
     return "<keep>" if isinstance(value, KeepConfig) or (isinstance(value, dict) and "keep" in value) else "<want>"
 
 
-VARIANTS: dict[str, type[Section]] = {
-    "<arm>": ArmConfig,
-    "<ejector>": EjectorConfig,
-    "<want>": WantConfig,
-    "<keep>": KeepConfig,
-}
-"""pydantic puts these tags in the way to a faulty key."""
 AnyPicker = Annotated[
     Annotated[ArmConfig, Tag("<arm>")] | Annotated[EjectorConfig, Tag("<ejector>")], Discriminator(_picker_kind)
 ]
@@ -258,6 +222,8 @@ Rule = Annotated[Annotated[WantConfig, Tag("<want>")] | Annotated[KeepConfig, Ta
 
 
 class Config(Section):
+    VARIANTS: ClassVar = {"<arm>": ArmConfig, "<ejector>": EjectorConfig, "<want>": WantConfig, "<keep>": KeepConfig}
+
     format: int = Field(FORMAT, ge=1, le=FORMAT, description=f"{FORMAT}, or upgrade pickline to read a newer config")
     name: Name
     armed: bool = Field(False, description="true or false")

@@ -43,8 +43,7 @@ class Trial:
             return measure_masks(self.results, self.materials)
         return measure(self.photos, self.results, self.materials, self.card.min_score)
 
-    def without(self, left_out: range) -> "Trial":
-        kept = [index for index in range(len(self.photos)) if index not in left_out]
+    def only(self, kept: Sequence[int]) -> "Trial":
         return replace(self, photos=[self.photos[i] for i in kept], results=[self.results[i] for i in kept])
 
 

@@ -9,7 +9,7 @@ from pickline.arrays import Floats, Image
 from pickline.sorting.shape import Shape, shape_of
 from pickline.vision.detections import Detections
 from pickline.vision.geometry import PADDING, STRIDE, framing, overlaps, scaling, warp
-from pickline.vision.predictor import Predictor, classes_in
+from pickline.vision.predictor import Predictor
 
 TILE_MM = 160
 ROOM = 1.3
@@ -44,7 +44,7 @@ class Outliner:
         to_tile = framing(box.tolist(), side, 1 / mm_per_px)
         to_mm = scaling(size_mm[0] / image.shape[1], size_mm[1] / image.shape[0])
         logits = self._segmenter.run(warp(image, to_tile @ to_mm, (side, side), PADDING))
-        classes = classes_in(logits, (side, side), (side, side))
+        classes = self._segmenter.classes_in(logits, (side, side), (side, side))
         boxes = found.boxes / mm_per_px + np.tile(to_tile[:2, 2], 2)
         own = self._own(classes, boxes, found)
         shape = shape_of(own.view(np.uint8), ((classes > 0) & ~own & self._beyond(boxes)).view(np.uint8), mm_per_px)

@@ -3,6 +3,18 @@
 from pydantic import BaseModel
 
 
+class Measured(BaseModel):
+    @property
+    def headline(self) -> dict[str, float]:
+        """An export may lose little of any."""
+        raise NotImplementedError
+
+    @property
+    def fitness(self) -> float:
+        """What decides between checkpoints, and between models."""
+        return next(iter(self.headline.values()))
+
+
 class MaterialAccuracy(BaseModel):
     pieces: int
     map50: float
@@ -11,7 +23,7 @@ class MaterialAccuracy(BaseModel):
     recall: float
 
 
-class BoxAccuracy(MaterialAccuracy):
+class BoxAccuracy(MaterialAccuracy, Measured):
     """Precision and recall are at the model's working threshold, with IoU 0.5 and the right material."""
 
     photos: int
@@ -19,7 +31,6 @@ class BoxAccuracy(MaterialAccuracy):
 
     @property
     def headline(self) -> dict[str, float]:
-        """The first decides between checkpoints, and an export may lose little of any."""
         return {"mAP50-95": self.map50_95, "recall": self.recall}
 
     @property
@@ -27,7 +38,7 @@ class BoxAccuracy(MaterialAccuracy):
         return {"mAP50": self.map50, "mAP50-95": self.map50_95, "precision": self.precision, "recall": self.recall}
 
 
-class MaskAccuracy(BaseModel):
+class MaskAccuracy(Measured):
     """Over all the pixels of all the photos, with the background as one class."""
 
     photos: int

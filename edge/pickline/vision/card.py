@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from pickline.arrays import Size
 from pickline.vision.accuracy import Accuracy
-from pickline.vision.geometry import scaled
+from pickline.vision.geometry import padded, scaled
 
 METADATA_KEY = "pickline"
 FORMAT = 1
@@ -46,6 +46,10 @@ class Card(BaseModel):
     def size_for_photo(self, photo: Size) -> Size:
         room = self.input_size or (self.photo_side, self.photo_side)
         return scaled(photo, min(room[0] / photo[0], room[1] / photo[1]))
+
+    def input_for(self, picture: Size) -> Size:
+        """The input that a picture at the model's scale is padded to."""
+        return self.input_size or padded(picture)
 
     def size_for_window(self, length_mm: float, width_mm: float) -> Size:
         """A wider belt means more pixels, never smaller pieces."""

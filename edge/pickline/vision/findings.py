@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Image
-from pickline.vision.geometry import bounds, padded, scaling, warp
+from pickline.vision.geometry import bounds, scaling, warp
 from pickline.vision.predictor import Predictor
 
 LEAST_REGION_PX = 40
@@ -27,7 +27,7 @@ def findings_in(image: Image, model: Predictor, min_score: float | None) -> Iter
 
 def _regions(image: Image, model: Predictor) -> Iterator[dict[str, Any]]:
     logits, size = model.run_photo(image)
-    stride = padded(size)[0] / logits.shape[2]
+    stride = model.card.input_for(size)[0] / logits.shape[2]
     chances = np.exp([warp(plane, scaling(stride, stride), size) for plane in logits - logits.max(axis=0)])
     classes, sureness = chances.argmax(axis=0), chances.max(axis=0) / chances.sum(axis=0)
     for number, material in enumerate(model.card.materials, 1):

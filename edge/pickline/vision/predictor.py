@@ -9,7 +9,7 @@ from pickline.arrays import Floats, Image, Size
 from pickline.errors import PicklineError
 from pickline.vision.card import Card
 from pickline.vision.detections import Detections, from_anchors, from_rows
-from pickline.vision.geometry import PlaneWarp, padded, resize, scaling
+from pickline.vision.geometry import PlaneWarp, resize, scaling
 
 CROWDED = "The picture holds more pieces than the model returns. Export it with more --candidates."
 
@@ -48,20 +48,19 @@ class Predictor(ABC):
     def segment_photo(self, image: Image) -> Image:
         """For each of the photo's pixels, 0 for the background, or the material's number from 1."""
         logits, size = self.run_photo(image)
-        return classes_in(logits, size, (image.shape[1], image.shape[0]))
+        return self.classes_in(logits, size, (image.shape[1], image.shape[0]))
 
     def require(self, task: str, name: str) -> None:
         if self.card.task != task:
             raise PicklineError(f"{name} is a model to {self.card.task}. Give one to {task}.")
 
-
-def classes_in(logits: Floats, size: Size, to: Size) -> Image:
-    """A segmenter's coarse logits for a picture of `size`, as a map of classes of size `to`."""
-    stride = padded(size)[0] / logits.shape[2]
-    enlarge = PlaneWarp.of(logits.shape[:0:-1], scaling(stride * to[0] / size[0], stride * to[1] / size[1]), to)
-    best, classes = enlarge(logits[0]), np.zeros(to[::-1], np.uint8)
-    for number in range(1, len(logits)):
-        plane = enlarge(logits[number])
-        classes[plane > best] = number
-        best = cv2.max(best, plane)
-    return classes
+    def classes_in(self, logits: Floats, size: Size, to: Size) -> Image:
+        """A segmenter's coarse logits for a picture of `size`, as a map of classes of size `to`."""
+        stride = self.card.input_for(size)[0] / logits.shape[2]
+        enlarge = PlaneWarp.of(logits.shape[:0:-1], scaling(stride * to[0] / size[0], stride * to[1] / size[1]), to)
+        best, classes = enlarge(logits[0]), np.zeros(to[::-1], np.uint8)
+        for number in range(1, len(logits)):
+            plane = enlarge(logits[number])
+            classes[plane > best] = number
+            best = cv2.max(best, plane)
+        return classes

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Image, Size
-from pickline.vision.geometry import pad, padded
+from pickline.vision.geometry import pad
 from pickline.vision.model import Model
 from pickline.vision.predictor import Predictor
 from pickline.vision.runtime import call_on, choose, compile_for, default_threads
@@ -15,7 +15,7 @@ from pickline.vision.runtime import call_on, choose, compile_for, default_thread
 
 def input_tensor(model: Model, image: Image) -> Image:
     """The picture, already at the model's scale, as the model's input."""
-    image = pad(image, model.card.input_size or padded((image.shape[1], image.shape[0])))
+    image = pad(image, model.card.input_for((image.shape[1], image.shape[0])))
     return image[np.newaxis] if model.takes_pixels else cv2.dnn.blobFromImage(image, 1 / 255, swapRB=True)
 
 

@@ -1,30 +1,13 @@
-// Signs in, follows the line's events, and shows one view at a time.
+// Follows the line's events, and shows one view at a time.
 import { Belt } from "./belt.js";
 import { showCorners } from "./corners.js";
-import { $, api, dim, make, named, notice, number, row, showFigures, showShares, words } from "./parts.js";
+import { $, api, dim, make, named, number, row, showFigures, showShares, words } from "./parts.js";
 import { showHistory, showReview } from "./records.js";
+import { signedIn } from "./session.js";
 
 const SILENT_MS = 4000;
-addEventListener("unhandledrejection", (event) => notice(event.reason.message));
 
-async function signedIn() {
-  try {
-    return await api("line");
-  } catch (error) {
-    if (error.status !== 401) throw error;
-  }
-  $("sign-in").showModal();
-  await new Promise((done) => {
-    $("sign-in").onsubmit = (event) => {
-      event.preventDefault();
-      api("session", "POST", { token: event.target.token.value }).then(done, (error) => { $("refusal").textContent = error.message; });
-    };
-  });
-  $("sign-in").close();
-  return api("line");
-}
-
-const line = await signedIn(), belt = new Belt(line), recent = [], lastPicked = new Map();
+const line = await signedIn("line"), belt = new Belt(line), recent = [], lastPicked = new Map();
 let status = null, heardAt = performance.now(), events = null;
 
 function showAlarms(alarms) {
@@ -84,6 +67,7 @@ async function showView() {
 
 document.title = `${line.name} · pickline`;
 $("name").textContent = line.name;
+if (line.gate) document.querySelector("nav").append(make("a", { href: line.gate }, "Gate"));
 $("arm").onclick = () => confirm("Arm the pickers? They will start to move.") && api("switches", "POST", { armed: true });
 $("disarm").onclick = () => api("switches", "POST", { armed: false });
 $("recipe").onchange = () => api("switches", "POST", { recipe: $("recipe").value }).finally(() => $("recipe").blur());

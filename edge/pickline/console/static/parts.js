@@ -23,6 +23,7 @@ export function colour(name) {
 
 export const named = (name) => make("span", {}, make("i", { className: "dot", style: { background: colour(name) } }), words(name));
 export const row = (...cells) => make("div", { className: "row" }, ...cells);
+export const cells = (tag, values) => make("tr", {}, ...values.map((value) => make(tag, {}, value)));
 export const dim = (text) => make("span", { className: "dim" }, text);
 
 export function showFigures(place, figures) {

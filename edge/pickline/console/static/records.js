@@ -1,7 +1,5 @@
 // The History and Review views.
-import { $, api, colour, dim, make, number, row, showFigures, showShares, sum } from "./parts.js";
-
-const cells = (tag, values) => make("tr", {}, ...values.map((value) => make(tag, {}, value)));
+import { $, api, cells, colour, dim, make, number, row, showFigures, showShares, sum } from "./parts.js";
 
 export async function showHistory() {
   const { total, periods, alarms } = await api(`history?${$("span").value}`);

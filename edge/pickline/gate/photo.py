@@ -1,0 +1,114 @@
+"""What an overhead photo shows of a load."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from pickline.arrays import Image
+from pickline.errors import PicklineError
+from pickline.settings import Section, read_toml, validated
+from pickline.tables import plain
+from pickline.vision.geometry import resize, scaled
+from pickline.vision.predictor import Predictor
+from pickline.vision.runner import Runner
+from pickline.vision.runtime import model_for
+
+LONGEST_SIDE, LEAST_LOAD = 1920, 0.005
+TINTS = (0, 140, 255), (255, 150, 30), (60, 210, 60), (220, 60, 220), (40, 220, 240), (60, 60, 240), (230, 230, 60)
+
+
+class Taxonomy(Section):
+    format: int = Field(1, ge=1, le=1, description="1, or upgrade pickline to read a newer taxonomy")
+    inert: tuple[str, ...] = Field((), description='a list of classes, such as ["rock"]')
+    non_inert: tuple[str, ...] = Field((), description='a list of classes, such as ["wood"]')
+    mixed: tuple[str, ...] = Field((), description="a list of classes that may be either")
+    not_load: tuple[str, ...] = Field((), description='a list of classes, such as ["truck"]')
+
+    @classmethod
+    def load(cls, path: str | Path | None) -> "Taxonomy":
+        return validated(cls, read_toml(Path(path)), Path(path)) if path else USUAL
+
+    def kind_of(self, material: str) -> str:
+        kinds = [kind for kind, names in self if kind != "format" and plain(material) in map(plain, names)]
+        if len(kinds) != 1:
+            raise PicklineError(
+                f"The model's class {material} is in {len(kinds)} of the taxonomy's lists.\n"
+                "Give a taxonomy that has it under one of inert, non_inert, mixed and not_load."
+            )
+        return kinds[0]
+
+
+USUAL = Taxonomy(
+    inert=("rock", "gravel", "earth", "brick", "concrete", "tile"),
+    non_inert=("packaging", "wood", "others", "rubber"),
+    mixed=("mixed",),
+    not_load=("background", "grip", "truck"),
+)
+"""The ten classes of the Hong Kong truck-load benchmark, and the materials of a belt."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Surface:
+    image: Image
+    classes: Image
+    shares: dict[str, float]
+    """Of the visible load. Empty if there is none."""
+    inert: tuple[float, float] | None
+    """Without what is mixed, and with it."""
+
+    def __str__(self) -> str:
+        if not self.inert:
+            return "shows no load"
+        shares = ", ".join(f"{name} {share:.1%}" for name, share in self.shares.items())
+        return f"inert {' to '.join(f'{share:.1%}' for share in sorted(set(self.inert)))}: {shares}"
+
+    def figures(self) -> dict[str, Any]:
+        middle = self.inert and round(sum(self.inert) / 2, 4)
+        return {"shares": self.shares, "photo_inert_share": middle, "photo_inert_range": self.inert}
+
+
+class Inspector:
+    def __init__(self, segmenter: Predictor, taxonomy: Taxonomy) -> None:
+        self._segmenter = segmenter
+        kinds = {name: taxonomy.kind_of(name) for name in segmenter.card.materials}
+        self._load = {number: each for number, each in enumerate(kinds.items(), 1) if each[1] != "not_load"}
+
+    @classmethod
+    def of(cls, model: str, taxonomy: str | Path | None) -> "Inspector":
+        segmenter = Runner(model_for(model, None))
+        segmenter.require("segment", model)
+        return cls(segmenter, Taxonomy.load(taxonomy))
+
+    def inspect(self, image: Image) -> Surface:
+        if max(image.shape) > LONGEST_SIDE:
+            image = resize(image, scaled(image.shape[1::-1], LONGEST_SIDE / max(image.shape)))
+        classes = self._segmenter.segment_photo(image)
+        counts = cv2.calcHist([classes], [0], None, [256], [0, 256]).ravel().tolist()
+        if (whole := sum(counts[number] for number in self._load)) < LEAST_LOAD * classes.size:
+            return Surface(image, classes, {}, None)
+        low, high = (
+            round(sum(counts[number] for number, (_, kind) in self._load.items() if kind in kinds) / whole, 4)
+            for kinds in (["inert"], ["inert", "mixed"])
+        )
+        shares = {name: round(counts[number] / whole, 4) for number, (name, _) in self._load.items()}
+        return Surface(image, classes, shares, (low, high))
+
+    def overlay(self, surface: Surface) -> bytes:
+        """A JPEG with each material tinted, and a legend under it."""
+        picture, legend = (
+            surface.image.copy(),
+            np.zeros((12 + 28 * len(self._load), surface.image.shape[1], 3), np.uint8),
+        )
+        for row, (number, (name, kind)) in enumerate(self._load.items()):
+            tint, own = (
+                np.array(TINTS[row % len(TINTS)], np.uint8) >> (row // len(TINTS) % 2),
+                surface.classes == number,
+            )
+            picture[own] = picture[own] // 2 + tint // 2
+            text = f"{name} ({kind.replace('_', '-')}): {surface.shares.get(name, 0):.1%}"
+            cv2.putText(legend, text, (10, 28 + 28 * row), 0, 0.7, tint.tolist(), 2, cv2.LINE_AA)
+        return cv2.imencode(".jpg", np.vstack([picture, legend]))[1].tobytes()

@@ -1,0 +1,53 @@
+"""A site's own records: pure loads for the densities, and inspected loads to check a judge by."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pickline.arrays import Floats
+from pickline.gate.columns import has
+from pickline.gate.densities import DENSEST, ROWS, Densities
+from pickline.gate.loads import Complain, Loads, Trucks, kinds_in, numbers, read_loads
+from pickline.gate.mixes import STEP
+from pickline.tables import Dialect
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Inspected:
+    weight_t: Floats
+    volume_m3: Floats
+    above: Floats
+    """Whether the inspector found the inert share above the threshold."""
+
+
+def fit_densities(file: Path, dialect: Dialect, trucks: Trucks | None, complain: Complain) -> Densities:
+    counts = np.zeros(2 * ROWS, np.int64)
+    for loads in read_loads(file, dialect, trucks, lambda columns: None if "kind" in columns else "the column kind"):
+        inert, density = kinds_in(loads), _checked_density(loads)
+        sound = loads.sound(file, complain)
+        counts += np.bincount(np.round(density[sound] / STEP).astype(int) + ROWS * inert[sound], minlength=2 * ROWS)
+    return Densities({"inert": counts[ROWS:], "non_inert": counts[:ROWS]})
+
+
+def read_inspected(file: Path, dialect: Dialect, trucks: Trucks | None, share: float, complain: Complain) -> Inspected:
+    def lacking(columns: set[str]) -> str | None:
+        return None if "kind" in columns or has(columns, "inert") else "inert_share, inert_percent or kind"
+
+    parts = []
+    for loads in read_loads(file, dialect, trucks, lacking):
+        if has(set(loads.chunk.columns), "inert"):
+            loads.refuse(np.isnan(shares := numbers(loads.chunk, "inert")), lambda _: "it has no inert share")
+            above = shares > share
+        else:
+            above = kinds_in(loads)
+        _checked_density(loads)
+        sound = loads.sound(file, complain)
+        parts.append((loads.weight_t[sound], loads.volume_m3[sound], above[sound]))
+    return Inspected(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _checked_density(loads: Loads) -> Floats:
+    density = loads.weight_t / np.maximum(loads.volume_m3, 1e-9)
+    loads.refuse((density > DENSEST) | (density < STEP), lambda i: f"no waste has a density of {density[i]:.3g} t/m³")
+    return np.asarray(density)

@@ -1,0 +1,106 @@
+"""Reads a TOML file of settings, and words its faults: the key, the value and the remedy.
+
+Each field's description finishes the sentence "Give ...", as the remedy for a bad value.
+"""
+
+import difflib
+import json
+import typing
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, TypeVar
+
+import tomli
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic_core import ErrorDetails
+
+from pickline.errors import PicklineError
+from pickline_bridge.address import Address, hide_secrets
+
+S = TypeVar("S", bound="Section")
+Name = Annotated[
+    str, Field(pattern=r"^[\w][\w.-]{0,63}$", description="a name of up to 64 letters, digits, _, . and -")
+]
+
+
+class Section(BaseModel):
+    VARIANTS: ClassVar[dict[str, type["Section"]]] = {}
+    """The tags that pydantic puts in the way to a faulty key, where a section can be of several kinds."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_truth_for_a_number(cls, value: object, info: ValidationInfo) -> object:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
+            raise ValueError("it cannot be true or false")
+        return value
+
+
+def broker_url(url: str) -> str:
+    if not Address.parse(url).is_broker:
+        raise ValueError("it must be a broker's")
+    return url
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomli.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise PicklineError(f"{path}: cannot read the config: {error.strerror}. Check the path.") from error
+    except UnicodeError as error:
+        raise PicklineError(f"{path}: the config is not UTF-8 text. Save it as UTF-8.") from error
+    except tomli.TOMLDecodeError as error:
+        hint = 'Text goes in "quotes", and numbers have a decimal point and no unit.'
+        raise PicklineError(f"{path}: {error}.\n{hint}") from error
+
+
+def validated(root: type[S], data: dict[str, Any], path: Path) -> S:
+    try:
+        return root.model_validate(data)
+    except ValidationError as error:
+        faults = dict.fromkeys(f"{path}: {_explain(root, fault)}" for fault in error.errors())
+        raise PicklineError("\n".join(faults)) from None  # the original quotes passwords
+
+
+def _explain(root: type[Section], fault: ErrorDetails) -> str:
+    parts = (part for part in fault["loc"] if part not in (*root.VARIANTS, "[key]"))
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
+    section, remedy = _locate(root, fault["loc"])
+    if fault["type"] == "extra_forbidden":
+        known = list(section.model_fields)
+        near = difflib.get_close_matches(str(fault["loc"][-1]).casefold(), known, 1)
+        return f"{key} is not a known key. " + (f"Did you mean {near[0]}?" if near else f"Use {', '.join(known)}.")
+    if fault["type"] == "missing":
+        return f"{key} is missing. Give {remedy}."
+    if fault["type"] in ("model_type", "string_pattern_mismatch") or (
+        isinstance(fault["input"], dict) and fault["type"] != "value_error"
+    ):
+        return f"{key} is {_shown(fault['input'])}. Give {remedy}."
+    cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"{key} is {_shown(fault['input'])}: {cause}. Give {remedy}."
+
+
+def _shown(value: Any) -> str:
+    """Whole sections are not quoted, for they may hold a password."""
+    if isinstance(value, dict):
+        return "one section"
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        return "a list of sections"
+    return json.dumps(hide_secrets(value) if isinstance(value, str) else value, default=str, ensure_ascii=False)
+
+
+def _locate(root: type[Section], location: tuple[int | str, ...]) -> tuple[type[BaseModel], str]:
+    """The innermost section on the way to a key, and the description of the innermost known key."""
+    section: type[BaseModel] = root
+    remedy, in_names = "", False
+    for part in location:
+        if str(part) in root.VARIANTS:
+            section, in_names = root.VARIANTS[str(part)], False
+        elif in_names:
+            in_names = section is root
+        elif field := section.model_fields.get(str(part)):
+            in_names = typing.get_origin(field.annotation) is dict
+            remedy = field.description or remedy
+            kinds = (field.annotation, *typing.get_args(field.annotation))
+            section = next((k for k in kinds if isinstance(k, type(BaseModel)) and issubclass(k, BaseModel)), section)
+    return section, remedy

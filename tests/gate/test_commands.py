@@ -1,0 +1,153 @@
+import csv
+import json
+
+import cv2
+import numpy as np
+import openpyxl
+import pytest
+from typer.testing import CliRunner
+
+from pickline.cli.main import app
+from pickline.datasets.masks import classes_of
+from pickline.datasets.read import read_dataset
+from pickline.errors import PicklineError
+from tests.support.loads import mixed_loads
+
+CLEAN = [(12.34, 10.5), (3.0, 12.0)]
+
+
+@pytest.fixture
+def gate(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, table, *options):
+        """The lines of JSON, and the complaints."""
+        if isinstance(table, str | bytes):
+            (tmp_path / "t.csv").write_bytes(table.encode() if isinstance(table, str) else table)
+            table = "t.csv"
+        result = CliRunner().invoke(app, ["gate", command, *map(str, (table, *options)), "--json"])
+        assert result.exception is None or isinstance(result.exception, PicklineError), result.exc_info
+        return [json.loads(line) for line in result.stdout.splitlines()], f"{result.stderr}{result.exception or ''}"
+
+    return run
+
+
+def sizes(loads):
+    return [(load["weight_t"], load["volume_m3"]) for load in loads]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "weight_t,volume_m3\n12.34,10.5\n3,12",
+        "\ufeffBridge 2, May\r\n\r\nNet Weight (t);Volume (m³)\r\n12,340;10,5\r\n;\r\n3,000;12\r\nTotal;22,5\r\n",
+        'sep=,\nTicket,NetKg,Remark,m3\n1,"12,340","wet,\nvery",10.5\n2,"3,000",,12,,\n',
+        "Gross kg\tTare kg\tVolume m3\n24.340\t12.000\t10,5\nGross kg\tTare kg\tVolume m3\n15 000\t12'000\t12\n",
+        "weight_t|in_t|out_t|volume_m3\n|24.34 t|12|10.5 m³\n3|15|12|12\n",
+    ],
+)
+def test_tables_as_offices_save_them(gate, table):
+    loads, complaints = gate("judge", table)
+    assert (sizes(loads), "t.csv" in complaints) == (CLEAN, False)
+
+
+def test_a_workbook_with_a_cover_sheet_heights_and_a_register(gate, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["January"])
+    sheet = book.create_sheet("Loads")
+    for row in (
+        ["Loads"],
+        [],
+        ["Ticket", "Plate", "Net (kg)", "Height (mm)"],
+        [7, "ab 12", 12340, 1050],
+        [8, "X", 1, 2],
+    ):
+        sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    (tmp_path / "trucks.csv").write_text("truck;length_m;width_m\nAB-12;4;2,5\n")
+    loads, complaints = gate("judge", tmp_path / "t.xlsx", "--trucks", "trucks.csv")
+    assert (sizes(loads), loads[0]["id"], loads[0]["line"]) == (CLEAN[:1], "7", 4)
+    assert "line 5: the truck 'X' is not in the register" in complaints
+
+
+@pytest.mark.parametrize("before", [0, 2090])
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("heavy,,,10", "'heavy', which is no number"),
+        ("nan,,,10", "no number"),
+        ("1_0,,,10", "no number"),
+        ("-3,,,10", "not above 0"),
+        ("12340,,,10", "up to 100"),
+        ("3,,,0", "volume_m3 is '0'"),
+        ("3", "no volume"),
+        (",,,3", "no weight"),
+        (",12,15,10", "12 t in, and 15 t out"),
+        ("3,20,10,10", "in less out is 10 t"),
+        ("3,5,,,10", "5 cells for 4 headings"),
+    ],
+)
+def test_a_bad_row_is_named_by_its_line_and_the_others_are_judged(gate, row, cause, before):
+    loads, complaints = gate("judge", "weight_t,in_t,out_t,volume_m3\n" + "5,,,5\n" * before + f"\n{row}\n3,,,12\n")
+    assert (len(loads), loads[-1]["line"]) == (before + 1, before + 4)
+    assert (f"line {before + 3}: " in complaints, cause in complaints, "1 could not" in complaints) == (True,) * 3
+
+
+@pytest.mark.parametrize(
+    ("table", "cause", "remedy"),
+    [
+        ("Gewicht,volume_m3\n3000,12", "needs weight_t or weight_kg", ["--column", "gewicht=weight_kg"]),
+        ("weight_t,net_t,volume_m3\n3,4,12", "mean the same", ["--column", "net_t=none"]),
+        ("weight_t,volume (m³)\n3,12".encode("cp1252"), "--encoding", ["--encoding", "cp1252"]),
+        ("weight_t,volume_m3\n3,12".encode("utf-16"), "--encoding", ["--encoding", "utf-16"]),
+        ('id,weight_t,volume_m3\n"a,3,12\nb,3,12\n', "line 2: a quote runs on", None),
+        ("weight_t,volume_m3\n", "no loads", None),
+    ],
+)
+def test_a_table_that_cannot_be_read_says_why(gate, table, cause, remedy):
+    loads, complaints = gate("judge", table)
+    assert (loads, cause in complaints) == ([], True)
+    assert not remedy or sizes(gate("judge", table, *remedy)[0]) == CLEAN[1:]
+
+
+def test_a_tickets_name_stays_text(gate, tmp_path):
+    names = ["=1+1", 'null", \x1b[2J', "a\nnull", "%s é"]
+    with (tmp_path / "names.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("id", "weight_t", "volume_m3"), *((name, 3, 12) for name in names)])
+    assert [load["id"] for load in gate("judge", tmp_path / "names.csv", "--csv", "out.csv")[0]] == names
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert [(row["id"], row["reason"]) for row in csv.DictReader(file)] == [(n, "") for n in ["'=1+1", *names[1:]]]
+    text = CliRunner().invoke(app, ["gate", "judge", "names.csv"]).stdout
+    assert (len(text.splitlines()), "\x1b" in text, text.count(" reject ")) == (5, False, 4)
+    assert "written over" in gate("judge", tmp_path / "names.csv", "--csv", "names.csv")[1]
+
+
+def test_from_records_to_densities_a_rule_and_their_evaluation(gate, tmp_path):
+    rows = [f"{12 + n / 10},10,Inert\n{3 + n / 40},10,Non inert\n" for n in range(40)]
+    (fitted,), complaints = gate("fit", f"weight_t,volume_m3,kind\n{''.join(rows)}3,10,mixed\n", "--out", "d.json")
+    assert (fitted["inert"], fitted["non_inert"], "line 82: its kind is 'mixed'" in complaints) == (40, 40, True)
+    inspected = "weight_t,volume_m3,Inert (%)\n" + "".join(
+        f"{w:.2f},{v:.1f},{100 * share:.0f}\n" for w, v, share in zip(*mixed_loads(400), strict=True)
+    )
+    gate("rule", inspected, "--out", "r.json")
+    for basis in (["--densities", "d.json"], ["--rule", "r.json"]):
+        (result,), _ = gate("evaluate", inspected, *basis, "--html", "e.html")
+        assert (result["loads"], result["auc"] > 0.8, result["accuracy"] > 0.7) == (400, True, True)
+        assert (tmp_path / "e.html").read_text().count("<svg") == (4 if "d.json" in basis else 2)
+    assert "it takes 30 of each" in gate("fit", "weight_t,volume_m3,kind\n3,10,inert\n", "--out", "d.json")[1]
+
+
+def test_a_photo_gives_the_shares_of_the_load_and_can_flag_it(gate, drawn_photos, tmp_path):
+    valid, options = read_dataset(drawn_photos, "valid"), ["--model", "segmenter", "--taxonomy", "taxonomy.toml"]
+    photo = valid.photos[0]
+    brick, concrete, _ = np.bincount(classes_of(photo, valid.materials).ravel())[1:]
+    (tmp_path / "taxonomy.toml").write_text('inert = ["Brick"]\nnon_inert = ["concrete"]\nnot_load = ["tile"]')
+    (seen,), _ = gate("inspect", photo.path, *options, "--overlays", "overlays")
+    assert seen["photo_inert_share"] == seen["shares"]["brick"] == pytest.approx(brick / (brick + concrete), abs=0.08)
+    assert cv2.imread(str(tmp_path / f"overlays/{photo.path.name}.overlay.jpg")).shape[1] == photo.size[0]
+    # By the usual taxonomy it is all inert.
+    table = f"weight_t,volume_m3,photo\n2,10,{photo.path}\n15,10,{photo.path}\n2,10,\n2,10,gone.jpg\n"
+    loads, complaints = gate("judge", table, "--model", "segmenter")
+    assert ([load["decision"] for load in loads], "line 5: " in complaints) == (["inspect", "accept", "reject"], True)
+    (tmp_path / "taxonomy.toml").write_text('inert = ["brick"]')
+    assert "concrete is in 0 of" in gate("inspect", photo.path, *options)[1]
