@@ -1,31 +1,28 @@
-"""Users' tables, in CSV or a workbook, as offices save them."""
+"""Users' tables as offices save them: the header among the titles, and the data among the totals."""
 
-import csv
 import itertools
+import logging
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from pathlib import Path
 
 from pickline.errors import PicklineError
+from pickline.table_files import HEADER_WITHIN, Batch, Batches, readings
 
-SEPARATORS = ",;\t|"
-WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"
-HEADER_WITHIN, CHUNK, MOST_WORKBOOK_MB = 50, 2048, 200
-_NO_DATA = re.compile(r"\n\s*((grand |sub-?)?(totals?|sum)\s*:?\s*)?\n", re.IGNORECASE)
+log = logging.getLogger(__name__)
 
-Batch = tuple[Sequence[int], list[list[str]]]
-"""Rows, and the lines on which they begin."""
-Batches = Iterator[Batch]
+_TOTAL = re.compile(r"\b(?:(?:sub)?totals?|summe?|average)\b")
+_UNREADABLE = "\ufffd"
 
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
     encoding: str = "utf-8"
-    renamed: Mapping[str, str] = field(default_factory=dict)
-    """The file's own headings, and the usual names for them."""
+    renamed: Mapping[str, str] | None = None
+    """The file's own headings, and the usual names for them. None where a command has no way to give them."""
     sheet: str | None = None
 
 
@@ -45,6 +42,17 @@ class Wanted:
     """From a plain heading to a column's name, or None for one that is of no use."""
     lacking: Callable[[set[str]], str | None]
     """What a table with these columns still needs."""
+    labels: Collection[str] = ()
+    """The columns that name a row. One that has a name of its own is no total."""
+    units: Collection[str] = ()
+    """These may stand in a row of their own, under the headings."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Header:
+    path: Path
+    cells: list[str]
+    places: dict[str, int]
 
 
 def plain(heading: str) -> str:
@@ -56,122 +64,82 @@ def plain(heading: str) -> str:
 def read_table(path: Path, wanted: Wanted, dialect: Dialect) -> Iterator[Chunk]:
     """The header is the first row with the wanted columns. Empty rows, totals and repeated headers are passed over."""
     try:
-        header, places, batches = _from_the_header(path, wanted, dialect)
-        for lines, rows in (_with_data(batch, header) for batch in batches):
+        (header, batches), widths = _from_the_header(path, wanted, dialect), set[int]()
+        for lines, rows in (_with_data(batch, header, wanted) for batch in batches):
             if rows:
-                yield _chunk(lines, rows, len(header), places)
-    except (UnicodeError, LookupError) as error:
-        raise PicklineError(
-            f"{path} cannot be read as {dialect.encoding} text. Save it as UTF-8, or give --encoding, such as cp1252."
-        ) from error
+                widths = widths or {len(header.cells), len(rows[0])}
+                yield _chunk(lines, rows, header, widths)
+    except UnicodeError as error:
+        raise PicklineError(f"{path} is not {dialect.encoding} text: {error}. Check --encoding.") from error
 
 
-def _with_data(batch: Batch, header: list[str]) -> Batch:
-    """The first column alone clears most batches."""
+def _with_data(batch: Batch, header: _Header, wanted: Wanted) -> Batch:
     lines, rows = batch
-    if all(rows) and header not in rows and not _NO_DATA.search("\n".join(["", *map(itemgetter(0), rows), ""])):
-        return batch
-    firsts = (next(filter(str.strip, row), "") for row in rows)
-    kept = [row != header and not _NO_DATA.fullmatch(f"\n{first}\n") for row, first in zip(rows, firsts, strict=True)]
+    firsts = set(map(str.strip, map(itemgetter(0), rows))) if all(rows) else {""}
+    joined = " ".join(firsts).lower()
+    if firsts.isdisjoint(["", *header.cells]) and not any(word in joined for word in ("total", "sum", "average")):
+        return batch  # the first column alone clears most batches
+    kept = [_is_data(line, row, header, wanted) for line, row in zip(lines, rows, strict=True)]
     return list(itertools.compress(lines, kept)), list(itertools.compress(rows, kept))
 
 
-def _chunk(lines: Sequence[int], rows: list[list[str]], width: int, places: dict[str, int]) -> Chunk:
-    faults = {}
+def _is_data(line: int, row: list[str], header: _Header, wanted: Wanted) -> bool:
+    first = next(filter(str.strip, row), "")
+    if not first or row == header.cells:
+        return False
+    if len((set(row) & set(header.cells)) - {""}) > 1:
+        raise PicklineError(f"{header.path}, line {line}: a table with other columns begins. Save it by itself.")
+    names = (row[place] for name, place in header.places.items() if name in wanted.labels and place < len(row))
+    if _TOTAL.search(first.lower()) and not any(name.strip() and name != first for name in names):
+        log.info("%s, line %d: passed over %r, as a total", header.path, line, first[:40])
+        return False
+    return True
+
+
+def _chunk(lines: Sequence[int], rows: list[list[str]], header: _Header, widths: set[int]) -> Chunk:
+    faults, width = {}, len(header.cells)
     for index, row in enumerate(rows) if set(map(len, rows)) != {width} else ():
-        if "".join(row[width:]).strip():
+        if len(row) > width and (len(row) not in widths or "".join(row[width:]).strip()):
             faults[index] = f"it has {len(row)} cells for {width} headings. Quote any cell that holds the separator"
         row += [""] * (width - len(row))
-    return Chunk(lines, {name: list(map(itemgetter(place), rows)) for name, place in places.items()}, faults)
+    columns: dict[str, Sequence[str]] = {name: list(map(itemgetter(at), rows)) for name, at in header.places.items()}
+    for name, cells in columns.items():
+        for index, cell in enumerate(cells) if _UNREADABLE in "".join(cells) else ():
+            faults |= {index: f"its {name} is in another encoding. Give --encoding"} if _UNREADABLE in cell else {}
+    return Chunk(lines, columns, faults)
 
 
-def _from_the_header(path: Path, wanted: Wanted, dialect: Dialect) -> tuple[list[str], dict[str, int], Batches]:
-    renamed = {plain(own): plain(usual) for own, usual in dialect.renamed.items()}
-    nearest: tuple[int, int, list[str], set[str]] = 0, 0, [], set()
+def _from_the_header(path: Path, wanted: Wanted, dialect: Dialect) -> tuple[_Header, Batches]:
+    renamed = {plain(own): plain(usual) for own, usual in (dialect.renamed or {}).items()}
+    nearest: tuple[list[str], set[str]] = [], set()
     found = {}
-    for title, batches in _readings(path, dialect):
+    for title, batches in readings(path, dialect.encoding, dialect.sheet):
+        above: list[str] = []
         for (line,), (row,) in itertools.islice(batches, HEADER_WITHIN):
-            names = [wanted.name_for(renamed.get(plain(cell), plain(cell))) for cell in row]
+            headings = list(map(plain, row))
+            if len(above) > 1 and set(headings) <= {"", *wanted.units}:
+                headings = [plain(f"{one} {unit}") for one, unit in itertools.zip_longest(above, row, fillvalue="")]
+            names, above = [wanted.name_for(renamed.get(each, each)) for each in headings], row
             places = {name: place for place, name in enumerate(names) if name}
-            if not wanted.lacking(set(places)):
-                if twice := [row[place] for place, name in enumerate(names) if name and names.count(name) > 1]:
+            if not wanted.lacking(set(places)) and renamed.keys() <= set(headings):
+                if twice := [headings[place] for place, name in enumerate(names) if name and names.count(name) > 1]:
                     raise PicklineError(f"{path}, line {line}: {' and '.join(twice)} mean the same. Keep one of them.")
-                found[title] = row, places, batches
+                found[title] = _Header(path, row + [""] * (len(headings) - len(row)), places), batches
                 break
-            nearest = max(nearest, (len(places), len(row), row, set(places)), key=lambda each: each[:2])
+            nearest = max(nearest, (row, set(places)), key=lambda each: (len(each[1]), len(each[0])))
         if "" in found:
             break
     if len(found) > 1:
-        raise PicklineError(f"{path} has such a table on the sheets {', '.join(found)}. Give one with --sheet.")
+        raise PicklineError(f"{path} has such a table on the sheets {', '.join(found)}. Keep one, or give --sheet.")
     if not found:
-        raise PicklineError(
-            f"{path} needs {wanted.lacking(nearest[3])}. Its headings are: {', '.join(nearest[2])[:300] or 'none'}.\n"
-            "Rename them, or say what one is, as in --column Netto=weight_kg."
-        )
+        missing = wanted.lacking(nearest[1]) or f"the headings {', '.join(dialect.renamed or ())}"
+        raise PicklineError(f"{path} needs {missing}. {_remedy(nearest[0], dialect)}")
     return next(iter(found.values()))
 
 
-def _readings(path: Path, dialect: Dialect) -> Iterator[tuple[str, Batches]]:
-    """Each sheet by its name, or the text under each separator. The first batches have one row each."""
-    if path.suffix.lower() in WORKBOOKS:
-        return _sheets(path, dialect.sheet)
-    if path.exists() and not path.is_file():
-        raise PicklineError(f"{path} is no file. Give a CSV file or a workbook.")
-    return (("", _text_rows(path, separator, dialect.encoding)) for separator in SEPARATORS)
-
-
-def _sizes() -> Iterator[int]:
-    return itertools.chain([1] * HEADER_WITHIN, itertools.repeat(CHUNK))
-
-
-def _text_rows(path: Path, separator: str, encoding: str) -> Batches:
-    with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as file:
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-        for size in _sizes():
-            first, rows = reader.line_num + 1, list[list[str]]()
-            try:
-                rows.extend(itertools.islice(reader, size))
-            except csv.Error as error:
-                raise PicklineError(f"{path}, line {_starts(first, rows)[-1]}: {error}. Mend that line.") from error
-            if not rows:
-                return
-            single = reader.line_num - first + 1 == len(rows)
-            lines = range(first, first + len(rows)) if single else _starts(first, rows)[:-1]
-            # A remark may have several lines. Lines that look like rows were swallowed by a stray quote.
-            for line, row in () if single else zip(lines, rows, strict=True):
-                if any("\n" in cell and cell.count(separator) >= 2 + cell.count("\n") // 2 for cell in row):
-                    raise PicklineError(f"{path}, line {line}: a quote runs on over other rows. Mend that line.")
-            yield lines, rows
-
-
-def _starts(first: int, rows: list[list[str]]) -> list[int]:
-    return list(itertools.accumulate((1 + "".join(row).count("\n") for row in rows), initial=first))
-
-
-def _sheets(path: Path, only: str | None) -> Iterator[tuple[str, Batches]]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    if path.stat().st_size > MOST_WORKBOOK_MB * 1e6:
-        raise PicklineError(f"{path} is over {MOST_WORKBOOK_MB} MB. Save it as CSV, which may be of any size.")
-    try:
-        book = CalamineWorkbook.from_path(path)
-        if only not in (None, *book.sheet_names):
-            raise PicklineError(f"{path} has no sheet {only}. It has {', '.join(book.sheet_names)}.")
-        for name in [only] if only else book.sheet_names:
-            yield name, _sheet_rows(book.get_sheet_by_name(name).to_python(skip_empty_area=False))
-    except CalamineError as error:
-        raise PicklineError(f"{path}: not a workbook, or a damaged one ({error}). Save it again.") from error
-
-
-def _sheet_rows(cells: Sequence[Sequence[object]]) -> Batches:
-    for start, end in itertools.pairwise(itertools.accumulate(_sizes(), initial=0)):
-        if not (rows := [list(map(_as_text, row)) for row in cells[start:end]]):
-            return
-        yield range(start + 1, start + 1 + len(rows)), rows
-
-
-def _as_text(cell: object) -> str:
-    """With an exponent, a fraction cannot be taken for a number with a thousands mark."""
-    if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() else f"{cell!r}e0" if repr(cell)[-4:-3] == "." else repr(cell)
-    return str(cell)
+def _remedy(headings: list[str], dialect: Dialect) -> str:
+    shown = ", ".join(headings)[:300] or "none"
+    if _UNREADABLE in shown or "\0" in shown:
+        return f"It is not {dialect.encoding} text. Save it as UTF-8, or give --encoding, such as cp1252 or utf-16."
+    option = "" if dialect.renamed is None else ", or say what one is, as in --column Netto=weight_kg"
+    return f"Its headings are: {shown}.\nRename them{option}."

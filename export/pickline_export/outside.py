@@ -44,14 +44,15 @@ def _notes_for(path: Path, metadata: dict[str, str]) -> Notes:
     file = path.with_suffix(".json")
     if "task" in metadata and not file.exists():
         names, side = ast.literal_eval(metadata["names"]), max(ast.literal_eval(metadata["imgsz"]))
-        return Notes(classes=list(names.values()), mean=(0, 0, 0), std=(255, 255, 255), photo_side=side)
+        if "background" in names.values():
+            return Notes(classes=list(names.values()), mean=(0, 0, 0), std=(255, 255, 255), photo_side=side)
     try:
         return Notes.model_validate_json(file.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         fault = "{loc}: {msg}".format(**error.errors()[0]) if isinstance(error, ValidationError) else "it is missing"
         raise PicklineError(
             f"{path} does not say what it finds. For a segmenter, that goes in {file}, and {fault}.\n"
-            f"Write it like this, with the background first: {EXAMPLE}"
+            f"Write it like this: {EXAMPLE}"
         ) from error
 
 
@@ -64,11 +65,15 @@ def _wrapped(model: onnx.ModelProto, notes: Notes, path: Path) -> Model:
         raise PicklineError(f"{path} must take one picture, as float (1, 3, height, width). Export it so.")
     if len(outputs) not in (3, 4) or (scores and outputs[1] not in (0, count)):
         raise PicklineError(f"{path} must give a map of classes, or scores for the {count} that its notes name.")
+    if result.elem_type == TensorProto.FLOAT and not scores:
+        raise PicklineError(f"{path} gives one plane of floats. Export a plane for each class, or a map of integers.")
+    order = sorted(range(count), key=lambda number: notes.classes[number].casefold() != "background")
     constants = {
+        "classes": np.array(order),
         "order": np.array([2, 1, 0] if notes.channels == "rgb" else [0, 1, 2]),
         "mean": np.array(notes.mean, np.float32).reshape(3, 1, 1),
         "std": np.array(notes.std, np.float32).reshape(3, 1, 1),
-        "numbers": np.arange(count, dtype=np.int32).reshape(1, -1, 1, 1),
+        "numbers": np.array(order, np.int32).reshape(1, -1, 1, 1),
     }
     graph.initializer.extend(numpy_helper.from_array(value, f"@{name}") for name, value in constants.items())
     before = [
@@ -83,7 +88,7 @@ def _wrapped(model: onnx.ModelProto, notes: Notes, path: Path) -> Model:
         ("Equal", ["@map", "@numbers"], "@is", {}),
         ("Cast", ["@is"], "@logits", {"to": TensorProto.FLOAT}),
     ]
-    after = [("Identity", [graph.output[0].name], "@logits", {})] if scores else from_a_map
+    after = [("Gather", [graph.output[0].name, "@classes"], "@logits", {"axis": 1})] if scores else from_a_map
     for place, steps in ((len(graph.node), after), (0, before)):
         for kind, inputs, output, more in reversed(steps):
             graph.node.insert(place, helper.make_node(kind, inputs, [output], output, **more))  # type: ignore[arg-type]
@@ -94,7 +99,7 @@ def _wrapped(model: onnx.ModelProto, notes: Notes, path: Path) -> Model:
     card = Card(
         task="segment",
         network=path.stem,
-        materials=tuple(notes.classes[1:]),
+        materials=tuple(notes.classes[number] for number in order[1:]),
         photo_side=notes.photo_side,
         mm_per_px=None,
         input_size=(sides[3], sides[2]) if all(sides[2:]) else None,

@@ -13,7 +13,7 @@ from pickline.calibration.layout import fit_frame
 from pickline.camera.frame import Frame, Picture
 from pickline.camera.recording import Recording
 from pickline.daemon.commands import command
-from pickline.daemon.config_file import load_config, rewrite_config
+from pickline.daemon.config_file import load_config, outdated_by, rewrite_config
 from pickline.daemon.equipment import pickers_of
 from pickline.daemon.start import window_of
 from pickline.errors import PicklineError
@@ -58,8 +58,9 @@ def test_the_whole_line_from_the_sheet_the_encoder_and_three_touches(tmp_path, m
     monkeypatch.setattr(session, "open_source", lambda _: source)
     monkeypatch.setattr(session, "_counting", lambda _: nullcontext(counts))
     marks = np.column_stack([camera.sheet.marks_mm, np.ones(3)]) @ camera.sheet_at(touched_s).T
-    answers = iter(["oops", *(" ".join(map(str, ROBOT[0] @ mark + ROBOT[1])).replace(".", ",") for mark in marks)])
-    changes, errors = session.calibrate(load_config(path), camera.sheet, 600, ["arm1"], lambda _: next(answers))
+    touches = [" ".join(map(str, ROBOT[0] @ mark + ROBOT[1])).replace(".", ",") for mark in marks]
+    answers = iter(["oops", *reversed(touches), *touches])
+    changes, errors = session.calibrate(load_config(path), None, 600, ["arm1"], lambda _: next(answers))
     rewrite_config(path, changes)
     config, window = load_config(path), window_in(path, camera)
     assert camera.worst_error_mm(window) < 1.5
@@ -72,6 +73,9 @@ def test_the_whole_line_from_the_sheet_the_encoder_and_three_touches(tmp_path, m
     lying = replace(piece(1, 0), y_mm=y_mm)
     pose = command(Order(Offer(lying, Want(1, 1)), pickers_of(config)[0], 0, 0, x_mm + 900, 400, None, 0), 0).pose
     assert (pose.x, pose.y, pose.z) == pytest.approx(ROBOT[0] @ (1000, 60, 0) + ROBOT[1], abs=0.002)
+
+    for shift_px, outdated in ((1, []), (9, [("picker", 0, "frame"), ("camera", "below_mm")])):
+        assert list(outdated_by(config, {("belt", "corners_px"): np.add(config.belt.corners_px, shift_px)})) == outdated
 
     # The window's picture is straight, too.
     frame = camera.frame(3.6)
@@ -90,7 +94,7 @@ def test_the_command_keeps_the_comments_and_needs_no_slant_for_a_camera_that_loo
     for number, frame in enumerate(camera.frames(slanted=False)):
         for repeat in range(2):
             cv2.imwrite(str(tmp_path / f"frames/{2 * number + repeat}.bmp"), frame.picture.planes[0])
-    result = pickline("calibrate", path, "--source", tmp_path / "frames", "--paper", "a3", "--json")
+    result = pickline("calibrate", path, "--source", tmp_path / "frames", "--json")
     assert "camera.height_mm" not in json.loads(result.stdout)["values"]
     assert camera.worst_error_mm(window_in(path, camera)) < 1.5
     assert [line for line in EXAMPLE.splitlines() if "#" in line and line not in path.read_text()] == []

@@ -5,7 +5,7 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from pickline.console.review import Doubt, Review
+from pickline.console.review import CORRECTED, WAITING, Doubt, Review
 from pickline.daemon.shares import Shares
 from pickline.datasets.read import read_dataset
 from pickline.errors import PicklineError
@@ -89,9 +89,9 @@ def test_the_review_keeps_to_its_size_and_keeps_the_corrections(tmp_path):
         }
         review.write(Doubt(id=f"0123456789ab-{number}", **fields), bytes(36_000))
     assert review.make_room(1e6)
-    kept = [doubt.unix_ms for doubt in review.doubts()]
+    kept = [doubt.unix_ms for suffix in (WAITING, CORRECTED) for doubt in review.doubts(suffix)]
     assert (kept[0], kept[-5:], 15 < len(kept) < 25) == (49, [4, 3, 2, 1, 0], True)
-    assert (review.make_room(1e5), len(review.doubts())) == (False, 5)
+    assert (review.make_room(1e5), review.count(WAITING), review.count(CORRECTED)) == (False, 0, 5)
 
 
 def test_a_share_past_its_limit_raises_one_alarm_until_it_is_well_under():
@@ -99,5 +99,5 @@ def test_a_share_past_its_limit_raises_one_alarm_until_it_is_well_under():
     for number in range(1500):
         shares({"event": "piece", "material": "tile" if number % 5 == 0 and number < 500 else "brick"})
         problems.append(shares.problem)
-    assert problems[499] == "Tile is 20% of the last 500 pieces; its limit is 10%."
+    assert problems[499] == "Tile is over 10% of the latest pieces."
     assert [bool(each) for each in problems] == [False] * 99 + [True] * 671 + [False] * 730

@@ -41,7 +41,7 @@ def test_a_ticket_is_decided_once_over_both_links_and_through_a_kill(gate, broke
         (status, first), *others = pool.map(gate.post, [READING] * 8)
     assert (status, first["decision"], first["fee"], others) == (200, "accept", 1575, [(200, first)] * 7)
     assert [gate.ask("/api/readings", READING)[0], gate.post(READING | {"volume_m3": 30})[0]] == [401, 409]
-    for wrong in ({"volume_m3": None}, {"out_kg": 22_000}, {"weight": 3}, {"in_kg": float("nan")}, {"photo": "AAAA"}):
+    for wrong in ({"volume_m3": None}, {"out_kg": 22_000}, {"weight": 3}, {"in_kg": float("nan")}, {"photo": "!!!"}):
         assert gate.post(READING | {"id": "T2"} | wrong)[0] == 422
     gate.close()
     gate.start()

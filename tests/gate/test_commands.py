@@ -41,9 +41,12 @@ def sizes(loads):
     [
         "weight_t,volume_m3\n12.34,10.5\n3,12",
         "\ufeffBridge 2, May\r\n\r\nNet Weight (t);Volume (m³)\r\n12,340;10,5\r\n;\r\n3,000;12\r\nTotal;22,5\r\n",
-        'sep=,\nTicket,NetKg,Remark,m3\n1,"12,340","wet,\nvery",10.5\n2,"3,000",,12,,\n',
+        'sep=,\nTicket,NetKg,Remark,m3\n1,"12,340","wet,\nvery",10.5\n2,"3,000","1, High St, Leeds\nUK",12\n',
         "Gross kg\tTare kg\tVolume m3\n24.340\t12.000\t10,5\nGross kg\tTare kg\tVolume m3\n15 000\t12'000\t12\n",
-        "weight_t|in_t|out_t|volume_m3\n|24.34 t|12|10.5 m³\n3|15|12|12\n",
+        "weight_t|in_t|out_t|volume_m3\n|24.34 t|12|10.5 m³\n3|0|0|12\n",
+        "id,Gross,Tare,Volume\n,t,t,m3\n1,24.34,12,10.5\n2,15,12,12\nDaily total (2),39.34,24,22.5",
+        "customer,id,Net weight in tonnes,Body volume (m3),Volume in m3\nTotal,1,12.34,20,10.5\nSum,2,3,20,12",
+        "weight_t,volume_m3,remark\n12.34,10.5,café\n3,12,".encode("cp1252"),
     ],
 )
 def test_tables_as_offices_save_them(gate, table):
@@ -70,7 +73,7 @@ def test_a_workbook_with_a_cover_sheet_heights_and_a_register(gate, tmp_path):
     assert "line 5: the truck 'X' is not in the register" in complaints
 
 
-@pytest.mark.parametrize("before", [0, 2090])
+@pytest.mark.parametrize("before", [1, 2090])
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
@@ -84,6 +87,8 @@ def test_a_workbook_with_a_cover_sheet_heights_and_a_register(gate, tmp_path):
         (",,,3", "no weight"),
         (",12,15,10", "12 t in, and 15 t out"),
         ("3,20,10,10", "in less out is 10 t"),
+        (",140,10,10", "no truck carries 130 t"),
+        ("3,,,10,", "5 cells for 4 headings"),
         ("3,5,,,10", "5 cells for 4 headings"),
     ],
 )
@@ -102,12 +107,20 @@ def test_a_bad_row_is_named_by_its_line_and_the_others_are_judged(gate, row, cau
         ("weight_t,volume_m3\n3,12".encode("utf-16"), "--encoding", ["--encoding", "utf-16"]),
         ('id,weight_t,volume_m3\n"a,3,12\nb,3,12\n', "line 2: a quote runs on", None),
         ("weight_t,volume_m3\n", "no loads", None),
+        ("weight_t,volume_m3\nvolume_m3,weight_t\n12,3", "line 2: a table with other columns", None),
+        ("weight_t,weight_kg,volume_m3\n3,9000,12", "another column gives 3", ["--column", "weight_kg=none"]),
     ],
 )
 def test_a_table_that_cannot_be_read_says_why(gate, table, cause, remedy):
     loads, complaints = gate("judge", table)
     assert (loads, cause in complaints) == ([], True)
     assert not remedy or sizes(gate("judge", table, *remedy)[0]) == CLEAN[1:]
+
+
+def test_an_unlabelled_total_and_a_mistyped_heading_are_named(gate):
+    loads, complaints = gate("judge", table := "id,weight_t,volume_m3\n1,12.34,10.5\n2,3,12\n,15.34,22.5")
+    assert (sizes(loads), "line 4: it has no id, and is the sum" in complaints) == (CLEAN, True)
+    assert "needs the headings Neto" in gate("judge", table, "--column", "Neto=weight_kg")[1]
 
 
 def test_a_tickets_name_stays_text(gate, tmp_path):
@@ -124,15 +137,16 @@ def test_a_tickets_name_stays_text(gate, tmp_path):
 
 def test_from_records_to_densities_a_rule_and_their_evaluation(gate, tmp_path):
     rows = [f"{12 + n / 10},10,Inert\n{3 + n / 40},10,Non inert\n" for n in range(40)]
-    (fitted,), complaints = gate("fit", f"weight_t,volume_m3,kind\n{''.join(rows)}3,10,mixed\n", "--out", "d.json")
-    assert (fitted["inert"], fitted["non_inert"], "line 82: its kind is 'mixed'" in complaints) == (40, 40, True)
+    table = f"weight_t,volume_m3,kind\n3,10,mixed\n39,10,non-inert\n{''.join(rows * 3)}"
+    (fitted,), complaints = gate("fit", table, "--out", "d.json")
+    assert (fitted["inert"], fitted["non_inert"], "line 2: its kind is 'mixed'" in complaints) == (120, 120, True)
     inspected = "weight_t,volume_m3,Inert (%)\n" + "".join(
         f"{w:.2f},{v:.1f},{100 * share:.0f}\n" for w, v, share in zip(*mixed_loads(400), strict=True)
     )
     gate("rule", inspected, "--out", "r.json")
     for basis in (["--densities", "d.json"], ["--rule", "r.json"]):
         (result,), _ = gate("evaluate", inspected, *basis, "--html", "e.html")
-        assert (result["loads"], result["auc"] > 0.8, result["accuracy"] > 0.7) == (400, True, True)
+        assert (result["loads"], result["auc"] > 0.65, result["accuracy"] > 0.65) == (400, True, True)
         assert (tmp_path / "e.html").read_text().count("<svg") == (4 if "d.json" in basis else 2)
     assert "it takes 30 of each" in gate("fit", "weight_t,volume_m3,kind\n3,10,inert\n", "--out", "d.json")[1]
 

@@ -53,11 +53,14 @@ def test_a_density_that_no_mix_explains_is_inspected_and_pays_nothing(site, weig
 
 
 @pytest.mark.parametrize(
-    ("weight_t", "destination", "fee"), [(3, "landfill", 600), (9, "sorting plant", 1575), (20, "public fill", 1420)]
+    ("weight_t", "destination", "fee"),
+    [(3, "landfill", 600), (9.015, "sorting plant", 1577.63), (20, "public fill", 1420)],
 )
 def test_hong_kongs_tariff(site, weight_t, destination, fee):
     load = Judge(site, 0.5, Tariff.load(HONG_KONG)).load(weight_t, 10)
     assert (load["destination"], load["fee"]) == (destination, fee)
+    with pytest.raises(PicklineError, match="accepted and rejected"):
+        Judge(site, 0.9, Tariff.load(HONG_KONG))
 
 
 def test_the_papers_rule_is_equation_9_and_holds_for_one_half_alone():

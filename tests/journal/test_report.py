@@ -46,7 +46,8 @@ def report(tmp_path):
 )
 def test_pieces_fall_in_the_local_hour_shift_and_day(report, options, periods):
     history = json.loads(report("--from", "2027-03-01", *options, "--json").stdout)
-    assert {each["label"]: each["pieces"] for each in history["periods"]} == periods
+    assert {each["label"]: each["pieces"] for each in history["periods"] if each["pieces"]} == periods
+    assert len(history["periods"]) == {"early": 8, "2027-03-02": 4}.get(options[1], len(periods))
 
 
 def test_a_materials_name_stays_text_in_the_page_and_in_a_spreadsheet(report, tmp_path):

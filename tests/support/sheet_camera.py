@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from pickline.calibration.sheet import DOTS_PER_MM, PAPERS, Sheet
+from pickline.calibration.sheet import DOTS_PER_MM, Sheet
 from pickline.camera.frame import Frame, Picture
 from pickline.twin.truth import Drive
 
@@ -22,13 +22,13 @@ class SheetCamera:
     def __init__(
         self, size=(1280, 720), tilt=(9, -14, 20), bend=(-0.22, 0.06, 0.0004, -0.0003), height_mm=900, paper="a4"
     ):
-        self.size, self.height_mm, self.sheet = size, height_mm, Sheet(PAPERS[paper][1])
+        self.size, self.height_mm, self.sheet = size, height_mm, Sheet(paper)
         self._matrix = np.array(
             [[0.85 * size[0], 0, size[0] / 2 + 11], [0, 0.85 * size[0], size[1] / 2 - 8], [0, 0, 1]]
         )
         self._turn, self._bend = turn(*tilt), np.array(bend, float)
         self._shift = np.array([0, 0, height_mm / self._turn[2, 2]])
-        page, self._start_mm = self.sheet.drawn(PAPERS[paper][0])
+        page, self._start_mm = self.sheet.drawn()
         self._page = cv2.resize(page, None, fx=0.2, fy=0.2, interpolation=cv2.INTER_AREA) // 4 * 3 + 30
         pixels = np.mgrid[: size[1], : size[0]][::-1].reshape(2, -1).T[:, None].astype(np.float32)
         stop = cv2.TERM_CRITERIA_COUNT, 20, 0

@@ -53,7 +53,12 @@ def test_each_priority_has_its_model_and_a_steadily_wrong_one_has_none():
         {"model": name, "accuracy": {"mIoU": {"mean": miou}}, "ms": ms, "spread": spread}
         for name, (miou, ms, spread) in figures.items()
     ]
-    assert recommended(rows) == {"balanced": "psanet", "accuracy": "beit", "speed": "fastfcn", "robustness": "san"}
+    assert recommended(rows, (64, 64)) == {
+        "balanced": "psanet",
+        "accuracy": "beit",
+        "speed": "fastfcn",
+        "robustness": "san",
+    }
 
 
 class Reddest(torch.nn.Module):

@@ -86,7 +86,7 @@ def compare(
 
 
 def _save(rows: list[Row], size: Size, out: Path) -> None:
-    choices = ranking.recommended(rows)
+    choices = ranking.recommended(rows, size)
     for row in rows:
         row["recommended_for"] = [priority for priority, name in choices.items() if name == row["model"]]
     result = {"hardware": hardware(), "size": size, "rows": rows}

@@ -19,7 +19,12 @@ def measure_of(row: Row) -> str | None:
     return next((name for name in ("mAP50-95", "mIoU") if name in row["accuracy"]), None)
 
 
-def recommended(rows: list[Row]) -> dict[str, str]:
+def ms_at(row: Row, size: Size) -> float:
+    """A model that takes only one size was timed at that, and is scaled by the pixels."""
+    return max(float(row["ms"]), 0.001) * math.prod(size) / int(math.prod(row.get("size", size)))
+
+
+def recommended(rows: list[Row], size: Size) -> dict[str, str]:
     """Balanced is the best sum of the axes, each scaled from the worst contender to the best, with time as its log."""
     scored = [row for row in rows if row["accuracy"]]
     if len(scored) < 2 or len({measure_of(row) for row in scored}) > 1:
@@ -29,7 +34,7 @@ def recommended(rows: list[Row]) -> dict[str, str]:
     contenders = [row for row in best_first if means[row["model"]] >= max(means.values()) - CONTENDING]
     axes = {
         "accuracy": np.array([means[row["model"]] for row in contenders]),
-        "speed": np.array([-math.log(max(row["ms"], 0.001)) for row in contenders]),
+        "speed": np.array([-math.log(ms_at(row, size)) for row in contenders]),
     }
     if "spread" in contenders[0]:
         axes["robustness"] = np.array([-row["spread"] for row in contenders])
@@ -69,7 +74,7 @@ def trade_offs(rows: list[Row], size: Size) -> Figure:
         measures.add(measure := measure_of(row) or "GFLOPs")
         point = row["accuracy"].get(measure, {"mean": row["gflops"], "error": 0})
         label = plain(row["model"]) + (f", SD {row['spread']:.3f}" if "spread" in row else "")
-        axes.errorbar(row["ms"], point["mean"], point["error"], fmt="o", capsize=3, label=label)
+        axes.errorbar(ms_at(row, size), point["mean"], point["error"], fmt="o", capsize=3, label=label)
     axes.set(xlabel=f"ms at {size[0]}x{size[1]}, the model alone", ylabel=" or ".join(sorted(measures)), xscale="log")
     axes.grid(alpha=0.3, which="both")
     axes.legend()

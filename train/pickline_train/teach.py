@@ -11,13 +11,15 @@ from typing import Any
 from pickline.daemon.batches import pictures_of
 from pickline.daemon.config import Config
 from pickline.daemon.config_file import load_config, with_state_dir
-from pickline.daemon.switchboard import Switchboard, is_running
+from pickline.daemon.swapper import as_switched
+from pickline.daemon.switchboard import is_running
 from pickline.datasets.evaluate import Trial
 from pickline.datasets.labels import Dataset
 from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
+from pickline.photos import photos_in
 from pickline.vision.accuracy import BoxAccuracy
 from pickline.vision.model import Model, shipped_names
 from pickline.vision.predictor import Predictor
@@ -47,12 +49,20 @@ def teach(
 ) -> dict[str, Any]:
     line = with_state_dir(load_config(line_file), line_file) if line_file else None
     init, data, asked = init or _weights_of(line), out / "pictures", out / "lesson.json"
-    known, lesson = Weights.load(init), json.dumps([sources, str(keep), init])
+    known, lesson = Weights.load(init), json.dumps([sources, *map(_contents, sources.values()), str(keep), init])
     known.require("detect", init)
-    if asked.exists() and asked.read_text() != lesson:
-        raise PicklineError(f"{out} holds another lesson. Give another --out.")
-    if not asked.exists():
-        if line and None in sources.values() and is_running(line.state_dir) and "://" not in line.camera.source:
+    watched = not all(map(_contents, sources.values()))
+    if asked.exists() and (asked.read_text() != lesson or (watched and (out / "model.onnx").exists())):
+        raise PicklineError(f"{out} holds an earlier lesson. Give another --out.")
+    if asked.exists():
+        log.info("Going on with the pictures in %s. For a new batch, give another --out.", data)
+    else:
+        if (
+            line
+            and None in sources.values()
+            and is_running(line.state_dir)
+            and not line.camera.source.startswith("rtsp")
+        ):
             raise PicklineError(f"{line.name} is running, and has the camera. Stop it first.")
         kept = read_dataset(keep, "train") if keep else None
         batches = {
@@ -80,11 +90,16 @@ def teach(
     return {"model": str(out / "model.onnx"), "sheet": str(out / "sheet.png"), "materials": figures}
 
 
+def _contents(source: str | None) -> list[tuple[str, int]]:
+    """Nothing, for a camera."""
+    files = photos_in(Path(source)) if source else []
+    return [(file.name, file.stat().st_size) for file in files if file.is_file()]
+
+
 def _weights_of(line: Config | None) -> str:
     if line is None:
         return "detector"
-    board = Switchboard(line.state_dir)
-    file = board.model_file(board.read()) or line.model.file
+    file = as_switched(line).model.file
     if file not in shipped_names() and not Path(file).with_suffix(".safetensors").exists():
         raise PicklineError(f"The line's model, {file}, has no .safetensors file beside it. Give its run as --init.")
     return file if file in shipped_names() else str(Path(file).with_suffix(".safetensors"))

@@ -7,16 +7,16 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import astuple
-from typing import Any
 
 import numpy as np
 
-from pickline.arrays import Floats
+from pickline.arrays import Floats, Size
 from pickline.calibration.layout import fit_encoder, fit_frame, unwrapped, with_window
 from pickline.calibration.sheet import MARKS, Sheet, View
-from pickline.calibration.solve import survey
+from pickline.calibration.solve import Survey, survey
 from pickline.camera.frame import Source
 from pickline.daemon.config import ArmConfig, Config
+from pickline.daemon.config_file import Changes, outdated_by
 from pickline.daemon.source import open_source
 from pickline.errors import PicklineError
 from pickline.vision.geometry import Warp
@@ -26,12 +26,11 @@ from pickline_bridge.link import Reading
 log = logging.getLogger(__name__)
 
 EVERY_S, MOST_ERROR_MM = 0.06, 2.0
-Changes = dict[tuple[str | int, ...], Any]
 Ask = Callable[[str], str]
 
 
 def calibrate(
-    config: Config, sheet: Sheet, seconds: float, arms: Sequence[str], ask: Ask
+    config: Config, a_to_b_mm: float | None, seconds: float, arms: Sequence[str], ask: Ask
 ) -> tuple[Changes, dict[str, float]]:
     """The config's new values, and each part's error in millimetres."""
     known = {each.name: index for index, each in enumerate(config.picker) if isinstance(each, ArmConfig)}
@@ -40,54 +39,68 @@ def calibrate(
     with ExitStack() as stack:
         source = stack.enter_context(closing(open_source(config.camera)))
         readings = stack.enter_context(_counting(config)) if config.encoder and source.live else None
-        found, corners_px, extent = with_window(
-            survey(_watch(source, sheet, seconds), source.size), config.belt.corners_px, source.size
-        )
-        if found.error_mm > MOST_ERROR_MM:
-            raise PicklineError(
-                f"The sheet's corners fit only within {found.error_mm:.1f} mm. Tape it flat, and try again."
-            )
-        changes: Changes = {("belt", "corners_px"): corners_px.round(2).clip(0, source.size).tolist()}
-        changes |= {("belt", "length_mm"): int(extent[0]), ("belt", "width_mm"): int(extent[1])}
-        changes["camera", "lens"] = [round(float(each), 6) for each in astuple(found.lens)]
-        if found.lens_mm is None:
-            log.warning("The camera's height is left as it is. To measure it, also hold the sheet at a slant.")
-        else:
-            changes |= {
-                ("camera", "below_mm"): found.lens_mm[:2].round().tolist(),
-                ("camera", "height_mm"): round(found.lens_mm[2]),
-            }
+        sheet, views = _watch(source, [Sheet(paper, a_to_b_mm) for paper in ("a4", "a3")], seconds)
+        found, changes = _geometry(survey(views, source.size), config, source.size)
         errors, marks = {"camera": found.error_mm}, [found.place(view, sheet.marks_mm) for view in found.views]
         travels_mm = np.array([each[:, 0].mean() for each in marks])
+        fit = None
         if readings is not None and config.encoder:
             times_s = np.array([view.time_s for view in found.views])
             fit = fit_encoder(times_s, travels_mm, list(readings), config.encoder.bits, config.camera.latency_ms / 1000)
             changes["encoder", "mm_per_count"], errors["encoder"] = round(fit.mm_per_count, 6), fit.error_mm
-            if fit.delay_s is None:
-                log.warning(
-                    "The camera's delay is left as it is. To measure it, start or stop the belt while it is in view."
-                )
-            else:
-                changes["camera", "latency_ms"] = round(fit.delay_s * 1000)
+        elif config.encoder:
+            log.warning("The encoder is left as it is, as a recording has no counts.")
+        if fit and fit.delay_s is not None:
+            changes["camera", "latency_ms"] = round(fit.delay_s * 1000)
+        else:
+            log.warning("The camera's delay is left as it is. It takes an encoder, and a start or stop in view.")
         # Where the marks are when the sheet's travel is 0.
         origin_mm = np.mean([each - (mm, 0) for each, mm in zip(marks, travels_mm, strict=True)], axis=0)
-        for name in arms:
-            touched = np.array(
-                [_numbers(ask, f"Stop the sheet under {name}. Touch {mark}, and give its x y z", 3) for mark in MARKS]
-            )
-            if readings is not None and config.encoder:
+
+        def marks_now() -> Floats:
+            if fit and readings and config.encoder:
                 travel_mm = fit.at_zero_mm + fit.mm_per_count * unwrapped(list(readings), config.encoder.bits)[-1]
             else:
-                travel_mm = (
-                    travels_mm[-1] + _numbers(ask, "Give the mm that it has moved since the camera last saw it", 1)[0]
-                )
-            frame, errors[name] = fit_frame(origin_mm + np.array([travel_mm, 0]), touched)
-            changes["picker", known[name], "frame"] = frame.round(9).tolist()
-    return changes, {name: round(error, 2) for name, error in errors.items()}
+                question = "Give the mm along the belt from the window's upstream edge to A"
+                travel_mm = _numbers(ask, question, 1)[0] - origin_mm[0, 0]
+            return np.asarray(origin_mm + np.array([travel_mm, 0]))
+
+        for name in arms:
+            changes["picker", known[name], "frame"], errors[name] = _frame_of(name, marks_now, ask)
+    return outdated_by(config, changes) | changes, {name: round(error, 2) for name, error in errors.items()}
 
 
-def _watch(source: Source, sheet: Sheet, seconds: float) -> list[View]:
-    """A recording is watched to its end."""
+def _geometry(surveyed: Survey, config: Config, size: Size) -> tuple[Survey, Changes]:
+    found, corners_px, extent = with_window(surveyed, config.belt.corners_px, size)
+    if found.error_mm > MOST_ERROR_MM:
+        raise PicklineError(
+            f"The sheet's corners fit only within {found.error_mm:.1f} mm. Tape it flat, and try again."
+        )
+    changes: Changes = {("belt", "corners_px"): corners_px.round(2).clip(0, size).tolist()}
+    changes |= {("belt", "length_mm"): int(extent[0]), ("belt", "width_mm"): int(extent[1])}
+    changes["camera", "lens"] = [round(float(each), 6) for each in astuple(found.lens)]
+    if found.lens_mm is None:
+        log.warning("The camera's height is left as it is. To measure it, also hold the sheet at a slant.")
+    else:
+        changes["camera", "below_mm"] = found.lens_mm[:2].round().tolist()
+        changes["camera", "height_mm"] = round(found.lens_mm[2])
+    return found, changes
+
+
+def _frame_of(arm: str, marks_now: Callable[[], Floats], ask: Ask) -> tuple[list[list[float]], float]:
+    """A slip costs three touches, and not the whole calibration."""
+    while True:
+        touched = [_numbers(ask, f"Stop the sheet under {arm}. Touch {mark}, and give its x y z", 3) for mark in MARKS]
+        try:
+            frame, error_mm = fit_frame(marks_now(), np.array(touched))
+        except PicklineError as error:
+            log.warning("%s", error)
+        else:
+            return frame.round(9).tolist(), error_mm
+
+
+def _watch(source: Source, sheets: list[Sheet], seconds: float) -> tuple[Sheet, list[View]]:
+    """Whichever sheet shows first. A recording is watched to its end."""
     whole, views, looked_s = Warp(source.size, np.eye(3), source.size), list[View](), -np.inf
     deadline_s = time.monotonic() + seconds
     if source.live:
@@ -97,9 +110,11 @@ def _watch(source: Source, sheet: Sheet, seconds: float) -> list[View]:
     with suppress(EOFError):
         while not source.live or time.monotonic() < deadline_s:
             if (frame := source.read(0.1)) and frame.time_s - looked_s >= EVERY_S:
-                looked_s = frame.time_s
-                views += filter(None, [sheet.find(whole.grey(frame.picture), frame.time_s)])
-    return views
+                looked_s, grey = frame.time_s, whole.grey(frame.picture)
+                if seen := [(sheet, view) for sheet in sheets if (view := sheet.find(grey, frame.time_s))]:
+                    sheets = [seen[0][0]]
+                    views.append(seen[0][1])
+    return sheets[0], views
 
 
 @contextmanager

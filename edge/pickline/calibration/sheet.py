@@ -26,18 +26,22 @@ class View:
 
 
 class Sheet:
-    def __init__(self, square_mm: float) -> None:
-        self.square_mm, markers = square_mm, cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
-        self._board = cv2.aruco.CharucoBoard((COLUMNS, ROWS), square_mm, 0.72 * square_mm, markers)
+    def __init__(self, paper: str, a_to_b_mm: float | None = None) -> None:
+        """Each size of square has its own markers, so that a picture tells which was printed."""
+        self._paper_mm, printed_mm = PAPERS[paper]
+        side = self.square_mm = a_to_b_mm / COLUMNS if a_to_b_mm else printed_mm
+        markers, count = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50), COLUMNS * ROWS // 2
+        ids = np.arange(count) + count * (paper == "a3")
+        self._board = cv2.aruco.CharucoBoard((COLUMNS, ROWS), side, 0.72 * side, markers, ids)
         self._detector = cv2.aruco.CharucoDetector(self._board)
 
     @property
     def marks_mm(self) -> Floats:
         return np.array(list(MARKS.values()), np.float64) * self.square_mm
 
-    def drawn(self, paper_mm: tuple[float, float]) -> tuple[Image, Floats]:
+    def drawn(self) -> tuple[Image, Floats]:
         """The page, and where on it the pattern begins, in millimetres."""
-        side = round(self.square_mm * DOTS_PER_MM)
+        side, paper_mm = round(self.square_mm * DOTS_PER_MM), self._paper_mm
         page = np.full((round(paper_mm[1] * DOTS_PER_MM), round(paper_mm[0] * DOTS_PER_MM)), 255, np.uint8)
         left, top = (page.shape[1] - COLUMNS * side) // 2, (page.shape[0] - ROWS * side) // 2
         page[top : top + ROWS * side, left : left + COLUMNS * side] = self._board.generateImage(
@@ -51,11 +55,11 @@ class Sheet:
         cv2.putText(page, note, (left + side, top - 90), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (0,), 3)
         return page, np.array([left, top]) / DOTS_PER_MM
 
-    def pdf(self, paper_mm: tuple[float, float]) -> bytes:
+    def pdf(self) -> bytes:
         from PIL import Image as Pillow
 
         file = io.BytesIO()
-        Pillow.fromarray(self.drawn(paper_mm)[0] > 127).save(file, "PDF", resolution=DOTS_PER_MM * 25.4)
+        Pillow.fromarray(self.drawn()[0] > 127).save(file, "PDF", resolution=DOTS_PER_MM * 25.4)
         return file.getvalue()
 
     def find(self, grey: Image, time_s: float) -> View | None:

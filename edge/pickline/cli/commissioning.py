@@ -13,7 +13,7 @@ from pickline.errors import PicklineError
 def calibrate(
     config: Annotated[Path | None, typer.Argument(help="The line's TOML file, which is rewritten.")] = None,
     sheet: Annotated[Path | None, typer.Option(help="Only write the sheet to print, as this PDF file.")] = None,
-    paper: Literal["a3", "a4", "letter"] = "a4",
+    paper: Annotated[Literal["a3", "a4", "letter"], typer.Option(help="For --sheet.")] = "a4",
     a_to_b_mm: Annotated[float | None, typer.Option(min=50, max=2000, help="As measured, if the print is off.")] = None,
     source: SourceOverride = None,
     seconds: Annotated[float, typer.Option(min=1, max=600, help="For how long to watch a live camera.")] = 45,
@@ -25,7 +25,7 @@ def calibrate(
     Example: pickline calibrate --sheet sheet.pdf && pickline calibrate line.toml --picker arm1
     """
     from pickline.calibration import session
-    from pickline.calibration.sheet import COLUMNS, PAPERS, Sheet
+    from pickline.calibration.sheet import Sheet
     from pickline.daemon.config_file import load_config, rewrite_config, with_state_dir
     from pickline.daemon.switchboard import is_running
     from pickline.files import write_whole
@@ -33,20 +33,22 @@ def calibrate(
     if bool(config) == bool(sheet) or (sheet and sheet.suffix.lower() != ".pdf"):
         raise PicklineError("Give either a config, or --sheet with a name that ends in .pdf.")
     if sheet:
-        write_whole(sheet, Sheet(PAPERS[paper][1]).pdf(PAPERS[paper][0]))
+        write_whole(sheet, Sheet(paper).pdf())
         return
     assert config
     line = with_state_dir(load_config(config, source), config)
     if is_running(line.state_dir):
         raise PicklineError(f"{line.name} is running, and its pickers could move. Stop it first.")
-    printed = Sheet(a_to_b_mm / COLUMNS if a_to_b_mm else PAPERS[paper][1])
-    changes, errors = session.calibrate(line, printed, seconds, picker or [], lambda text: typer.prompt(text, err=True))
+    changes, errors = session.calibrate(
+        line, a_to_b_mm, seconds, picker or [], lambda text: typer.prompt(text, err=True)
+    )
     rewrite_config(config, changes)
     values = {".".join(map(str, key)): value for key, value in changes.items()}
     if as_json:
         print_json({"values": values, "errors_mm": errors})
     else:
-        print_rows([*values.items(), *((f"error, {name}", f"{mm} mm") for name, mm in errors.items())])
+        shown = {key: "removed: it was of the old window" if new is None else new for key, new in values.items()}
+        print_rows([*shown.items(), *((f"error, {name}", f"{mm} mm") for name, mm in errors.items())])
         print("The pickers' places count from the window's upstream edge, so check them.")
 
 

@@ -101,9 +101,9 @@ def judge(
             if file:
                 file.write(output.as_csv(columns, headed=number == 0))
             if as_json:
-                sys.stdout.write(output.as_json_lines(columns))
+                sys.stdout.buffer.write(output.as_json_lines(columns).encode())
             elif not file:
-                sys.stdout.write(output.as_text(columns, headed=number == 0))
+                sys.stdout.buffer.write(output.as_text(columns, headed=number == 0).encode())
 
 
 @gate.command()

@@ -94,6 +94,8 @@ def model(
         elif back and not models:
             raise PicklineError(f"{line.name} uses its config's model, so there is none to go back to.")
         elif back:
+            before = board.model_file(board.read().model_copy(update={"models": models[:-1]}))
+            recipes_of(line, unprepared(with_detector(line, before))[1][0][0].card)
             board.change(models=models[:-1])
         print(
             "\n".join(

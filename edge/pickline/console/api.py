@@ -1,6 +1,7 @@
 """The console's HTTP interface."""
 
 import asyncio
+import tempfile
 import time
 from datetime import datetime, timedelta
 from typing import Annotated, Any
@@ -13,9 +14,9 @@ from pydantic import BaseModel
 from pickline.console.host import Site
 from pickline.console.metrics import Metrics
 from pickline.console.relay import Relay
-from pickline.console.review import NOT_A_PIECE, Doubt, Review
+from pickline.console.review import CORRECTED, NOT_A_PIECE, WAITING, Doubt, Review
 from pickline.console.site import guarded_app
-from pickline.daemon.config_file import rewrite_config
+from pickline.daemon.config_file import Changes, outdated_by, rewrite_config
 from pickline.daemon.controls import Request
 from pickline.daemon.equipment import pickers_of
 from pickline.daemon.status import Status
@@ -37,7 +38,7 @@ class Corners(BaseModel, extra="forbid"):
 
 def make_app(site: Site, relay: Relay) -> FastAPI:
     app = guarded_app(site.config.name, site.token, "index.html")
-    for router in (_watching(site, relay), _switching(site, relay), _records(site)):
+    for router in (_watching(site, relay), _switching(site, relay), _records(site, relay)):
         app.include_router(router)
     return app
 
@@ -108,12 +109,13 @@ def _switching(site: Site, relay: Relay) -> APIRouter:
         """Rewrites the config. It counts from the line's next start."""
         if not site.file:
             raise HTTPException(422, "This line has no config file.")
-        rewrite_config(site.file, {("belt", key): value for key, value in corners.model_dump(mode="json").items()})
+        changes: Changes = {("belt", key): value for key, value in corners.model_dump(mode="json").items()}
+        rewrite_config(site.file, outdated_by(site.config, changes) | changes)
 
     return router
 
 
-def _records(site: Site) -> APIRouter:
+def _records(site: Site, relay: Relay) -> APIRouter:
     router, state_dir = APIRouter(prefix="/api"), str(site.config.state_dir)
     review = Review(state_dir)
 
@@ -130,9 +132,8 @@ def _records(site: Site) -> APIRouter:
     @router.get("/doubts")
     def doubts() -> dict[str, Any]:
         """The latest that await a word, and how many have had one."""
-        every = review.doubts()
-        waiting = [doubt for doubt in every if not doubt.corrected]
-        return {"waiting": len(waiting), "corrected": len(every) - len(waiting), "doubts": waiting[:DOUBTS_SHOWN]}
+        counts = {"waiting": review.count(WAITING), "corrected": review.count(CORRECTED)}
+        return counts | {"doubts": review.doubts(WAITING, DOUBTS_SHOWN)}
 
     @router.get("/doubts/{piece_id}.jpg", response_class=Response)
     def doubt_picture(piece_id: str) -> Response:
@@ -145,6 +146,9 @@ def _records(site: Site) -> APIRouter:
     @router.get("/corrections.zip", response_class=Response)
     def corrections() -> Response:
         """A dataset for `pickline train`."""
-        return Response(review.dataset(), media_type="application/zip")
+        archive = tempfile.TemporaryFile(dir=state_dir)  # noqa: SIM115 - it goes when it has been sent
+        review.export(archive, relay.status["known_materials"] if relay.status else ())
+        archive.seek(0)
+        return StreamingResponse(iter(lambda: archive.read(2**20), b""), media_type="application/zip")
 
     return router

@@ -1,13 +1,14 @@
 """Pictures of the pieces that the model doubted, the operators' corrections, and the dataset that they make."""
 
 import contextlib
-import io
+import os
 import re
 import threading
 import zipfile
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
@@ -15,6 +16,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from pickline.arrays import Box
+from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.photos import read_photo
 from pickline.sorting.piece import Piece
@@ -23,7 +25,9 @@ from pickline.vision.card import Card
 from pickline.vision.geometry import PADDING, framing, shifting, warp
 from pickline_bridge.messages import unix_ms
 
-EVERY_S, THUMBNAIL = 2.0, 192
+EVERY_S, WHEN_FULL_S, THUMBNAIL = 2.0, 60.0, 192
+WAITING, CORRECTED = ".waiting.json", ".corrected.json"
+"""The name tells, so that making room reads no file."""
 NOT_A_PIECE = "-"
 
 
@@ -42,22 +46,22 @@ class Review:
     def __init__(self, state_dir: str) -> None:
         self.folder = Path(state_dir, "review")
 
-    def doubts(self) -> list[Doubt]:
+    def doubts(self, suffix: str, most: int | None = None) -> list[Doubt]:
         """The latest first."""
-        return sorted(
-            filter(None, (self.read(path.stem) for path in self.folder.glob("*.json"))), key=lambda d: -d.unix_ms
-        )
+        return list(filter(None, map(self.read, self._ids(self._files(), suffix)[:most])))
 
     def read(self, piece_id: str) -> Doubt | None:
-        try:
-            return Doubt.model_validate_json(self._path(piece_id, ".json").read_bytes())
-        except (OSError, ValidationError):
-            return None
+        for suffix in (CORRECTED, WAITING):
+            with contextlib.suppress(OSError, ValidationError):
+                return Doubt.model_validate_json(self._path(piece_id, suffix).read_bytes())
+        return None
 
     def write(self, doubt: Doubt, picture: bytes | None = None) -> None:
         if picture:
             write_whole(self._path(doubt.id, ".jpg"), picture)
-        write_whole(self._path(doubt.id, ".json"), doubt.model_dump_json().encode())
+        write_whole(self._path(doubt.id, CORRECTED if doubt.corrected else WAITING), doubt.model_dump_json().encode())
+        if doubt.corrected:
+            self._path(doubt.id, WAITING).unlink(missing_ok=True)
 
     def thumbnail(self, doubt: Doubt) -> bytes:
         x0, y0, x1, y1 = box = doubt.boxes[0][1]
@@ -66,11 +70,13 @@ class Review:
             1
         ].tobytes()
 
-    def dataset(self) -> bytes:
+    def export(self, archive: IO[bytes], materials: Sequence[str]) -> None:
         """The corrected pictures in YOLO's format, as a zip file. Their other pieces are model-labelled."""
-        corrected, archive = [doubt for doubt in self.doubts() if doubt.corrected], io.BytesIO()
+        corrected = [doubt for doubt in self.doubts(CORRECTED) if self._path(doubt.id, ".jpg").exists()]
+        if not corrected:
+            raise PicklineError("No piece has been corrected yet.")
         boxes = {d.id: [(d.corrected, d.boxes[0][1])] * (d.corrected != NOT_A_PIECE) + d.boxes[1:] for d in corrected}
-        names = sorted({str(name) for each in boxes.values() for name, _ in each})
+        names = sorted({*materials, *(str(name) for each in boxes.values() for name, _ in each)})
         with zipfile.ZipFile(archive, "w") as files:
             files.writestr("corrections/data.yaml", yaml.safe_dump({"names": names}))
             for doubt in corrected:
@@ -79,24 +85,38 @@ class Review:
                 image = read_photo(self._path(doubt.id, ".jpg"))
                 origin = np.clip(centre - side / 2, 0, np.maximum(np.subtract(image.shape[1::-1], side), 0)).round()
                 picture = warp(image, shifting(*-origin), (side, side), PADDING)
-                files.writestr(f"corrections/images/train/{doubt.id}.png", cv2.imencode(".png", picture)[1].tobytes())
+                files.writestr(f"corrections/images/train/{doubt.id}.jpg", cv2.imencode(".jpg", picture)[1].tobytes())
                 rows = []
                 for name, box in boxes[doubt.id]:
                     start, end = np.clip((np.reshape(box, (2, 2)) - origin) / side, 0, 1)
                     if (end > start).all():
                         rows.append(" ".join(map(str, (names.index(str(name)), *(start + end) / 2, *end - start))))
                 files.writestr(f"corrections/labels/train/{doubt.id}.txt", "\n".join(rows))
-        return archive.getvalue()
 
     def make_room(self, most_bytes: float) -> bool:
         """Deletes the oldest uncorrected pictures. False if the corrected ones alone fill the space."""
-        used = sum(path.stat().st_blocks * 512 for path in self.folder.glob("*"))
-        for doubt in reversed(self.doubts()) if used > most_bytes else ():
-            if used > 0.9 * most_bytes and not doubt.corrected:
-                for path in self.folder.glob(f"{doubt.id}.*"):
-                    used -= path.stat().st_blocks * 512
-                    path.unlink()
+        files = self._files()
+        used = sum(status.st_blocks * 512 for status in files.values())
+        for piece_id in reversed(self._ids(files, WAITING)) if used > most_bytes else ():
+            for name in (piece_id + WAITING, f"{piece_id}.jpg") if used > 0.9 * most_bytes else ():
+                used -= files[name].st_blocks * 512 if name in files else 0
+                (self.folder / name).unlink(missing_ok=True)
         return used <= most_bytes
+
+    def count(self, suffix: str) -> int:
+        return sum(1 for _ in self.folder.glob(f"*{suffix}"))
+
+    def _files(self) -> dict[str, os.stat_result]:
+        files = {}
+        for entry in os.scandir(self.folder) if self.folder.exists() else ():
+            with contextlib.suppress(FileNotFoundError):  # the other process has just removed it
+                files[entry.name] = entry.stat()
+        return files
+
+    def _ids(self, files: dict[str, os.stat_result], suffix: str) -> list[str]:
+        """The latest first. Pieces' numbers settle it within a tick of the clock."""
+        names = sorted(files, key=lambda name: (files[name].st_mtime_ns, len(name), name), reverse=True)
+        return [name.removesuffix(suffix) for name in names if name.endswith(suffix)]
 
     def _path(self, piece_id: str, suffix: str) -> Path:
         if not re.fullmatch(r"[0-9a-f]{12}-[0-9]+", piece_id):
@@ -125,7 +145,7 @@ class Collector:
 
     def _serve(self) -> None:
         room = 0.0
-        while not self._closing.wait(EVERY_S):
+        while not self._closing.wait(WHEN_FULL_S if self.problem else EVERY_S):
             if not self._next:
                 continue
             # The journal raises the alarm for a full disk.

@@ -1,7 +1,7 @@
 """Reads and rewrites a line's config."""
 
 import json
-from collections.abc import Mapping
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,9 @@ from pickline.files import write_whole
 from pickline.settings import read_toml, validated
 from pickline.vision.model import shipped_names
 
+SAME_PLACE_PX = 3
+Changes = dict[tuple[str | int, ...], Any]
+"""By the way to a key, such as ("picker", 0, "frame"). None removes it."""
 SERVICES = Path("/var/lib/pickline")
 
 
@@ -34,8 +37,18 @@ def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
     return config.model_copy(update={"camera": camera, "model": model, "state_dir": state_dir, "console": console})
 
 
-def rewrite_config(path: Path, changes: Mapping[tuple[str | int, ...], Any]) -> None:
-    """Sets keys, such as ("picker", 0, "frame"), and keeps the comments, the file's owner and its permissions."""
+def outdated_by(config: Config, changes: Changes) -> Changes:
+    """Removes what was measured from the old window, if the new one lies elsewhere."""
+    corners = changes["belt", "corners_px"]
+    if len(corners) == 4 and max(map(math.dist, corners, config.belt.corners_px)) <= SAME_PLACE_PX:
+        return {}
+    arms = (index for index, each in enumerate(config.picker) if getattr(each, "frame", None))
+    frames: Changes = {("picker", index, "frame"): None for index in arms}
+    return frames | ({("camera", "below_mm"): None} if config.camera.below_mm else {})
+
+
+def rewrite_config(path: Path, changes: Changes) -> None:
+    """Keeps the comments, the file's owner and its permissions."""
     import tomlkit
 
     document = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
@@ -43,10 +56,10 @@ def rewrite_config(path: Path, changes: Mapping[tuple[str | int, ...], Any]) -> 
         table: Any = document
         for step in way:
             table = table[step]
-        if isinstance(value, dict):
-            (inline := tomlkit.inline_table()).update(value)
-            value = inline
-        table[key] = value
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value
     validated(Config, document.unwrap(), path)
     try:
         write_whole(path.resolve(), document.as_string().encode())

@@ -28,9 +28,7 @@ class Shares:
         for key, (name, limit) in self._limits.items() if len(self._latest) >= LEAST_PIECES else ():
             share = self._counts[key] / len(self._latest)
             if share > limit * (CLEARS_AT if key in self._over else 1):
-                self._over[key] = (
-                    f"{name} is {share:.0%} of the last {len(self._latest)} pieces; its limit is {limit:.0%}."
-                )
+                self._over[key] = f"{name} is over {100 * limit:g}% of the latest pieces."
             else:
                 self._over.pop(key, None)
         self.problem = " ".join(self._over.values()) or None

@@ -46,7 +46,8 @@ def start(
         board = stack.enter_context(closing(Switchboard(config.state_dir)))
         if config.state_dir and not stack.enter_context(claim(config.state_dir)):
             raise PicklineError(f"This line is running already: another pickline uses {config.state_dir}.")
-        taught = board.model_file(board.read())
+        if taught := board.model_file(board.read()):
+            log.info("Using %s in place of model.file, as `pickline model` chose", taught)
         eyes = load_eyes(with_detector(config, taught))
         recipes = recipes_of(config, eyes.detector.card)
         links, encoder = _open_links(stack, config)

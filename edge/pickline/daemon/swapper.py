@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pickline.daemon.config import Config
 from pickline.daemon.equipment import recipes_of
 from pickline.daemon.eyes import Eyes, load_eyes
+from pickline.daemon.switchboard import chosen_model
 
 log = logging.getLogger(__name__)
 
@@ -16,6 +17,11 @@ def with_detector(config: Config, file: str | None) -> Config:
         return config
     keys = {"file": file, "precision": None, "min_score": None, "segmenter": config.model.segmenter_file or "none"}
     return config.model_copy(update={"model": config.model.model_copy(update=keys)})
+
+
+def as_switched(config: Config) -> Config:
+    """With the model that `pickline model` last chose for the line, which has its state_dir."""
+    return with_detector(config, chosen_model(str(config.state_dir)))
 
 
 class Swapper:

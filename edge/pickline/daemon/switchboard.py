@@ -4,7 +4,7 @@ import fcntl
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -80,6 +80,13 @@ def _parsed(text: bytes) -> Switches:
         return Switches.model_validate_json(text or b"{}")
     except ValidationError:
         return UNREADABLE
+
+
+def chosen_model(state_dir: str) -> str | None:
+    """It writes nothing, and so serves a line that has never run."""
+    with suppress(OSError, IndexError):
+        return str(Path(state_dir, "models", _parsed(Path(state_dir, FILE).read_bytes()).models[-1]))
+    return None
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from pickline.daemon.equipment import pickers_of, recipes_of
 from pickline.daemon.eyes import load_eyes
 from pickline.daemon.source import open_source
 from pickline.daemon.start import window_of
+from pickline.daemon.swapper import as_switched
 from pickline.daemon.switchboard import is_running
 from pickline.doctor.finding import Finding
 from pickline.doctor.host import check_clock, check_power
@@ -37,7 +38,7 @@ class Doctor:
 
     def findings(self) -> Iterator[Finding]:
         try:
-            config = with_state_dir(load_config(self._path, self._source), self._path)
+            config = as_switched(with_state_dir(load_config(self._path, self._source), self._path))
         except PicklineError as error:
             yield Finding.of_error("config", error)
             return

@@ -19,6 +19,8 @@ class Quantity:
     """The headings that name it, less their unit and fillers."""
 
 
+MOST_MISMATCH = 0.05 + 1e-9
+"""Between two figures for one thing, in its first unit."""
 _WEIGHT, _LENGTH = {"t": 1.0, "kg": 1000.0}, {"m": 1.0, "cm": 100.0, "mm": 1000.0}
 QUANTITIES = {
     "weight": Quantity(_WEIGHT, 100, ("", "net", "nett", "netto")),
@@ -26,8 +28,8 @@ QUANTITIES = {
     "out": Quantity(_WEIGHT, 100, ("out", "tare", "outbound", "exit", "tara")),
     "volume": Quantity({"m3": 1.0}, 200, ("", "volume", "vol")),
     "height": Quantity(_LENGTH, 6, ("height", "depth")),
-    "length": Quantity(_LENGTH, 20, ("length",)),
-    "width": Quantity(_LENGTH, 4, ("width",)),
+    "length": Quantity(_LENGTH, 20, ("length", "body_length")),
+    "width": Quantity(_LENGTH, 4, ("width", "body_width")),
     "floor": Quantity({"m2": 1.0}, 60, ("floor", "area", "floor_area")),
     "inert": Quantity({"share": 1.0, "percent": 100.0}, 1, ("inert", "inert_share")),
 }
@@ -38,7 +40,8 @@ TEXTS = {
     "photo": ("photo",),
 }
 _SPELLINGS = {"tonne": "t", "tonnes": "t", "kgs": "kg", "kilograms": "kg", "cbm": "m3", "metres": "m", "meters": "m"}
-_FILLERS = "weight", "wt", "mass", "load", "waste", "body"
+UNITS = {*_SPELLINGS, *(unit for quantity in QUANTITIES.values() for unit in quantity.units)}
+_FILLERS = "weight", "wt", "mass", "load", "waste"
 _NUMBER = re.compile(r"\+?(\d{1,3}(?:([.,'\u2019 \u00a0\u202f])\d{3})(?:\2\d{3})*|\d*)(?:(?!\2)[.,](\d*))?")
 
 
@@ -48,8 +51,8 @@ def column_for(heading: str) -> str | None:
         return text
     *words, unit = heading.split("_")
     unit = _SPELLINGS.get(unit, unit)
-    # "Weight in kg" is a net weight unless there is a weight out too, which `lacking` asks for.
-    rest = "_".join(word for word in words if word not in _FILLERS)
+    # "Net weight in kg" is net, but "weight in kg" may be the weight on the way in.
+    rest = "_".join(word for word in words if word not in _FILLERS).removesuffix("_in")
     return next((f"{name}_{unit}" for name, q in QUANTITIES.items() if unit in q.units and rest in q.words), None)
 
 
@@ -61,10 +64,10 @@ def quantity_in(columns: dict[str, Sequence[str]], name: str, faults: dict[int, 
     """In its first unit, with NaN for an empty cell. Bad cells are added to `faults`."""
     quantity, values = QUANTITIES[name], np.full(rows, np.nan)
     for unit, divisor in quantity.units.items():
-        if (cells := columns.get(column := f"{name}_{unit}")) is None or not np.isnan(values).any():
+        if (cells := columns.get(column := f"{name}_{unit}")) is None:
             continue
         own = _plain_numbers(cells)
-        most, least = quantity.most * divisor, 0 if name == "inert" else 1e-9
+        most, least = quantity.most * divisor, 0 if name in ("inert", "in", "out") else 1e-9
         # In kilograms or millimetres, a small number may be a large one with a thousands mark.
         doubtful = ~((own >= least) & (own <= most)) | ((own <= most / 1000) & (divisor == 1000))
         for index in np.flatnonzero(doubtful).tolist():
@@ -72,6 +75,8 @@ def quantity_in(columns: dict[str, Sequence[str]], name: str, faults: dict[int, 
             if text and not least <= number <= most:
                 problem = "no number" if np.isnan(number) else f"not above 0 and up to {most:g}"
                 faults.setdefault(index, f"{column} is {text[:40]!r}, which is {problem}")
+        for index in np.flatnonzero(abs(own / divisor - values) > MOST_MISMATCH).tolist():
+            faults.setdefault(index, f"{column} is {cells[index][:40]!r}, and another column gives {values[index]:g}")
         values = np.where(np.isnan(values), own / divisor, values)
     return values
 

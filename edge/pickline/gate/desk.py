@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, StrictInt, StringConstraints
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, StringConstraints
 
 from pickline.errors import PicklineError
 from pickline.gate.config import GateConfig
@@ -24,11 +24,11 @@ Amount = Annotated[float | None, Field(strict=True)]
 class Reading(BaseModel):
     """A weight, net or in and out, and a volume or else the load's height with its truck."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
-    id: Text | StrictInt
+    id: Text
     """The ticket's number. A reading that is sent again gets its first answer."""
-    truck: Text | None = None
+    truck: Annotated[str, StringConstraints(strip_whitespace=True, max_length=100)] | None = None
     weight_t: Amount = None
     weight_kg: Amount = None
     in_t: Amount = None
@@ -50,7 +50,7 @@ class Desk:
     def answer(self, reading: Reading) -> dict[str, Any]:
         given = reading.model_dump(exclude={"id", "photo"}, exclude_none=True)
         digest = {"photo_sha256": hashlib.sha256(reading.photo).hexdigest()} if reading.photo else {}
-        return self._ledger.once(str(reading.id), json.dumps(given | digest), lambda: self._decide(reading, given))
+        return self._ledger.once(reading.id, json.dumps(given | digest), lambda: self._decide(reading, given))
 
     def _decide(self, reading: Reading, given: dict[str, Any]) -> dict[str, Any]:
         if needed := lacking(set(given), self._trucks):
@@ -59,11 +59,13 @@ class Desk:
         loads = loads_in(Chunk([1], dict(cells)), self._trucks)
         if fault := loads.chunk.faults.get(0):
             raise PicklineError(f"The reading cannot be judged: {fault}.")
+        if reading.photo == b"":
+            raise PicklineError("The photo is empty, or not in base64.")
         if reading.photo and not self._inspector:
             raise PicklineError("This gate has no model for photos. Leave the photo out, or set model in its config.")
         surface = (
             reading.photo and self._inspector and self._inspector.inspect(decode_photo(reading.photo, "The photo"))
         )
         verdict = self.judge.load(loads.weight_t[0], loads.volume_m3[0], surface.inert if surface else None)
-        ticket = {"id": str(reading.id), "unix_ms": int(unix_ms()), "truck": reading.truck}
+        ticket = {"id": reading.id, "unix_ms": int(unix_ms()), "truck": reading.truck}
         return ticket | verdict | {"inert_above": self.judge.inert_above} | (surface.figures() if surface else {})

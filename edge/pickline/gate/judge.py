@@ -33,11 +33,17 @@ class Judge:
     def __post_init__(self) -> None:
         if not 0 < self.inert_above < 1:
             raise PicklineError(f"The threshold is {self.inert_above:g}. Give a share between 0 and 1, such as 0.5.")
-        asked = {self.inert_above, *(band.inert_above for band in (self.tariff.band[1:] if self.tariff else ()))}
+        edges = [band.inert_above for band in self.tariff.band[1:]] if self.tariff else []
+        asked = {self.inert_above, *edges}
         if isinstance(self.basis, Rule) and (others := asked - {self.basis.inert_above}):
             raise PicklineError(
                 f"The linear rule holds only for an inert share of {self.basis.inert_above:g}, not {max(others):g}.\n"
                 "Make the site's densities with `pickline gate fit`, and give them."
+            )
+        if edges and self.inert_above not in edges:
+            raise PicklineError(
+                f"The threshold is {self.inert_above:g}, so one band of the tariff would hold accepted and rejected "
+                f"loads.\nGive one of {', '.join(map(str, edges))}."
             )
 
     @classmethod
@@ -107,9 +113,11 @@ class Judge:
         bands, reached = self.tariff.band, np.zeros(len(weight_t), int)
         for band in bands[1:]:
             reached += self.margin(weight_t, volume_m3, band.inert_above) > 0
+        # For the weight as it is shown, with half a cent rounded up.
+        cents = np.floor(100 * weight_t.round(3) * np.array([band.fee_per_t for band in bands])[reached] + 0.500001)
         return {
             "destination": _where(decided, np.array([band.destination for band in bands], object)[reached]),
-            "fee": _where(decided, (weight_t * np.array([band.fee_per_t for band in bands])[reached]).round(2)),
+            "fee": _where(decided, cents / 100),
             "currency": [self.tariff.currency] * len(weight_t),
         }
 

@@ -9,10 +9,9 @@ import numpy as np
 
 from pickline.arrays import Floats
 from pickline.errors import PicklineError
-from pickline.gate.columns import column_for, has, quantity_in
+from pickline.gate.columns import MOST_MISMATCH, QUANTITIES, UNITS, column_for, has, quantity_in
 from pickline.tables import Chunk, Dialect, Wanted, read_table
 
-MOST_MISMATCH_T = 0.05
 Trucks = Mapping[str, float]
 """Each body's floor in m², by its plate's letters and digits."""
 Complain = Callable[[str], None]
@@ -51,23 +50,33 @@ def read_loads(
     file: Path, dialect: Dialect, trucks: Trucks | None, also: Callable[[set[str]], str | None] = lambda _: None
 ) -> Iterator[Loads]:
     """`also` says what else a table must have."""
-    empty = True
-    for chunk in read_table(file, Wanted(column_for, lambda names: lacking(names, trucks) or also(names)), dialect):
-        empty = False
-        yield loads_in(chunk, trucks)
-    if empty:
+    wanted = Wanted(column_for, lambda names: lacking(names, trucks) or also(names), ("id", "truck"), UNITS)
+    count, so_far_t = 0, 0.0
+    for chunk in read_table(file, wanted, dialect):
+        loads = loads_in(chunk, trucks)
+        sums = np.cumsum(np.append(so_far_t, np.nan_to_num(loads.weight_t)))
+        # Only a short table's total can pass for a load.
+        if "id" in chunk.columns and so_far_t <= QUANTITIES["weight"].most:
+            totals = (abs(loads.weight_t - sums[:-1]) < 0.001) & (count + np.arange(len(sums) - 1) > 1)
+            nameless = np.array([not name.strip() for name in chunk.columns["id"]])
+            loads.refuse(totals & nameless, lambda _: "it has no id, and is the sum of the rows above")
+        count, so_far_t = count + len(chunk.lines), sums[-1]
+        yield loads
+    if not count:
         raise PicklineError(f"{file} has its headings, but no loads.")
 
 
 def loads_in(chunk: Chunk, trucks: Trucks | None) -> Loads:
     net, arriving, leaving, volume = (numbers(chunk, name) for name in ("weight", "in", "out", "volume"))
+    leaving[(leaving == 0) | (arriving == 0)] = np.nan  # as a weighbridge writes a weighing that was not made
     loads = Loads(chunk, np.where(np.isnan(net), arriving - leaving, net), volume)
     loads.refuse(leaving >= arriving, lambda i: f"it weighed {arriving[i]:g} t in, and {leaving[i]:g} t out")
     loads.refuse(
-        abs(arriving - leaving - net) > MOST_MISMATCH_T + 1e-9,
+        abs(arriving - leaving - net) > MOST_MISMATCH,
         lambda i: f"the net weight is {net[i]:g} t, and in less out is {arriving[i] - leaving[i]:g} t",
     )
     loads.refuse(np.isnan(loads.weight_t), lambda _: "it has no weight")
+    loads.refuse(loads.weight_t > QUANTITIES["weight"].most, lambda i: f"no truck carries {loads.weight_t[i]:g} t")
     if trucks and (unknown := np.isnan(volume)).any() and (plates := chunk.columns.get("truck")):
         floors, heights = np.array([trucks.get(_plate(plate), np.nan) for plate in plates]), numbers(chunk, "height")
         loads.refuse(unknown & np.isnan(floors), lambda i: f"the truck {plates[i][:40]!r} is not in the register")

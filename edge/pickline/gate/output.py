@@ -26,7 +26,8 @@ SHORT |= {"inert_share": "inert", "inert_share_low": "from", "inert_share_high":
 def judged(loads: Loads, file: Path, judge: Judge, inspector: "Inspector | None", complain: Complain) -> Columns:
     seen = _seen(loads, file, inspector) if inspector else None
     sound, chunk = loads.sound(file, complain), loads.chunk
-    labels = {"line": chunk.lines} | {name: chunk.columns[name] for name in ("id", "truck") if name in chunk.columns}
+    labels: dict[str, Iterable[Any]] = {"line": chunk.lines}
+    labels |= {name: map(str.strip, chunk.columns[name]) for name in ("id", "truck") if name in chunk.columns}
     kept = sound.tolist()
     verdicts = judge.loads(loads.weight_t[sound], loads.volume_m3[sound], None if seen is None else seen[sound])
     return {name: list(itertools.compress(cells, kept)) for name, cells in labels.items()} | verdicts

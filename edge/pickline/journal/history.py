@@ -13,7 +13,7 @@ from pickline.errors import PicklineError
 from pickline.journal.schema import FILE, QUARTER_MS
 
 Period = Literal["hour", "shift", "day"]
-MOST_ALARMS = 200
+MOST_ALARMS, LONGEST_GAP = 200, 31 * 96
 
 
 @dataclass(slots=True)
@@ -61,7 +61,7 @@ class History:
     total: Sums
     end: datetime
     periods: list[Sums]
-    """Those in which there were pieces."""
+    """From the first with pieces to the last."""
     alarms: list[PastAlarm]
     """The latest first."""
 
@@ -75,15 +75,17 @@ def shift_at(moment: datetime, shifts: Mapping[str, time]) -> tuple[str, datetim
 
 
 def read_history(state_dir: str, start: datetime, end: datetime, by: Period, shifts: Mapping[str, time]) -> History:
+    start, end = max(start, datetime(1971, 1, 1)), min(end, datetime(9000, 1, 1))
     path, span = Path(state_dir, FILE), (round(start.timestamp() * 1000), round(end.timestamp() * 1000))
     total, periods, places = Sums("total", start), dict[datetime, Sums](), dict[int, Sums]()
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
             query = "SELECT * FROM sums WHERE quarter >= ? AND quarter < ? ORDER BY quarter"
             for quarter, *row in database.execute(query, (span[0] // QUARTER_MS, -(-span[1] // QUARTER_MS))):
-                if quarter not in places:
-                    label, begins = _period(datetime.fromtimestamp(quarter * QUARTER_MS / 1000), by, shifts)
-                    places[quarter] = periods.setdefault(begins, Sums(label, begins))
+                # The periods in between are kept too, or a stoppage would not show.
+                for each in range(max(next(reversed(places), quarter - 1) + 1, quarter - LONGEST_GAP), quarter + 1):
+                    label, begins = _period(datetime.fromtimestamp(each * QUARTER_MS / 1000), by, shifts)
+                    places[each] = periods.setdefault(begins, Sums(label, begins))
                 places[quarter].add(*row)
                 total.add(*row)
             return History(total, end, list(periods.values()), list(_alarms(database, *span)))

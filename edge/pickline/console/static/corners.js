@@ -30,7 +30,7 @@ export async function showCorners(belt) {
   form.onsubmit = async (event) => {
     event.preventDefault();
     await api("corners", "PUT", { corners_px: corners, width_mm: +form.width_mm.value, length_mm: +form.length_mm.value });
-    notice("Saved in the config. Restart the line to use it, and check the pickers' places, which count from the window.");
+    notice("Saved in the config. Restart the line to use it, and check the pickers' places, which count from the window. Calibrated arms need calibrating again.");
   };
   draw();
 }
