@@ -46,8 +46,10 @@ lint: .venv/dev
 # Rebuilds the shipped models. Run it again to resume.
 models: .venv/dev
 	$(if $(DATA),,$(error Give the photos, as in: make models DATA=path/to/cyprus-belt))
-	$(BIN)/pickline train detector $(DATA) --photo-mm-per-px 1 --credit '$(CREDIT)'
-	$(BIN)/pickline prune runs/detector --data $(DATA) --gflops 2.2 --clean-labels
+	$(BIN)/pickline train detector $(DATA) --width 0.5 --epochs 80 --photo-mm-per-px 1 --credit '$(CREDIT)'
+	$(BIN)/pickline prune runs/detector --data $(DATA) --gflops 1.4 --epochs 70 --clean-labels --out runs/cut
+	# It is within the budget now, so this only trains it through a second cycle of the learning rate.
+	$(BIN)/pickline prune runs/cut --data $(DATA) --gflops 2.2 --clean-labels
 	$(BIN)/pickline train segmenter $(DATA) --init runs/pruned --clean-labels
 	$(BIN)/pickline export runs/pruned --data $(DATA) --out $(MODELS)/detector.onnx
 	$(BIN)/pickline export runs/segmenter --data $(DATA) --out $(MODELS)/segmenter.onnx

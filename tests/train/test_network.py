@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import torch
 
+from pickline.errors import PicklineError
 from pickline.vision.card import Card
 from pickline_train.architecture import NETWORKS, ZOO, Architecture
 from pickline_train.attention import ECA
@@ -78,6 +79,13 @@ def test_weights_come_back_as_they_were_saved(tmp_path):
     loaded = Weights.load(tmp_path / "w.safetensors")
     assert loaded.card == card
     assert np.array_equal(loaded.detect_photo(image, 1e-6).scores, weights.detect_photo(image, 1e-6).scores)
+
+
+def test_a_run_that_is_named_like_a_shipped_model_is_not_taken_for_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Weights.load("detector").save(tmp_path / "detector/weights.safetensors")
+    with pytest.raises(PicklineError, match="both a shipped model and"):
+        Weights.load("detector")
 
 
 def test_bf16_gives_nearly_the_loss_that_float_gives():

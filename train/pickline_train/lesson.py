@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -12,19 +11,15 @@ import yaml
 from pickline.arrays import Image
 from pickline.datasets.batch import LEAST_PICTURES, label_batch
 from pickline.datasets.labels import Dataset, Label
-from pickline.datasets.scenes import Scene
-from pickline.datasets.surfaces import BELT_COLOURS, draw_belt
 from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.photos import read_photo
-from pickline.twin.drawn import draw_piece
-from pickline.vision.geometry import PADDING, framing, ious, project, resize, warp
+from pickline.vision.geometry import PADDING, framing, project, resize, warp
+from pickline_train.stand_ins import Picture, drawn, repainted
 from pickline_train.weights import Weights
 
-LEAST_PIECES, MOST_KEPT, DRAWN_PICTURES = 5, 300, 24
+LEAST_PIECES, MOST_KEPT = 5, 300
 TILE, SHEET_COLUMNS, MOST_SHOWN = 96, 16, 160
-
-Picture = tuple[Image, Sequence[Label]]
 
 
 def labelled(material: str, images: Sequence[Image]) -> list[Picture]:
@@ -40,23 +35,27 @@ def labelled(material: str, images: Sequence[Image]) -> list[Picture]:
 
 
 def write_lesson(folder: Path, batches: Mapping[str, list[Picture]], known: Weights, keep: Dataset | None) -> None:
-    """In YOLO's format. The pictures of the nth batch are named batch-n-..."""
+    """In YOLO's format."""
     spellings = {name.casefold(): name for name in (*(keep.materials if keep else ()), *batches, *known.card.materials)}
     names, side = list(spellings), known.card.photo_side
-    groups = {f"batch-{number}": iter(pictures) for number, pictures in enumerate(batches.values())}
-    for group, pictures in (groups | {"known": _kept(keep, known) if keep else _drawn(known)}).items():
-        for number, (image, labels) in enumerate(pictures):
-            # Training takes a photo's long side for its scale.
-            size = max(image.shape[1], side if max(image.shape) < side else 0), image.shape[0]
-            image = cv2.copyMakeBorder(
-                image, 0, 0, 0, size[0] - image.shape[1], cv2.BORDER_CONSTANT, value=(PADDING,) * 3
-            )
-            rows = (
-                " ".join(map(str, (names.index(each.material.casefold()), *_numbers(each, size)))) for each in labels
-            )
-            write_whole(folder / f"images/train/{group}-{number}.png", cv2.imencode(".png", image)[1].tobytes())
-            write_whole(folder / f"labels/train/{group}-{number}.txt", "\n".join(rows).encode())
+    for name, (image, labels) in _pictures(batches, known, keep):
+        # Training takes a photo's long side for its scale.
+        size = max(image.shape[1], side if max(image.shape) < side else 0), image.shape[0]
+        image = cv2.copyMakeBorder(image, 0, 0, 0, size[0] - image.shape[1], cv2.BORDER_CONSTANT, value=(PADDING,) * 3)
+        rows = (" ".join(map(str, (names.index(each.material.casefold()), *_numbers(each, size)))) for each in labels)
+        write_whole(folder / f"images/train/{name}.png", cv2.imencode(".png", image)[1].tobytes())
+        write_whole(folder / f"labels/train/{name}.txt", "\n".join(rows).encode())
     write_whole(folder / "data.yaml", yaml.safe_dump({"names": list(spellings.values())}).encode())
+
+
+def _pictures(
+    batches: Mapping[str, list[Picture]], known: Weights, keep: Dataset | None
+) -> Iterator[tuple[str, Picture]]:
+    """A picture and its repainted copy share the part of their names before `.rf.`, and so are held out together."""
+    for batch, pictures in enumerate(batches.values()):
+        yield from ((f"{batch}-{number}.rf.batch-{batch}", picture) for number, picture in enumerate(pictures))
+    yield from ((f"{batch}-{number}.rf.repainted", picture) for batch, number, picture in repainted(batches, known))
+    yield from ((f"known-{number}", each) for number, each in enumerate(_kept(keep, known) if keep else drawn(known)))
 
 
 def sheet_of(batches: Mapping[str, list[Picture]]) -> bytes:
@@ -95,17 +94,3 @@ def _kept(keep: Dataset, known: Weights) -> Iterator[Picture]:
             resize(read_photo(photo.path), size),
             [label.scaled(max(size) / max(photo.size)) for label in photo.labels],
         )
-
-
-def _drawn(known: Weights) -> Iterator[Picture]:
-    """With no photos to rehearse on: the twin's pieces, under the names that the model gives them."""
-    rng, side = np.random.default_rng(0), known.card.photo_side
-    for number in range(DRAWN_PICTURES):
-        scene = Scene(draw_belt(rng, (side, side // 2), BELT_COLOURS[number % len(BELT_COLOURS)]))
-        for _ in range(14):
-            scene.drop(rng, draw_piece(rng), 1 / (known.card.mm_per_px or 1.7), piled=False)
-        found, drawn = known.detect_photo(scene.image, 0.05), scene.outlined()
-        if len(found) and drawn:
-            nearest = ious(np.array([label.box for label in drawn]), found.boxes).argmax(axis=1)
-            names = (known.card.materials[index] for index in found.materials[nearest])
-            yield scene.image, [replace(label, material=name) for label, name in zip(drawn, names, strict=True)]

@@ -125,7 +125,9 @@ class Scenes(torch.utils.data.Dataset[Scene]):
         for _ in range(count if heaps else 0):
             heap = heaps[rng.integers(len(heaps))]
             cutout, scale = heap[rng.integers(len(heap))]
-            scene.drop(rng, cutout, scale * zoom * math.exp(rng.normal(0, 0.15)), rng.random() < piled)
+            # A batch for teaching is of one lot, and the next may be wetter or paler.
+            gain = 2 ** rng.uniform(-0.7, 0.9) if self._plan.remember and rng.random() < 0.6 else 1
+            scene.drop(rng, cutout, scale * zoom * math.exp(rng.normal(0, 0.15)), rng.random() < piled, gain)
 
     def _scale_of(self, loaded: _Loaded) -> float:
         return self._photo_side / int(max(loaded.image.shape))

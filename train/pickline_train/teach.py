@@ -86,7 +86,7 @@ def teach(
         export_weights(weights, data, out / "model.onnx", target=target, precision="fp32")
     write_whole(out / "model.safetensors", weights.read_bytes())
     taught = Runner(Model.load(out / "model.onnx"), "onnxruntime")
-    figures = {name: _figures(name, f"batch-{n}-", dataset, check, known, taught) for n, name in enumerate(sources)}
+    figures = {name: _figures(name, f".batch-{n}", dataset, check, known, taught) for n, name in enumerate(sources)}
     return {"model": str(out / "model.onnx"), "sheet": str(out / "sheet.png"), "materials": figures}
 
 
@@ -105,8 +105,8 @@ def _weights_of(line: Config | None) -> str:
     return file if file in shipped_names() else str(Path(file).with_suffix(".safetensors"))
 
 
-def _figures(material: str, prefix: str, whole: Dataset, check: Dataset, *models: Predictor) -> dict[str, Any]:
-    taken, held = ([photo for photo in each.photos if photo.path.name.startswith(prefix)] for each in (whole, check))
+def _figures(material: str, ending: str, whole: Dataset, check: Dataset, *models: Predictor) -> dict[str, Any]:
+    taken, held = ([photo for photo in each.photos if photo.path.stem.endswith(ending)] for each in (whole, check))
     counts = [sum(len(photo.labels) for photo in photos) for photos in (taken, held)]
     scores = []
     for model in models:

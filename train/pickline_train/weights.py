@@ -64,6 +64,8 @@ def size_of(network: Network) -> tuple[int, float]:
 
 def weights_file(source: str | Path) -> Path:
     """Takes a shipped model's name, a training run's folder, or the file itself."""
+    if str(source) in shipped_names() and Path(source, WEIGHTS_FILE).exists():
+        raise PicklineError(f"{source} is both a shipped model and a run's folder here. Give a whole path.")
     path = SHIPPED / f"{source}.safetensors" if str(source) in shipped_names() else Path(source)
     return path / WEIGHTS_FILE if path.is_dir() else path
 

@@ -65,7 +65,7 @@ def teach(
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Default: runs/MATERIAL. Run it again to resume.")] = None,
     seconds: Annotated[float, typer.Option(min=5, max=3600, help="For how long to watch a live camera.")] = 120,
-    steps: Annotated[int, typer.Option(min=10, help="Of training, each on 16 scenes.")] = 900,
+    steps: Annotated[int, typer.Option(min=10, help="Of training, each on 16 scenes.")] = 500,
     target: Literal["cpu", "tensorrt"] = "cpu",
     device: Device = None,
     threads: Threads = None,

@@ -41,7 +41,7 @@ class Scene:
         if covered := cover(self.size, polygons):
             self._claim(label.material, polygons, *covered)
 
-    def drop(self, rng: Generator, cutout: Cutout, scale: float, piled: bool) -> None:
+    def drop(self, rng: Generator, cutout: Cutout, scale: float, piled: bool, gain: float = 1) -> None:
         """Lays a piece at a random angle: against another if `piled`, else on free belt, if there is room."""
         pose = turning(rng.uniform(0, math.tau)) @ scaling(scale, scale * rng.choice([-1, 1])) @ cutout.centred
         outline = project(pose, cutout.outline)
@@ -50,7 +50,7 @@ class Scene:
             if self._hides(outline + place) <= (MOST_COVERED if piled else 0):
                 matrix = shifting(*place) @ pose
                 shadow = rng.normal(0, 2 * scale), rng.normal(0, 2 * scale)
-                if pasted := paste(self.image, cutout, matrix, shadow, math.exp(rng.normal(0, 0.1))):
+                if pasted := paste(self.image, cutout, matrix, shadow, gain * math.exp(rng.normal(0, 0.1))):
                     self._claim(cutout.material, [outline + place], *pasted)
                 return
 
