@@ -7,6 +7,7 @@ from pickline.errors import PicklineError
 from pickline.vision.card import Card
 from pickline_train.architecture import NETWORKS, ZOO, Architecture
 from pickline_train.attention import ECA
+from pickline_train.cpu import in_bf16, spare_from_bf16
 from pickline_train.deployed import Deployed
 from pickline_train.detectors import FasterBlock
 from pickline_train.weights import Weights, build, size_of
@@ -86,6 +87,16 @@ def test_a_run_that_is_named_like_a_shipped_model_is_not_taken_for_it(tmp_path, 
     Weights.load("detector").save(tmp_path / "detector/weights.safetensors")
     with pytest.raises(PicklineError, match="both a shipped model and"):
         Weights.load("detector")
+
+
+@pytest.mark.parametrize(("groups", "dilation"), [(1, 1), (1, 4), (64, 1), (64, 2)])
+def test_each_kind_of_convolution_has_its_true_gradient_in_bf16(groups, dilation):
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(64, 64, 3, 1, dilation, dilation, groups).to(memory_format=torch.channels_last)
+    spare_from_bf16(layer)
+    given = torch.randn(2, 32, 32, 64).permute(0, 3, 1, 2)
+    exact, rough = (torch.autograd.grad(in_bf16(layer, given, on).square().sum(), layer.weight)[0] for on in (0, 1))
+    assert (rough - exact).abs().max() < 0.02 * exact.abs().max()
 
 
 def test_bf16_gives_nearly_the_loss_that_float_gives():

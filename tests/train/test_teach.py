@@ -34,6 +34,7 @@ def test_a_batch_of_blue_pieces_is_learnt_with_no_labels_and_the_old_materials_s
     assert (figures["map50_before"], figures["map50"] > 0.8) == (0, True)
     old = json.loads(pickline("evaluate", drawn_photos, "--model", tmp_path / "run/model.onnx", "--json").stdout)
     assert min(old["by_material"][name]["map50"] for name in ("brick", "concrete", "tile")) > 0.85
+    assert Model.load(tmp_path / "run/model.onnx").card.mm_per_px == Model.load("detector").card.mm_per_px
     assert cv2.imread(str(tmp_path / "run/sheet.png")).std() > 0
 
 

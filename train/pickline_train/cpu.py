@@ -33,6 +33,19 @@ def in_bf16(forward: Callable[[torch.Tensor], Any], images: torch.Tensor, enable
         return _floats(forward(images))
 
 
+class _InFloat(torch.nn.Conv2d):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(input.float())
+
+
+def spare_from_bf16(network: torch.nn.Module) -> None:
+    """In BF16 on a CPU, torch 2.14 gives a dilated depthwise convolution's weights a wrong gradient."""
+    for layer in network.modules():
+        if type(layer) is torch.nn.Conv2d and layer.groups > 1 and max(layer.dilation) > 1:
+            layer.__class__ = _InFloat
+
+
 def _floats(outputs: Any) -> Any:
     if isinstance(outputs, dict):
         return {name: _floats(each) for name, each in outputs.items()}

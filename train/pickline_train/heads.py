@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-CHANNELS = 512
+CHANNELS, CODES = 512, 32
 SPAN = 31
 """PSANet attends to this many cells each way, of 16 pixels each: all of a 256-pixel crop, from any place in it."""
 
@@ -71,6 +71,28 @@ class JointUpsampling(nn.Module):
         fine, *coarse = (stage(each) for stage, each in zip(self.stages, features[-3:], strict=True))
         joined = torch.cat([fine, *(enlarged(each, fine) for each in coarse)], 1)
         return torch.cat([rate(joined) for rate in self.rates], 1)
+
+
+class ContextEncoding(nn.Module):
+    """EncNet's head, as in FastFCN's paper: how the picture's cells differ from learnt codes weighs the channels."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.reduce, self.embed = block(inputs, CHANNELS), block(CHANNELS, CHANNELS)
+        self.codes = nn.Parameter((2 * torch.rand(CODES, CHANNELS) - 1) / (CODES * CHANNELS) ** 0.5)
+        self.softness = nn.Parameter(-torch.rand(CODES))
+        self.norm, self.gate = nn.BatchNorm1d(CODES), nn.Linear(CHANNELS, CHANNELS)
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = self.reduce(features)
+        cells = self.embed(features).flatten(2).transpose(1, 2).float()
+        with torch.autocast(cells.device.type, enabled=False):
+            distances = cells.square().sum(2, keepdim=True) - 2 * cells @ self.codes.T + self.codes.square().sum(1)
+            weights = (self.softness * distances).softmax(2).transpose(1, 2)
+            # A mean and not the paper's sum, so that a whole photo gives what the crops of training gave.
+            residuals = (weights @ cells - weights.sum(2, keepdim=True) * self.codes) / cells.shape[1]
+            gains = self.gate(self.norm(residuals).relu().mean(1)).sigmoid()
+        return features * (1 + gains[..., None, None]).to(features.dtype)
 
 
 class GridPool(nn.Module):

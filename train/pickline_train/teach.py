@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pickline.daemon.batches import pictures_of
 from pickline.daemon.config import Config
 from pickline.daemon.config_file import load_config, with_state_dir
@@ -21,6 +23,7 @@ from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.photos import photos_in
 from pickline.vision.accuracy import BoxAccuracy
+from pickline.vision.card import Card
 from pickline.vision.model import Model, shipped_names
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner
@@ -32,7 +35,7 @@ from pickline_train.weights import Weights
 
 log = logging.getLogger(__name__)
 
-BATCH = 16
+BATCH, LARGEST_PX, LEAST_SCALE = 16, 80, 0.6
 
 
 def teach(
@@ -76,6 +79,8 @@ def teach(
     learn, check = hold_out(dataset)
     epochs = math.ceil(steps * BATCH / (SCENES_PER_PHOTO * len(learn.photos)))
     options = {"data": data.resolve(), "init": init, "epochs": epochs, "batch": BATCH, "remember": True}
+    # The pictures are at the old model's scale. With photos to keep, their small pieces need it to stay so.
+    options |= {"photo_mm_per_px": known.card.mm_per_px, "photo_side": None if keep else _side_for(learn, known.card)}
     weights, _ = train(
         out, device, threads, {"task": "detect"}, **options, credit="Automatic labels, by pickline teach."
     )
@@ -88,6 +93,13 @@ def teach(
     taught = Runner(Model.load(out / "model.onnx"), "onnxruntime")
     figures = {name: _figures(name, f".batch-{n}", dataset, check, known, taught) for n, name in enumerate(sources)}
     return {"model": str(out / "model.onnx"), "sheet": str(out / "sheet.png"), "materials": figures}
+
+
+def _side_for(lesson: Dataset, known: Card) -> int:
+    """A pruned network cannot span large pieces, so it is shown them smaller."""
+    boxes = np.array([label.box for photo in lesson.photos if ".batch-" in photo.path.name for label in photo.labels])
+    large_px = np.percentile((boxes[:, 2:] - boxes[:, :2]).max(axis=1), 90)
+    return round(known.photo_side * float(np.clip(LARGEST_PX / large_px, LEAST_SCALE, 1)))
 
 
 def _contents(source: str | None) -> list[tuple[str, int]]:

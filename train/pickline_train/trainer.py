@@ -18,7 +18,7 @@ from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline_train.architecture import ZOO
-from pickline_train.cpu import cpu_has_bf16, in_bf16
+from pickline_train.cpu import cpu_has_bf16, in_bf16, spare_from_bf16
 from pickline_train.muon import Muon
 from pickline_train.plan import RELABELLED_FILE, START_FILE, STATE_FILE, Plan
 from pickline_train.scenes import Scenes
@@ -126,4 +126,5 @@ class Trainer(DetectionTrainer):
 
     def _placed(self, network: Any) -> Any:
         network.bf16 = self.device.type == "cpu" and cpu_has_bf16()
+        spare_from_bf16(network)
         return network.to(self.device, memory_format=torch.channels_last)

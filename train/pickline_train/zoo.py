@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pickline_train.architecture import TRANSFORMERS, Architecture
-from pickline_train.heads import CHANNELS, GridPool, JointUpsampling, PointwiseAttention, block
+from pickline_train.heads import CHANNELS, ContextEncoding, GridPool, JointUpsampling, PointwiseAttention, block
 from pickline_train.pretrained import pretrained
 from pickline_train.segmenters import FromImageNet
 
@@ -90,5 +90,5 @@ def _head(base: str, stages: list[int]) -> tuple[nn.Module, int]:
         case "psanet":
             return PointwiseAttention(stages[-1]), CHANNELS
         case "fastfcn":
-            return nn.Sequential(JointUpsampling(stages), PSPModule(4 * CHANNELS, CHANNELS)), CHANNELS
+            return nn.Sequential(JointUpsampling(stages), ContextEncoding(4 * CHANNELS)), CHANNELS
     return UPerNetDecoder([3, 3, *stages]), 256
