@@ -20,7 +20,7 @@ def test_bench_names_the_best_runtime_and_times_each_stage_and_each_command(clip
         (2, 64),
     )
     page = (tmp_path / "bench.html").read_text()
-    assert ("<polyline" in page, "fastest belt" in page, "http" in page) == (True, True, False)
+    assert ("<path" in page, "fastest belt" in page, "http" in page) == (True, True, False)
 
 
 def sensors_with(root, files):

@@ -3,6 +3,9 @@
 import os
 from pathlib import Path
 
+OMP_THREADS = os.environ.get("OMP_NUM_THREADS", "")
+"""As the user set it. Importing Ultralytics sets it to 1."""
+
 # Ultralytics reads these at import. They stop its analytics, update checks and pip installs.
 os.environ["YOLO_OFFLINE"] = "1"
 os.environ["YOLO_AUTOINSTALL"] = "0"
