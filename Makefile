@@ -31,7 +31,7 @@ test: lint
 jetpack: | debian
 	$(PYTHON_3_10) -m venv build/jetpack
 	build/jetpack/bin/pip install -c deploy/constraints.txt -e . 'numpy==1.26.*' 'cuda-python==12.6.*' \
-		'pygobject<3.51' hypothesis jsonschema openpyxl playwright pytest pytest-xdist
+		'pygobject<3.51' hypothesis jsonschema onnx openpyxl playwright pytest pytest-xdist
 	build/jetpack/bin/pip download --dest build/aarch64 --only-binary :all: -c deploy/constraints.txt \
 		$(foreach glibc,2014 _2_17 _2_24 _2_26 _2_27 _2_28 _2_31 _2_34 _2_35,--platform manylinux$(glibc)_aarch64) \
 		. 'numpy==1.26.*' 'cuda-python==12.6.*'

@@ -56,8 +56,8 @@ def one_pass(clip: Path, folder: Path, first_turn: int, times: dict[int, list[fl
                     for seconds, kept in ((1, []), (TURN_S - 1, times[consoles])):
                         end_s, watch.frame_to_command = time.monotonic() + seconds, kept
                         while time.monotonic() < end_s:
-                            if frame := source.read(TICK_S):
-                                watch.begin(frame.decoded_s)
+                            frame = source.read(TICK_S)
+                            watch.begin(frame.decoded_s if frame else time.monotonic())
                             daemon.step(frame)
 
 

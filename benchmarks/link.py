@@ -5,6 +5,7 @@
 The whole daemon runs, with its journal and its feed, on a painted belt of 200 pieces a second, all of them wanted.
 """
 
+import gc
 import json
 import multiprocessing
 import tempfile
@@ -29,6 +30,7 @@ SECONDS, PER_S, SPEED_MM_S = 30, 200, 2000
 
 def subscribe(port: int, pipe: Connection) -> None:
     """paho stamps each message with the monotonic clock as it is read."""
+    gc.disable()  # it keeps every message, and its own collections would count as the daemon's delay
     with closing(Client(port, "pickline/bench/picker/row/pick")) as client:
         pipe.send("ready")
         pipe.recv()
@@ -37,13 +39,14 @@ def subscribe(port: int, pipe: Connection) -> None:
 
 def main(folder: Path) -> None:
     decided: dict[str, float] = {}
-    planned_s = [0.0]
+    planned_s, writing = [0.0], list[float]()
 
     def lap(stage: str, pieces: Sequence[str] = ()) -> None:
         if stage == "plan":
             planned_s[0] = time.monotonic()
         elif stage == "link":
             decided.setdefault(pieces[0], planned_s[0])
+            writing.append(time.monotonic() - planned_s[0])
 
     with closing(mosquitto(folder)) as broker:
         pipe, far = multiprocessing.Pipe()
@@ -69,6 +72,11 @@ def main(folder: Path) -> None:
     median, p99, worst = np.percentile([heard[key] - decided[key] for key in heard], [50, 99, 100]) * 1000
     rate = (len(heard) - 1) / (max(heard.values()) - min(heard.values()))
     print(f"{len(heard)} of {len(decided)} picks arrived, {rate:.0f} a second; skipped: {status['skipped']}")
+    print(
+        "decision to the bytes written: median {:.2f} ms, p99 {:.2f} ms".format(
+            *np.percentile(writing, [50, 99]) * 1000
+        )
+    )
     print(f"decision to subscriber: median {median:.2f} ms, p99 {p99:.2f} ms, worst {worst:.2f} ms")
 
 

@@ -54,6 +54,7 @@ install_release() {
         "$scratch/tools/bin/pip" --python "$release/bin/python" install --quiet --ignore-installed \
             --constraint "$here/constraints.txt" "$wheel" "${extras[@]}"
         find "$release/lib" -type d -name tests -prune -exec rm -rf {} +
+        rm -rf "$release"/lib/*/site-packages/onnxruntime/{quantization,tools,transformers}
         "$release/bin/pickline" --help >/dev/null
         if [ -e /etc/nv_tegra_release ]; then "$release/bin/python" -c 'import tensorrt, cuda.bindings.runtime'; fi
         touch "$release/complete"

@@ -103,7 +103,7 @@ def test_training_and_the_device_agree_to_a_pixel_at_any_size(run, fp32, runtime
 def test_int8_quantises_the_convolutions_and_leaves_the_decode_in_float(fp32, drawn_photos, tmp_path, monkeypatch):
     # Two held-out photos are too few to hold a barely trained network to one point.
     monkeypatch.setattr(exporting, "MOST_LOST", 0.1)
-    card = exporting.export_onnx(fp32, drawn_photos, "int8", tmp_path / "int8.onnx")
+    card = exporting.export_onnx(fp32, drawn_photos, tmp_path / "int8.onnx")
     nodes = onnx.load(tmp_path / "int8.onnx").graph.node
     maker = {output: node.op_type for node in nodes for output in node.output}
     weights = [maker.get(node.input[1]) for node in nodes if node.op_type == "Conv"]
@@ -113,7 +113,7 @@ def test_int8_quantises_the_convolutions_and_leaves_the_decode_in_float(fp32, dr
     assert Model.load(tmp_path / "int8.onnx").card == card
     assert (card.precision, card.held_out.photos, card.training_data[0].credit) == ("int8", 2, "drawn")
     with pytest.raises(PicklineError, match="INT8 already"):
-        exporting.export_onnx(tmp_path / "int8.onnx", drawn_photos, "int8", tmp_path / "again.onnx")
+        exporting.export_onnx(tmp_path / "int8.onnx", drawn_photos, tmp_path / "again.onnx")
 
 
 def test_an_export_that_loses_accuracy_is_refused_and_the_old_file_stays(fp32, drawn_photos, tmp_path):
@@ -122,7 +122,7 @@ def test_an_export_that_loses_accuracy_is_refused_and_the_old_file_stays(fp32, d
     last.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(last) * np.float32(0.3), last.name))
     (tmp_path / "out.onnx").write_text("old")
     with pytest.raises(PicklineError, match=r"Refused.*loses over 1 point"):
-        exporting.export(damaged, Runner(model), drawn_photos, "fp32", tmp_path / "out.onnx")
+        exporting.export(damaged, Runner(model), drawn_photos, tmp_path / "out.onnx", exporting.Form(precision="fp32"))
     assert (tmp_path / "out.onnx").read_text() == "old"
 
 

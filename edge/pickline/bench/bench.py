@@ -35,7 +35,8 @@ def bench(config: Config, live_seconds: float) -> dict[str, Any]:
                         frame = source.read(TICK_S)
                     if frame:
                         times.append(frame.time_s)
-                        watch.begin(max(frame.decoded_s, ready_s))  # the first frame waited while the models loaded
+                    # The first frame waited while the models loaded, and a pick may go out between two frames.
+                    watch.begin(max(frame.decoded_s, ready_s) if frame else time.monotonic())
                     daemon.step(frame)
             cpu_s, status = meter.working_s(), daemon.status()
             travel_mm = status["travel_mm"]
