@@ -92,7 +92,8 @@ class ContextEncoding(nn.Module):
             # A mean and not the paper's sum, so that a whole photo gives what the crops of training gave.
             residuals = (weights @ cells - weights.sum(2, keepdim=True) * self.codes) / cells.shape[1]
             gains = self.gate(self.norm(residuals).relu().mean(1)).sigmoid()
-        return features * (1 + gains[..., None, None]).to(features.dtype)
+        out: Tensor = features * (1 + gains[..., None, None]).to(features.dtype)
+        return out
 
 
 class GridPool(nn.Module):
