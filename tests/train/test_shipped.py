@@ -81,6 +81,15 @@ def test_compare_trains_loads_and_times_side_by_side(drawn_photos, tmp_path):
     assert cv2.imread(str(tmp_path / "compare.png")).std() > 0
 
 
+def test_compare_gives_the_spread_over_the_users_groups(drawn_photos, tmp_path):
+    first, second = sorted(path.name for path in (drawn_photos / "valid").glob("*.jpg"))
+    (tmp_path / "groups.csv").write_text(f"Photo;Light\n{first};Dim\n{second};bright\n")
+    grouping = ["--groups", tmp_path / "groups.csv", "--group-by", "light"]
+    (row,) = result_of("compare", drawn_photos, "segmenter", *grouping, "--out", tmp_path, "--json")
+    assert row["spread"] == pytest.approx(abs(row["groups"]["dim"] - row["groups"]["bright"]) / 2, abs=1e-4)
+    assert min(row["groups"].values()) > 0.5
+
+
 @pytest.mark.parametrize(("model", "extra"), [("detector", ["precision-recall.png"]), ("segmenter", [])])
 def test_evaluate_writes_its_report(drawn_photos, tmp_path, model, extra):
     result = result_of("evaluate", drawn_photos, "--model", model, "--report", tmp_path, "--json")

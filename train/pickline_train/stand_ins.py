@@ -42,7 +42,8 @@ def repainted(batches: Mapping[str, Sequence[Picture]], known: Weights) -> Itera
     """
     rng, old = np.random.default_rng(0), set(map(str.casefold, known.card.materials))
     new = [picture for name, pictures in batches.items() if name.casefold() not in old for picture in pictures]
-    own = np.reshape([_tint(_lab(image), _mask(image, each)) for image, labels in new for each in labels], (-1, 2))
+    in_lab = ((_lab(image), labels) for image, labels in new)
+    own = np.reshape([_tint(colours, _mask(colours, each)) for colours, labels in in_lab for each in labels], (-1, 2))
     tints = rng.uniform(*TINTS, (500, 2))
     tints = tints[np.linalg.norm(tints[:, None] - own, axis=2).min(axis=1, initial=99) > LEAST_TINT_APART]
     canvases = [

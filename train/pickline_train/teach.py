@@ -52,9 +52,9 @@ def teach(
 ) -> dict[str, Any]:
     line = with_state_dir(load_config(line_file), line_file) if line_file else None
     init, data, asked = init or _weights_of(line), out / "pictures", out / "lesson.json"
-    known, lesson = Weights.load(init), json.dumps([sources, *map(_contents, sources.values()), str(keep), init])
+    known, contents = Weights.load(init), [_contents(source) for source in sources.values()]
     known.require("detect", init)
-    watched = not all(map(_contents, sources.values()))
+    lesson, watched = json.dumps([sources, *contents, str(keep), init]), not all(contents)
     if asked.exists() and (asked.read_text() != lesson or (watched and (out / "model.onnx").exists())):
         raise PicklineError(f"{out} holds an earlier lesson. Give another --out.")
     if asked.exists():

@@ -72,9 +72,8 @@ def model(
     """
     import hashlib
 
-    from pickline.daemon.equipment import recipes_of
-    from pickline.daemon.eyes import unprepared
-    from pickline.daemon.swapper import with_detector
+    from pickline.daemon.swapper import checked_detector
+    from pickline.daemon.switchboard import last_model
     from pickline.files import write_whole
 
     with _switchboard(config) as (line, board):
@@ -82,8 +81,7 @@ def model(
         if file and back:
             raise PicklineError("Give a file or --back, not both.")
         if file:
-            runner = unprepared(with_detector(line, str(file)))[1][0][0]
-            recipes_of(line, runner.card)
+            runner = checked_detector(line, str(file))
             # A copy, so that the line's own user can read it, and nothing changes it under the line.
             stem = re.sub(r"[^A-Za-z0-9_-]", "_", file.stem)[:30]
             name = f"{stem}-{hashlib.sha256(runner.model.onnx).hexdigest()[:8]}.onnx"
@@ -94,8 +92,7 @@ def model(
         elif back and not models:
             raise PicklineError(f"{line.name} uses its config's model, so there is none to go back to.")
         elif back:
-            before = board.model_file(board.read().model_copy(update={"models": models[:-1]}))
-            recipes_of(line, unprepared(with_detector(line, before))[1][0][0].card)
+            checked_detector(line, last_model(str(line.state_dir), models[:-1]))
             board.change(models=models[:-1])
         print(
             "\n".join(

@@ -5,8 +5,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from pickline.daemon.config import Config
 from pickline.daemon.equipment import recipes_of
-from pickline.daemon.eyes import Eyes, load_eyes
+from pickline.daemon.eyes import Eyes, load_eyes, unprepared
 from pickline.daemon.switchboard import chosen_model
+from pickline.vision.runner import Runner
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,13 @@ def with_detector(config: Config, file: str | None) -> Config:
 def as_switched(config: Config) -> Config:
     """With the model that `pickline model` last chose for the line, which has its state_dir."""
     return with_detector(config, chosen_model(str(config.state_dir)))
+
+
+def checked_detector(config: Config, file: str | None) -> Runner:
+    """Not compiled, but known to find what the recipes name."""
+    (detector, _), *_ = unprepared(with_detector(config, file))[1]
+    recipes_of(config, detector.card)
+    return detector
 
 
 class Swapper:

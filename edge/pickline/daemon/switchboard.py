@@ -3,7 +3,7 @@
 import fcntl
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -52,7 +52,7 @@ class Switchboard:
             return UNREADABLE
 
     def model_file(self, switches: Switches) -> str | None:
-        return str(self._path.parent / "models" / switches.models[-1]) if switches.models else None
+        return last_model(self._path.parent, switches.models)
 
     def arm(self, by: str) -> None:
         self.change(held_by=None, armings=self.read().armings + 1, armed_by=by)
@@ -82,10 +82,14 @@ def _parsed(text: bytes) -> Switches:
         return UNREADABLE
 
 
+def last_model(state_dir: str | Path, models: Sequence[str]) -> str | None:
+    return str(Path(state_dir, "models", models[-1])) if models else None
+
+
 def chosen_model(state_dir: str) -> str | None:
     """It writes nothing, and so serves a line that has never run."""
-    with suppress(OSError, IndexError):
-        return str(Path(state_dir, "models", _parsed(Path(state_dir, FILE).read_bytes()).models[-1]))
+    with suppress(OSError):
+        return last_model(state_dir, _parsed(Path(state_dir, FILE).read_bytes()).models)
     return None
 
 
