@@ -28,6 +28,11 @@ class Photo:
     size: Size
     labels: tuple[Label, ...]
 
+    @property
+    def named_whole(self) -> bool:
+        """Whether one label names the whole picture, as in a folder for each material."""
+        return [(label.box, bool(label.polygons)) for label in self.labels] == [((0, 0, *self.size), False)]
+
     def renamed(self, names: Mapping[str, str]) -> "Photo":
         return replace(self, labels=tuple(replace(label, material=names[label.material]) for label in self.labels))
 

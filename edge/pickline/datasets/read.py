@@ -26,6 +26,8 @@ def read_dataset(path: Path, split: str) -> Dataset:
     """`split` is train, valid or test. Every faulty file is named before any work starts."""
     layout, faults = find_layout(path, split), list[str]()
     photos = list(_coco_photos(layout, layout.coco, faults) if layout.coco else _sidecar_photos(layout, faults))
+    if not layout.coco and not layout.sidecars and len({photo.path.parent.name for photo in photos}) > 1:
+        photos = [replace(each, labels=(Label(each.path.parent.name, (0, 0, *each.size)),)) for each in photos]
     if faults:
         more = [f"... and {len(faults) - FAULTS_SHOWN} more."] if len(faults) > FAULTS_SHOWN else []
         raise PicklineError("\n".join([*faults[:FAULTS_SHOWN], *more, "Mend or remove these files."]))

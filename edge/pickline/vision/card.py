@@ -10,6 +10,10 @@ from pickline.vision.geometry import padded, scaled
 
 METADATA_KEY = "pickline"
 FORMAT = 1
+Task = Literal["detect", "segment", "instances", "classify"]
+KINDS = {"detect": "a detector", "segment": "a segmenter", "instances": "an instance model", "classify": "a classifier"}
+UNKNOWN = "unknown"
+"""What a classifier calls a piece whose best score is under its threshold."""
 
 
 class TrainingData(BaseModel):
@@ -22,11 +26,15 @@ class Card(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     format: int = FORMAT
-    task: Literal["detect", "segment"] = "detect"
+    task: Task = "detect"
     network: str
     materials: tuple[str, ...] = Field(min_length=1)
     photo_side: int = Field(gt=0)
     """A photo has no known scale, so its long side is resized to this."""
+    zoom: float | None = Field(None, gt=0)
+    """If set, a photo is resized by this factor instead, however large it is."""
+    longest_px: int | None = Field(None, gt=0)
+    """Nearly all that an instance model learnt from was shorter than this, at the model's scale."""
     mm_per_px: float | None = Field(gt=0)
     """The scale of the input on a line. None where it is unknown: the window is then taken as a photo."""
     input_size: Size | None = None
@@ -44,6 +52,8 @@ class Card(BaseModel):
     """Measured on the training photos that were held out."""
 
     def size_for_photo(self, photo: Size) -> Size:
+        if self.zoom:
+            return scaled(photo, self.zoom)
         room = self.input_size or (self.photo_side, self.photo_side)
         return scaled(photo, min(room[0] / photo[0], room[1] / photo[1]))
 

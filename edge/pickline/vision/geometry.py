@@ -36,6 +36,11 @@ def framing(box: Sequence[float], side: int, zoom: float) -> Floats:
     return np.array([[zoom, 0, (side - zoom * (x0 + x1)) / 2], [0, zoom, (side - zoom * (y0 + y1)) / 2], [0, 0, 1]])
 
 
+def close_up(box: Sequence[float], size: Size) -> Floats:
+    """Takes a square around a box, with a margin, to a picture of this size: how a classifier sees a piece."""
+    return scaling(*size) @ framing(box, 1, 1 / (1.2 * max(box[2] - box[0], box[3] - box[1], 1)))
+
+
 def project(matrix: Floats, points: Floats) -> Floats:
     """Takes (n, 2) points through a 3x3 matrix."""
     moved = points @ matrix[:, :2].T + matrix[:, 2]

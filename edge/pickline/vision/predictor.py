@@ -7,9 +7,11 @@ import numpy as np
 
 from pickline.arrays import Floats, Image, Size
 from pickline.errors import PicklineError
-from pickline.vision.card import Card
+from pickline.vision.card import KINDS, UNKNOWN, Card
 from pickline.vision.detections import Detections, from_anchors, from_rows
 from pickline.vision.geometry import PlaneWarp, resize, scaling
+from pickline.vision.instances import Instance, from_prototypes
+from pickline.vision.tiles import in_tiles
 
 CROWDED = "The picture holds more pieces than the model returns. Export it with more --candidates."
 
@@ -50,9 +52,32 @@ class Predictor(ABC):
         logits, size = self.run_photo(image)
         return self.classes_in(logits, size, (image.shape[1], image.shape[0]))
 
+    def instances_photo(self, image: Image, min_score: float | None = None) -> list[Instance]:
+        """In the photo's own pixels. A large photo is taken in tiles."""
+        card, zoom = self.card, self.card.zoom or 1
+        least = card.min_score if min_score is None else min_score
+        seen = image if zoom == 1 else resize(image, card.size_for_photo((image.shape[1], image.shape[0])))
+        found = in_tiles(lambda tile: self.instances_in(tile, least), seen, card.longest_px or 256, card.min_score)
+        return found if zoom == 1 else [whole for each in found if (whole := each.zoomed(1 / zoom))]
+
+    def instances_in(self, image: Image, min_score: float) -> list[Instance]:
+        """For a picture that is at the model's scale already."""
+        size = image.shape[1], image.shape[0]
+        return list(from_prototypes(self.run(image), self.card.input_for(size), size, min_score))
+
+    def classify(self, image: Image) -> tuple[Floats, Floats]:
+        """The chance of each material, and the features behind them. The picture is stretched to the input."""
+        assert self.card.input_size
+        output, count = self.run(resize(image, self.card.input_size)).copy(), len(self.card.materials)
+        return output[:count], output[count:]
+
+    def name_of(self, chances: Floats, min_score: float | None = None) -> str:
+        sure = chances.max() >= (self.card.min_score if min_score is None else min_score)
+        return self.card.materials[chances.argmax()] if sure else UNKNOWN
+
     def require(self, task: str, name: str) -> None:
         if self.card.task != task:
-            raise PicklineError(f"{name} is a model to {self.card.task}. Give one to {task}.")
+            raise PicklineError(f"{name} is {KINDS[self.card.task]}. Give {KINDS[task]}.")
 
     def classes_in(self, logits: Floats, size: Size, to: Size) -> Image:
         """A segmenter's coarse logits for a picture of `size`, as a map of classes of size `to`."""
