@@ -1,0 +1,1 @@
+"""Machines in drone photos: found, placed on the map, and counted once."""
