@@ -1,10 +1,155 @@
-"""A large picture is looked at in tiles, and what a tile's edge cuts is joined."""
+"""A large picture is looked at in tiles, and what a tile's edge cuts is joined.
 
-from collections.abc import Callable
+Each pixel lies in the core of one tile, which reaches to the middle of its overlaps. A finding counts only if it
+reaches its tile's core. Findings of two tiles are one thing if their masks agree where both tiles look.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
 
 from pickline.arrays import Image
+from pickline.vision.geometry import STRIDE, overlaps
 from pickline.vision.instances import Instance
 
+TILE_PX = 1536
+EDGE_PX = 8
+"""A mask that ends this near a tile's edge may go on beyond it."""
+LEAST_CONTAINED, LEAST_IOU = 0.6, 0.1
+"""Not IoU alone: one tile may see as two prongs what the next sees as a fork."""
 
-def in_tiles(find: Callable[[Image], list[Instance]], image: Image, longest_px: int, sure: float) -> list[Instance]:
-    return find(image)
+Pixels = tuple[int, int, int, int]
+"""x0, y0, x1, y1."""
+
+
+class Groups:
+    """Numbers that start alone and are joined into groups."""
+
+    def __init__(self, count: int) -> None:
+        self.of = [[number] for number in range(count)]
+
+    def join(self, a: int, b: int, allowed: Callable[[list[int], list[int]], bool] = lambda *_: True) -> None:
+        small, large = sorted((self.of[a], self.of[b]), key=len)
+        if small is not large and allowed(small, large):
+            large += small
+            for number in small:
+                self.of[number] = large
+
+    def all(self) -> list[list[int]]:
+        return sorted(sorted(group) for number, group in enumerate(self.of) if group[0] == number)
+
+
+@dataclass(frozen=True, slots=True)
+class _Tile:
+    box: Pixels
+    clear: Pixels
+    """Less a margin at each edge that is not the picture's."""
+    core: Pixels
+
+    def holds(self, box: Pixels) -> bool:
+        return _common(self.clear, box) == box
+
+
+@dataclass(frozen=True, slots=True)
+class _Part:
+    tile: _Tile
+    instance: Instance
+    box: Pixels
+
+    @classmethod
+    def of(cls, tile: _Tile, found: Instance) -> "_Part":
+        x, y = found.corner[0] + tile.box[0], found.corner[1] + tile.box[1]
+        height, width = found.mask.shape
+        return cls(tile, Instance(found.material, found.score, (x, y), found.mask), (x, y, x + width, y + height))
+
+    def within(self, box: Pixels) -> Image:
+        return _cut(self.instance.mask, self.box, _common(self.box, box))
+
+
+def in_tiles(
+    find: Callable[[Image], list[Instance]], image: Image, longest_px: int, sure: float, tile_px: int = TILE_PX
+) -> list[Instance]:
+    """Tiles overlap by `longest_px`, up to a third of `tile_px`. Findings under `sure` never change those above."""
+    overlap = min(max(longest_px, 2 * STRIDE) + 2 * EDGE_PX, tile_px // 3)
+    rows, columns = (_spans(length, overlap, tile_px) for length in image.shape[:2])
+    if len(rows) == len(columns) == 1:
+        return find(image)
+    parts: list[_Part] = []
+    in_tile: dict[tuple[int, int], range] = {}
+    for (row, down), (column, across) in itertools.product(enumerate(rows), enumerate(columns)):
+        tile = _Tile(*((x0, y0, x1, y1) for (x0, x1), (y0, y1) in zip(across, down, strict=True)))
+        found = (_Part.of(tile, each) for each in find(image[slice(*down[0]), slice(*across[0])]))
+        start = len(parts)
+        parts += [part for part in found if part.within(tile.core).any()]
+        in_tile[row, column] = range(start, len(parts))
+    links = [
+        link
+        for (row, column), own in in_tile.items()
+        for beside in ((row, column + 1), (row + 1, column - 1), (row + 1, column), (row + 1, column + 1))
+        for link in _links(parts, own, in_tile.get(beside, range(0)))
+    ]
+    return [_joined([parts[number] for number in group]) for group in _grouped(parts, links, sure)]
+
+
+def _spans(length: int, overlap: int, most: int) -> list[list[tuple[int, int]]]:
+    """Along one axis, the box, the clear stretch and the core of the fewest equal tiles."""
+    count = max(math.ceil((length - overlap) / (most - overlap)), 1)
+    side = min(math.ceil((length + (count - 1) * overlap) / count / STRIDE) * STRIDE, most, length)
+    starts = np.linspace(0, length - side, count).round().astype(int).tolist()
+    middles = [0, *((start + side + following) // 2 for start, following in itertools.pairwise(starts)), length]
+    return [
+        [(start, start + side), (start + EDGE_PX * (start > 0), start + side - EDGE_PX * (core[1] < length)), core]
+        for start, core in zip(starts, itertools.pairwise(middles), strict=True)
+    ]
+
+
+def _links(parts: list[_Part], own: range, beside: range) -> Iterator[tuple[float, int, int]]:
+    """The pairs from two tiles that agree, with their IoU where both tiles look."""
+    boxes, others = (np.reshape([parts[number].box for number in tile], (-1, 4)) for tile in (own, beside))
+    for row, column in np.argwhere(overlaps(boxes, others)).tolist():
+        a, b = parts[own[row]], parts[beside[column]]
+        if shared := np.count_nonzero(a.within(b.box) & b.within(a.box)):
+            areas = np.count_nonzero(a.within(b.tile.box)), np.count_nonzero(b.within(a.tile.box))
+            if shared >= LEAST_CONTAINED * min(areas) and (iou := shared / (sum(areas) - shared)) >= LEAST_IOU:
+                yield float(iou), own[row], beside[column]
+
+
+def _grouped(parts: list[_Part], links: list[tuple[float, int, int]], sure: float) -> list[list[int]]:
+    def not_told_apart(group: list[int], other: list[int]) -> bool:
+        """A tile that saw a thing whole, and something else beside it, knows that they are two."""
+        pairs = ((parts[a], parts[b]) for a in group for b in other)
+        return not any(a.tile is b.tile and (a.tile.holds(a.box) or b.tile.holds(b.box)) for a, b in pairs)
+
+    faint = [part.instance.score < sure for part in parts]
+    repeats = {a if faint[a] else b for _, a, b in links if faint[a] != faint[b]}
+    groups = Groups(len(parts))
+    for _, a, b in sorted(links, reverse=True):
+        if a not in repeats and b not in repeats:
+            groups.join(a, b, not_told_apart)
+    return [group for group in groups.all() if group[0] not in repeats]
+
+
+def _joined(parts: list[_Part]) -> Instance:
+    """The best view of the whole thing, or else all its parts, which vote on the material."""
+    x0, y0, x1, y1 = zip(*(part.box for part in parts), strict=True)
+    box = min(x0), min(y0), max(x1), max(y1)
+    if whole := [part.instance for part in parts if part.tile.holds(box)]:
+        return max(whole, key=lambda each: each.score)
+    mask = np.zeros((box[3] - box[1], box[2] - box[0]), np.uint8)
+    for part in parts:
+        _cut(mask, box, part.box)[:] |= part.instance.mask
+    found = [part.instance for part in parts]
+    votes = np.bincount([each.material for each in found], [each.score * np.count_nonzero(each.mask) for each in found])
+    return Instance(int(votes.argmax()), max(each.score for each in found), box[:2], mask)
+
+
+def _common(a: Pixels, b: Pixels) -> Pixels:
+    x0, y0 = max(a[0], b[0]), max(a[1], b[1])
+    return x0, y0, max(min(a[2], b[2]), x0), max(min(a[3], b[3]), y0)
+
+
+def _cut(mask: Image, at: Pixels, box: Pixels) -> Image:
+    return mask[box[1] - at[1] : box[3] - at[1], box[0] - at[0] : box[2] - at[0]]
