@@ -1,6 +1,6 @@
 """Reports as single HTML files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 
 Table = list[tuple[object, ...]]
@@ -15,9 +15,17 @@ i{display:block;height:.9em;margin-top:.3em;background:#c4552d}.wide{overflow-x:
 
 def html_page(title: str, sections: Mapping[str, str]) -> str:
     """The titles are text, and the sections are HTML."""
-    head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title><style>{STYLE}</style>'
-    body = "".join(f"<h2>{escape(name)}</h2>{html}\n" for name, html in sections.items())
-    return f"{head}\n<h1>{escape(title)}</h1>\n{body}"
+    return "".join(html_parts(title, {name: [html] for name, html in sections.items()}))
+
+
+def html_parts(title: str, sections: Mapping[str, Iterable[str]]) -> Iterator[str]:
+    """A page bit by bit, for one that is too large to hold."""
+    yield f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title><style>{STYLE}</style>'
+    yield f"\n<h1>{escape(title)}</h1>\n"
+    for name, parts in sections.items():
+        yield f"<h2>{escape(name)}</h2>"
+        yield from parts
+        yield "\n"
 
 
 def html_chart(

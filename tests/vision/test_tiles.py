@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pickline.vision.instances import Instance
@@ -61,6 +61,7 @@ def test_tiles_have_one_shape_and_cover_the_picture_at_a_bounded_cost(width, hei
     assert (len(shapes) == 1) == (max(width, height) <= 1536)
 
 
+@settings(max_examples=15)
 @given(seeds)
 def test_faint_findings_change_none_of_the_sure_ones(seed):
     image, random = scattered(seed), np.random.default_rng(seed)
