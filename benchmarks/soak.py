@@ -5,6 +5,7 @@
 The whole daemon runs in its own process, with its journal and its feed, on a painted belt with a detector that goes
 by colour. Brick goes to a row on Mosquitto, tile to an arm on Modbus and then that row, and concrete to the real
 firmware in simavr, which also counts the encoder. The pickers act on the truth, and the counts below are theirs.
+While the simulator is behind real time its cable is cut, so on a busy machine many more pieces are skipped.
 """
 
 import random

@@ -51,6 +51,7 @@ class Reading:
     """On the host's monotonic clock."""
     count: int
     boot: int = 0
+    """Readings that differ in this do not compare."""
 
 
 class Encoder(Protocol):

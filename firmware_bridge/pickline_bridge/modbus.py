@@ -141,11 +141,12 @@ class ModbusLink:
         self._poller.close()
 
     def _poll(self) -> float:
+        asked_s = time.monotonic()
         status = registers.unpack_status(self._poller.read(registers.STATUS, registers.STATUS_LENGTH))
         # A PLC in STOP goes on serving its registers.
         if status.state.clock != self._clock:
             self._clock = status.state.clock
-            self._controller.hear(status.state, time.monotonic())
+            self._controller.hear(status.state, time.monotonic(), asked_s)
         fresh = self._outcome_read != (status.state.boot, status.outcome_number)
         self._outcome_read = status.state.boot, status.outcome_number
         if fresh and status.outcome:

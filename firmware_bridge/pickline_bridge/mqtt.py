@@ -9,7 +9,7 @@ from paho.mqtt.client import MQTTMessage
 
 from pickline_bridge.address import Address
 from pickline_bridge.broker import Connection, parsed
-from pickline_bridge.clock import RemoteClock
+from pickline_bridge.clock import RemoteClock, unix_ms_at_zero
 from pickline_bridge.controller import Pace
 from pickline_bridge.inbox import Inbox
 from pickline_bridge.link import REMEMBERED, Reading, drained
@@ -29,7 +29,7 @@ class MqttLink:
         self._root, self._pace = _root(line, picker), Pace(EVERY_S)
         self._outcomes: deque[Outcome] = deque(maxlen=REMEMBERED)
         self._lags_ms: deque[float] = deque(maxlen=3)
-        self._heard_s, self._stepped_s, self._wall_ms = 0.0, -math.inf, _wall_offset_ms()
+        self._heard_s, self._stepped_s, self._wall_ms = 0.0, -math.inf, unix_ms_at_zero()
         self._refusal: str | None = None
         self._stops: deque[bool] = deque(maxlen=1)
         self._stopped = False
@@ -50,7 +50,7 @@ class MqttLink:
         return bool(drained(self._stops)) or self._stopped
 
     def beat(self, armed: bool) -> None:
-        before_ms, self._wall_ms = self._wall_ms, _wall_offset_ms()
+        before_ms, self._wall_ms = self._wall_ms, unix_ms_at_zero()
         if abs(self._wall_ms - before_ms) > CLOCK_TOLERANCE_MS / 2:
             self._stepped_s = time.monotonic()
         if self._pace.due(armed):
@@ -100,11 +100,6 @@ class MqttLink:
             self._refusal = None
 
 
-def _wall_offset_ms() -> float:
-    """The wall clock less the monotonic one. The thread may be held up between the two, so the best of three."""
-    return max(unix_ms() - time.monotonic() * 1000 for _ in range(3))
-
-
 class MqttEncoder:
     def __init__(self, address: Address) -> None:
         self._readings: deque[Reading] = deque(maxlen=REMEMBERED)
@@ -127,9 +122,10 @@ class MqttEncoder:
             return
         if told.boot != self._boot:
             self._clock, self._boot = RemoteClock(), told.boot
-        if told.clock_ms is not None:
-            at_s = self._clock.fit(told.clock_ms / 1000, at_s).host_s
-        self._readings.append(Reading(at_s, told.count, told.boot))
+        if told.clock_ms is None:
+            self._readings.append(Reading(at_s, told.count, told.boot))
+        else:
+            self._readings.extend(self._clock.fit(told.clock_ms / 1000, at_s).readings(told.count, told.boot))
 
 
 class MqttPickerEnd:

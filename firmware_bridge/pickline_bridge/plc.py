@@ -16,7 +16,7 @@ from pickline_bridge.clock import WRAP
 from pickline_bridge.controller import Moment, State
 from pickline_bridge.inbox import Inbox
 from pickline_bridge.link import REMEMBERED
-from pickline_bridge.messages import Outcome, unix_ms
+from pickline_bridge.messages import Outcome
 from pickline_bridge.registers import COMMAND, COMMAND_LENGTH, CONTROL, END, STATUS, STATUS_LENGTH, Status
 
 COUNT = END
@@ -59,16 +59,15 @@ class ModbusPickerEnd:
         return server
 
     async def _scan(self, _code: int, _first: int, _at: int, _count: int, words: list[int], _written: object) -> None:
-        clock = time.monotonic_ns() // 1_000_000
         *command, number = words[COMMAND : COMMAND + COMMAND_LENGTH]
         if number != self._taken:
             self._taken = number
-            if message := registers.unpack_command(command, Moment(self._boot, clock, unix_ms(), 1)):
+            if message := registers.unpack_command(command, Moment.here(self._boot, registers.TICKS_PER_MS)):
                 self._inbox.put(message)
         if self._outcomes and self._outcome_number in (0, words[CONTROL + 2]):
             self._outcome, self._outcome_number = self._outcomes.popleft(), self._outcome_number % (2**16 - 1) + 1
         self.control = words[CONTROL : CONTROL + 2]
-        state = State(not self.stopped, self._boot, clock, self.stopped, self._lanes)
+        state = State(not self.stopped, self._boot, time.monotonic_ns() // 1_000_000, self.stopped, self._lanes)
         status = Status(state, self._taken, self._outcome, self._outcome_number)
         words[STATUS : STATUS + STATUS_LENGTH] = registers.pack_status(status)
         words[COUNT : COUNT + 2] = divmod(self._count() % WRAP, 2**16)

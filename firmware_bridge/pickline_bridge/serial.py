@@ -17,7 +17,7 @@ from pickline_bridge.errors import LinkError
 from pickline_bridge.framing import Packet
 from pickline_bridge.inbox import Inbox
 from pickline_bridge.link import REMEMBERED, Reading, drained
-from pickline_bridge.messages import Cancel, Outcome, Pick, unix_ms
+from pickline_bridge.messages import Cancel, Outcome, Pick
 from pickline_bridge.wire import Kind
 
 EVERY_S = 0.1
@@ -114,9 +114,9 @@ class SerialLink:
     def _deliver(self, packet: Packet) -> None:
         if packet.kind == Kind.STATE:
             state = wire.unpack_state(packet.body)
-            at_s = self._controller.hear(state, time.monotonic() - packet.size * BITS_PER_BYTE / self._baud)
+            fit = self._controller.hear(state, time.monotonic() - packet.size * BITS_PER_BYTE / self._baud)
             if state.count is not None:
-                self._readings.append(Reading(at_s, state.count, state.boot))
+                self._readings.extend(fit.readings(state.count, state.boot))
         elif packet.kind == Kind.OUTCOME:
             outcome = wire.unpack_outcome(packet.body)
             if outcome.touched:
@@ -157,7 +157,7 @@ class SerialPickerEnd:
                 self._closing.wait(EVERY_S)  # a pty fails while its other side is not open
 
     def _deliver(self, packet: Packet) -> None:
-        now = Moment(self._boot, time.monotonic_ns() // 1000, unix_ms(), wire.TICKS_PER_MS)
+        now = Moment.here(self._boot, wire.TICKS_PER_MS)
         if packet.kind in (Kind.PICK, Kind.FIRE, Kind.CANCEL) and (
             command := wire.unpack_command(packet.kind, packet.body, now)
         ):

@@ -3,10 +3,14 @@
  *     board ELF DESCRIPTOR BOOT DEAF_S ORIGIN_S MM_PER_COUNT [TIME_S SPEED_MM_S]...
  *
  * On standard input, 's' opens the stop input and 'g' closes it. Each change of an output is printed as
- * "time lane level". Times count from ORIGIN_S on the monotonic clock. */
+ * "time lane level". Times count from ORIGIN_S on the monotonic clock.
+ *
+ * On a busy machine the simulator falls behind, and its belt with it, so that it counts another belt than the camera
+ * sees. No real controller does that. Its cable is therefore cut until it has caught up. */
 #include <fcntl.h>
 #include <math.h>
 #include <simavr/avr_eeprom.h>
+#include <simavr/avr_extint.h>
 #include <simavr/avr_ioport.h>
 #include <simavr/avr_uart.h>
 #include <simavr/sim_avr.h>
@@ -17,11 +21,12 @@
 #include <unistd.h>
 
 #define HZ (16e6 * 1.003) /* a resonator is never exact */
+#define MOST_BEHIND_S 0.005
 #define PIN(port, bit) avr_io_getirq(avr, AVR_IOCTL_IOPORT_GETIRQ(port), bit)
 #define UART(irq) avr_io_getirq(avr, AVR_IOCTL_UART_GETIRQ('0'), irq)
 
 static avr_t *avr;
-static int port, points, uart_full;
+static int port, points, uart_full, behind;
 static double origin_s, started_s, mm_per_count, drive[64][2];
 static long count;
 
@@ -61,14 +66,19 @@ static avr_cycle_count_t meet_the_world(avr_t *, avr_cycle_count_t when, void *)
     unsigned char byte;
     double ahead_s = now_s() - real_s();
     if (ahead_s > 0) usleep(ahead_s * 1e6);
-    while (!uart_full && read(port, &byte, 1) == 1) avr_raise_irq(UART(UART_IRQ_INPUT), byte);
+    behind = -ahead_s > MOST_BEHIND_S;
+    while (!behind && !uart_full && read(port, &byte, 1) == 1) avr_raise_irq(UART(UART_IRQ_INPUT), byte);
     ssize_t got = read(0, &byte, 1);
     if (got == 0) exit(0);
     if (got == 1) avr_raise_irq(PIN('D', 4), byte == 's');
     return when + HZ / 1000;
 }
 
-static void on_byte(avr_irq_t *, uint32_t value, void *) { (void)!write(port, &(unsigned char){value}, 1); }
+static void on_byte(avr_irq_t *, uint32_t value, void *)
+{
+    if (!behind) (void)!write(port, &(unsigned char){value}, 1);
+}
+
 static void on_flow(avr_irq_t *, uint32_t, void *full) { uart_full = full != NULL; }
 static void no_sleep(avr_t *, avr_cycle_count_t) {}
 static void no_log(avr_t *, int, const char *, va_list) {}
@@ -92,6 +102,8 @@ int main(int argc, char **argv)
     avr_init(avr);
     avr_load_firmware(avr, &firmware);
     avr->sleep = no_sleep;
+    /* Else simavr polls an encoder pin that is low at the start on every cycle, and cannot keep up. */
+    for (int pin = 0; pin < 2; pin++) avr_extint_set_strict_lvl_trig(avr, pin, 0);
     avr_ioctl(avr, AVR_IOCTL_EEPROM_SET, &(avr_eeprom_desc_t){(uint8_t *)&boot, 0, sizeof boot});
     avr_ioctl(avr, AVR_IOCTL_UART_SET_FLAGS('0'), &flags);
     avr_irq_register_notify(UART(UART_IRQ_OUTPUT), on_byte, NULL);

@@ -10,6 +10,7 @@ from typing import Literal
 from pickline.daemon.config import ArmConfig, EjectorConfig
 from pickline.twin.score import NEAR_MM, depth_in
 from pickline.twin.truth import Truth
+from pickline_bridge.clock import unix_ms_at_zero
 from pickline_bridge.link import REMEMBERED, PickerEnd
 from pickline_bridge.messages import Cancel, Outcome, Pick
 
@@ -76,7 +77,7 @@ class SimulatedPicker:
         self._end.report(Outcome(id=message.id, result=result, revision=message.revision))
 
     def _act(self, pick: Pick) -> bool:
-        at_s, config = self._clock() + _wait_s(pick), self._config
+        at_s, config = (pick.due_unix_ms - unix_ms_at_zero(self._clock)) / 1000, self._config
         if isinstance(config, EjectorConfig):
             assert pick.pulse and config.across_mm
             lane = (pick.pulse.first_lane + pick.pulse.last_lane + 1) / 2
