@@ -7,8 +7,10 @@ from typing import Any
 
 import onnx
 
+from pickline.arrays import Image
+from pickline.datasets.close_ups import close_up_of
 from pickline.datasets.evaluate import Trial
-from pickline.datasets.labels import Dataset
+from pickline.datasets.labels import Dataset, Label, Photo
 from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
@@ -16,7 +18,7 @@ from pickline.files import write_whole
 from pickline.photos import read_photo
 from pickline.vision.accuracy import Accuracy
 from pickline.vision.card import METADATA_KEY, Card
-from pickline.vision.geometry import resize
+from pickline.vision.geometry import PADDING, framing, resize, warp
 from pickline.vision.model import Model
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner, input_tensor
@@ -102,8 +104,17 @@ def _checked_accuracy(original: Predictor, runners: list[Runner], check: Dataset
 def _calibrated(graph: onnx.ModelProto, card: Card, learn: Dataset, runtime: str) -> onnx.ModelProto:
     model, photos = described(graph, card), learn.photos[:CALIBRATION_PHOTOS]
     log.info("Calibrating on %d training photos", len(photos))
-    images = (resize(read_photo(photo.path), card.size_for_photo(photo.size)) for photo in photos)
-    return quantise(graph, (input_tensor(model, image) for image in images), runtime)
+    return quantise(graph, (input_tensor(model, _as_seen(photo, card)) for photo in photos), runtime)
+
+
+def _as_seen(photo: Photo, card: Card) -> Image:
+    """A classifier sees a piece, and of a photo that is taken in tiles, the surroundings of a piece will do."""
+    image, first = read_photo(photo.path), next(iter(photo.labels), Label("", (0, 0, *photo.size)))
+    if card.task == "classify" and card.input_size:
+        return close_up_of(photo, first, image, card.input_size)
+    if card.zoom:
+        return warp(image, framing(first.box, 640, card.zoom), (640, 640), PADDING)
+    return resize(image, card.size_for_photo(photo.size))
 
 
 def described(graph: onnx.ModelProto, card: Card) -> Model:

@@ -48,6 +48,9 @@ def difference(original: Predictor, other: Predictor, pictures: Iterable[Image])
             matches = _matches(original, first, other, second) + _matches(other, second, original, first)
             # This shows a broken network even where there is nothing to find.
             changes.append(abs(_top_scores(original, first) - _top_scores(other, second)).mean())
+        elif original.card.task != "segment":
+            matches = []
+            changes.append(abs(_scores(original, picture) - _scores(other, picture)).max())
         else:
             matches = (first.argmax(axis=0) == second.argmax(axis=0)).ravel().tolist()
         alike, total = alike + sum(matches), total + len(matches)
@@ -55,6 +58,15 @@ def difference(original: Predictor, other: Predictor, pictures: Iterable[Image])
     if alike < least * total:
         return f"only {alike} of {total} {what} come out alike"
     return f"its scores differ by {max(changes):.2f}" if max(changes, default=0) > MOST_SCORE_CHANGE else None
+
+
+def _scores(model: Predictor, picture: Image) -> Floats:
+    """A classifier's chances. For masks, the share of the picture that they cover, and the ten best scores."""
+    if model.card.task == "classify":
+        return model.classify(picture)[0]
+    found = sorted(model.instances_in(picture, 0.01), key=lambda each: -each.score)
+    covered = sum(each.score * int(each.mask.sum()) for each in found) / picture[..., 0].size
+    return np.array([covered, *[*(each.score for each in found), *[0] * 10][:10]])
 
 
 def _top_scores(model: Predictor, output: Floats) -> Floats:

@@ -5,12 +5,15 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field
 
 from pickline.errors import PicklineError
+from pickline.vision.card import Task
 
-Zoo = Literal["fcn", "pspnet", "deeplabv3", "deeplabv3+", "upernet", "psanet", "fastfcn", "vit", "beit"]
+Zoo = Literal["fcn", "pspnet", "deeplabv3", "deeplabv3+", "upernet", "psanet", "fastfcn", "vit", "beit", "dinov2"]
 ZOO = get_args(Zoo)
+LARGE = (*ZOO, "mask-rcnn")
 TRANSFORMERS = {
     "vit": "vit_base_patch16_224.augreg2_in21k_ft_in1k",
     "beit": "beit_base_patch16_224.in22k_ft_in22k_in1k",
+    "dinov2": "vit_small_patch14_dinov2.lvd142m",
 }
 
 
@@ -19,8 +22,8 @@ class Architecture(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    task: Literal["detect", "segment"] = "detect"
-    base: Literal["yolov8n", "yolo11n", "yolo26n", "lr-aspp"] | Zoo = "yolov8n"
+    task: Task = "detect"
+    base: Literal["yolov8n", "yolo11n", "yolo26n", "lr-aspp", "mask-rcnn", "timm"] | Zoo = "yolov8n"
     faster: Literal["none", "backbone", "neck", "all"] = "backbone"
     """Where Faster_C2f takes the place of C2f."""
     attention: Literal["none", "eca", "sa", "gam", "rescbam"] = "eca"
@@ -30,6 +33,9 @@ class Architecture(BaseModel):
     activation: Literal["relu", "silu"] = "silu"
     pruned: bool = False
     """The layers are then unfolded, and their widths are those of the weights."""
+    backbone: str | None = None
+    side: int = Field(224, ge=32, le=1024)
+    """A classifier's backbone by its name in timm, and its square input."""
 
     @classmethod
     def named(cls, name: str, **options: Any) -> "Architecture":
@@ -39,13 +45,14 @@ class Architecture(BaseModel):
         return cls(**NETWORKS[name], **({} if "base" in NETWORKS[name] else options))
 
     def __str__(self) -> str:
-        kind = self.task, self.base, self.faster, self.attention
-        name = next((name for name in NETWORKS if _kind(name) == kind), f"{self.faster}-{self.attention}")
+        names = (name for name, options in NETWORKS.items() if _kind(Architecture(**options)) == _kind(self))
+        name = next(names, self.backbone or f"{self.faster}-{self.attention}")
         size = f", width {self.width:g}, {self.activation}" if self.base == "yolov8n" else ""
         return f"{'pruned ' * self.pruned}{name}{size}"
 
 
 _STOCK = {"faster": "none", "attention": "none"}
+CLASSIFIER = _STOCK | {"task": "classify", "base": "timm"}
 NETWORKS: dict[str, dict[str, Any]] = {
     "fe-yolo": {},
     "f-yolo": {"attention": "none"},
@@ -62,9 +69,11 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "yolo26n-sem": _STOCK | {"task": "segment", "base": "yolo26n"},
     "lr-aspp": _STOCK | {"task": "segment", "base": "lr-aspp"},
     **{name: _STOCK | {"task": "segment", "base": name} for name in ZOO},
+    "fe-yolo-masks": {"task": "instances"},
+    "mask-rcnn": _STOCK | {"task": "instances", "base": "mask-rcnn"},
+    **{f"rwnet-{depth}": CLASSIFIER | {"backbone": f"resnet{depth}.tv_in1k"} for depth in (18, 34, 50, 101, 152)},
 }
 
 
-def _kind(name: str) -> tuple[str, ...]:
-    architecture = Architecture(**NETWORKS[name])
-    return architecture.task, architecture.base, architecture.faster, architecture.attention
+def _kind(architecture: Architecture) -> tuple[str | None, ...]:
+    return architecture.task, architecture.base, architecture.faster, architecture.attention, architecture.backbone

@@ -25,12 +25,15 @@ from pickline.vision.runner import Runner
 from pickline_export.outside import load_any
 from pickline_export.size import size_of_graph
 from pickline_train import ranking
-from pickline_train.architecture import ZOO, Architecture
+from pickline_train.architecture import LARGE, Architecture
 from pickline_train.cpu import cpu_has_bf16
-from pickline_train.latency import forms_of, latencies
+from pickline_train.latency import forms_of, in_torch, latencies
+from pickline_train.outliners import MaskRcnn
 from pickline_train.plan import Plan
+from pickline_train.planning import planned
 from pickline_train.ranking import Row
 from pickline_train.run import carry_out, curve_of
+from pickline_train.start import card_for
 from pickline_train.weights import Weights, build, size_of
 
 log = logging.getLogger(__name__)
@@ -42,7 +45,9 @@ PHOTO_GROUPS = 12
 class _Entry:
     runs: list[Predictor]
     """One for each seed, and none if it is untrained."""
-    forms: list[Model]
+    forms: list[Model] | Weights
+    """The weights themselves, where they cannot be exported."""
+    card: Card
     size: tuple[int, float]
 
 
@@ -66,18 +71,26 @@ def compare(
     entries, curves = {}, {}
     for name, source in sources.items():
         if isinstance(source, Architecture):
-            plans = [Plan(architecture=source, seed=seed, **recipe) for seed in range(seeds) if recipe["epochs"]]
+            plans = [planned(source, seed=seed, **recipe) for seed in range(seeds) if recipe["epochs"]]
             runs = [Weights.load(carry_out(plan, out / f"{name}-{plan.seed}", device, threads)[0]) for plan in plans]
-            entries[name] = _of_weights(runs[0] if runs else _untrained(source, test), runs, test)
+            entries[name] = _of_weights(runs[0] if runs else _untrained(source, test, recipe["data"]), runs, test)
             curves[name] = {"curve": curve_of(out / f"{name}-0")} if runs else {}
         else:
             entries[name] = _of_file(source, test, threads)
     log.info("Timing and measuring %d models", len(entries))
-    times, rows = latencies({name: entry.forms for name, entry in entries.items()}, size, threads), []
+    times = latencies({name: it.forms for name, it in entries.items() if isinstance(it.forms, list)}, size, threads)
+    times |= {name: in_torch(it.forms, size, threads) for name, it in entries.items() if isinstance(it.forms, Weights)}
+    rows = []
     for name, entry in entries.items():
-        trials, fixed = [Trial.of(run, test) for run in entry.runs], entry.forms[0].card.input_size
+        trials, fixed = [Trial.of(run, test) for run in entry.runs], entry.card.input_size
         rows.append(
-            {"model": name, **_accuracy(trials), **_robustness(trials, groups), **asdict(times[name])}
+            {
+                "model": name,
+                "task": entry.card.task,
+                **_accuracy(trials),
+                **_robustness(trials, groups),
+                **asdict(times[name]),
+            }
             | ({"size": fixed} if fixed not in (None, size) else {})
             | {"parameters": entry.size[0], "gflops": entry.size[1], **curves.get(name, {})}
         )
@@ -114,17 +127,16 @@ def _require_apart(learn: Dataset, test: Dataset) -> None:
         )
 
 
-def _untrained(architecture: Architecture, test: Dataset) -> Weights:
-    card = Card(
-        task=architecture.task, network=str(architecture), materials=test.materials, photo_side=608, mm_per_px=None
-    )
+def _untrained(architecture: Architecture, test: Dataset, data: Path) -> Weights:
+    card = card_for(Plan(architecture=architecture, data=data, epochs=1), test)
     return Weights(build(architecture, len(test.materials)).eval(), card)
 
 
 def _of_weights(weights: Weights, runs: list[Weights], test: Dataset) -> _Entry:
-    entry = _Entry(list(runs), forms_of(weights, read_photo(test.photos[0].path)), size_of(weights.network))
+    forms = weights if isinstance(weights.network, MaskRcnn) else forms_of(weights, read_photo(test.photos[0].path))
+    entry = _Entry(list(runs), forms, weights.card, size_of(weights.network))
     for run in runs:
-        run.network.bf16 = run.network.architecture.base in ZOO and cpu_has_bf16()
+        run.network.bf16 = run.network.architecture.base in LARGE and cpu_has_bf16()
     return entry
 
 
@@ -133,7 +145,7 @@ def _of_file(source: Weights | Model, test: Dataset, threads: int | None) -> _En
         return _of_weights(source, [source], test)
     known = source.card.parameters and source.card.gflops and (source.card.parameters, source.card.gflops)
     forms = forms_of(source, read_photo(test.photos[0].path))
-    return _Entry([Runner(source, threads=threads)], forms, known or size_of_graph(source))
+    return _Entry([Runner(source, threads=threads)], forms, source.card, known or size_of_graph(source))
 
 
 def _accuracy(trials: list[Trial]) -> Row:

@@ -28,12 +28,19 @@ def cpu_has_bf16() -> bool:
     return any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 
 
+def placed(network: Any, device: torch.device) -> Any:
+    """On its device, in the form in which it trains fastest there."""
+    network.bf16 = device.type == "cpu" and cpu_has_bf16()
+    spare_from_bf16(network)
+    return network.to(device, memory_format=torch.channels_last)
+
+
 def in_bf16(forward: Callable[[torch.Tensor], Any], images: torch.Tensor, enabled: bool) -> Any:
     """The outputs come back in float, since eight bits of mantissa cannot place a box."""
     if not enabled:
         return forward(images)
     with torch.autocast("cpu", torch.bfloat16):
-        return _floats(forward(images))
+        return floats(forward(images))
 
 
 class _InFloat(torch.nn.Conv2d):
@@ -43,13 +50,15 @@ class _InFloat(torch.nn.Conv2d):
 
 
 def spare_from_bf16(network: torch.nn.Module) -> None:
-    """In BF16 on a CPU, torch 2.14 gives a dilated depthwise convolution's weights a wrong gradient."""
+    """In BF16 on a CPU, torch 2.14's gradient of a depthwise convolution is slow, and wrong if that is dilated."""
     for layer in network.modules():
-        if type(layer) is torch.nn.Conv2d and layer.groups > 1 and max(layer.dilation) > 1:
+        if type(layer) is torch.nn.Conv2d and layer.groups > 1:
             layer.__class__ = _InFloat
 
 
-def _floats(outputs: Any) -> Any:
+def floats(outputs: Any) -> Any:
     if isinstance(outputs, dict):
-        return {name: _floats(each) for name, each in outputs.items()}
-    return outputs.float() if isinstance(outputs, torch.Tensor) else outputs
+        return {name: floats(each) for name, each in outputs.items()}
+    if isinstance(outputs, list | tuple):
+        return type(outputs)(map(floats, outputs))
+    return outputs.float() if isinstance(outputs, torch.Tensor) and outputs.is_floating_point() else outputs

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from ultralytics.nn.modules import Detect
 
-from pickline_train.segmenters import FromImageNet
+from pickline_train.trainable import FromImageNet
 from pickline_train.unfold import unfold
 from pickline_train.weights import Network, fused
 

@@ -5,15 +5,19 @@ from typing import Any
 
 import onnx
 
+from pickline.errors import PicklineError
 from pickline.vision.card import Card
 from pickline_export.export import Form, export
 from pickline_export.trace import trace
 from pickline_train.deployed import Deployed
+from pickline_train.outliners import MaskRcnn
 from pickline_train.weights import Weights
 
 
 def graph_of(weights: Weights) -> onnx.ModelProto:
-    return trace(Deployed(weights.network), weights.card.task)
+    if isinstance(weights.network, MaskRcnn):
+        raise PicklineError("Mask R-CNN is a baseline for `pickline compare`. Train fe-yolo-masks for a device.")
+    return trace(Deployed(weights.network), weights.card.task, weights.card.input_size)
 
 
 def export_weights(source: Path, data: Path | None, out: Path, **form: Any) -> Card:

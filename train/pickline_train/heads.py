@@ -1,4 +1,4 @@
-"""The heads of PSANet and FastFCN, which no well-kept library has. Each takes an encoder's features, finest first."""
+"""The heads that no well-kept library has. Each takes an encoder's features, finest first."""
 
 import torch
 from torch import Tensor, nn
@@ -93,6 +93,23 @@ class ContextEncoding(nn.Module):
             residuals = (weights @ cells - weights.sum(2, keepdim=True) * self.codes) / cells.shape[1]
             gains = self.gate(self.norm(residuals).relu().mean(1)).sigmoid()
         out: Tensor = features * (1 + gains[..., None, None]).to(features.dtype)
+        return out
+
+
+class Sharpening(nn.Module):
+    """Coarse features say what lies there, and two layers on the picture say where its edge runs."""
+
+    CHANNELS = 64
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.what = nn.Sequential(nn.BatchNorm2d(inputs), nn.Dropout2d(0.2), block(inputs, self.CHANNELS))
+        self.where = nn.Sequential(nn.AvgPool2d(2), block(3, 8, 3), nn.MaxPool2d(2), block(8, 8, 3))
+        self.blend = block(self.CHANNELS + 8, self.CHANNELS, 3)
+
+    def forward(self, features: list[Tensor]) -> Tensor:
+        where = self.where(features[0])
+        out: Tensor = self.blend(torch.cat([enlarged(self.what(features[-1]), where), where], 1))
         return out
 
 

@@ -2,6 +2,7 @@
 
 import statistics
 import time
+import timeit
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from pickline.vision.runner import Runner, input_tensor
 from pickline.vision.runtime import installed
 from pickline_export.export import described
 from pickline_export.quantise import is_quantised, quantise, smooth_activations
+from pickline_train.cpu import use_cpu_fully
 from pickline_train.handover import graph_of
 from pickline_train.weights import Weights
 
@@ -65,6 +67,14 @@ def latencies(entries: Mapping[str, list[Model]], size: Size, threads: int | Non
         for (name, runner), seconds in times.items()
     ]
     return dict(sorted(results, key=lambda result: -result[1].ms))
+
+
+def in_torch(weights: Weights, size: Size, threads: int | None) -> Latency:
+    """With the masks drawn, for a network that has no export."""
+    use_cpu_fully(threads)
+    image = np.random.default_rng(0).integers(255, size=(size[1], size[0], 3), dtype=np.uint8)
+    seconds = timeit.repeat(lambda: weights.instances_in(image, weights.card.min_score), repeat=5, number=1)
+    return Latency(round(1000 * statistics.median(seconds), 2), "torch", "bf16" if weights.network.bf16 else "fp32")
 
 
 def _timed(runner: Runner, image: Image) -> list[float]:

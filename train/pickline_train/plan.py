@@ -12,6 +12,8 @@ PLAN_FILE = "plan.json"
 START_FILE = "start.safetensors"
 STATE_FILE = "resume.pt"
 RELABELLED_FILE = "relabelled.json"
+TOKENS_FILE = "teacher.npy"
+RATE_FILE = "learning-rate.txt"
 
 
 class Plan(BaseModel):
@@ -25,6 +27,8 @@ class Plan(BaseModel):
     """For each photo, in one epoch."""
     batch: int = Field(16, ge=2)
     photo_side: int = Field(608, ge=64, le=4096)
+    zoom: float | None = Field(None, gt=0, le=4)
+    """If set, photos are resized by this factor instead."""
     crop: int = Field(256, ge=64, le=2048, multiple_of=32)
     photo_mm_per_px: float | None = Field(None, gt=0)
     credit: str = ""
@@ -36,6 +40,8 @@ class Plan(BaseModel):
     """With either budget, `init` is pruned to it, and then teaches the pruned network."""
     remember: bool = False
     """`init` goes on teaching the materials that it knows, wherever it agrees with the labels."""
+    distil: bool = False
+    """A classifier learns DINOv2's features too."""
     clean_labels: bool = False
     loss: Literal["focal", "weighted"] = "focal"
     inputs: str = ""

@@ -5,6 +5,8 @@ from typing import Any
 
 from pickline.errors import PicklineError
 
+RESNET = "resnet50.a1_in1k"
+
 
 def pretrained(name: str, **options: Any) -> Any:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

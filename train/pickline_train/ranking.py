@@ -11,17 +11,19 @@ from pickline_train.report import plain
 
 Row = dict[str, Any]
 
+MEASURES = "mAP50", "mAP50-95", "mask mAP50", "mask mAP50-95", "mIoU", "accuracy"
 CONTENDING = 0.1
 """A model further than this below the most accurate is never recommended. One that finds nothing is very steady."""
 
 
 def measure_of(row: Row) -> str | None:
-    return next((name for name in ("mAP50-95", "mIoU") if name in row["accuracy"]), None)
+    return next((name for name in reversed(MEASURES) if name in row["accuracy"]), None)
 
 
 def ms_at(row: Row, size: Size) -> float:
-    """A model that takes only one size was timed at that, and is scaled by the pixels."""
-    return max(float(row["ms"]), 0.001) * math.prod(size) / int(math.prod(row.get("size", size)))
+    """A model that takes only one size was timed at that, and is scaled by the pixels, unless it is a classifier."""
+    timed = size if row.get("task") == "classify" else row.get("size", size)
+    return max(float(row["ms"]), 0.001) * math.prod(size) / int(math.prod(timed))
 
 
 def recommended(rows: list[Row], size: Size) -> dict[str, str]:
@@ -43,7 +45,7 @@ def recommended(rows: list[Row], size: Size) -> dict[str, str]:
 
 
 def table(rows: list[Row]) -> list[list[str]]:
-    measures = [name for name in ("mAP50", "mAP50-95", "mIoU") if any(name in row["accuracy"] for row in rows)]
+    measures = [name for name in MEASURES if any(name in row["accuracy"] for row in rows)]
     grouped = any("spread" in row for row in rows)
     return [["model", *measures, *["SD over groups"] * grouped, "ms", "fastest as", "M parameters", "GFLOPs"]] + [
         [

@@ -16,6 +16,7 @@ from pickline.files import write_whole
 from pickline.photos import read_photo
 from pickline.vision.geometry import PADDING, framing, warp
 from pickline.vision.predictor import Predictor
+from pickline_train.naming_plots import naming_plots
 
 WORST_PIECES, WORST_PHOTOS = 32, 8
 TILE = 160
@@ -29,21 +30,28 @@ def plain(text: str) -> str:
 def write_report(trial: Trial, model: Predictor, folder: Path) -> None:
     write_whole(folder / "figures.json", trial.accuracy().model_dump_json(indent=2).encode())
     _confusion(trial).savefig(folder / "confusion.png")
-    if trial.card.task == "detect":
+    if trial.card.task == "segment":
+        _sheet(_worst_photos(trial, model), 4).savefig(folder / "mistakes.png")
+        return
+    _sheet(_worst_pieces(trial), 8).savefig(folder / "mistakes.png")
+    if trial.card.task != "classify":
         _curves(trial).savefig(folder / "precision-recall.png")
-    tiles = _worst_pieces(trial) if trial.card.task == "detect" else _worst_photos(trial, model)
-    _sheet(tiles, 8 if trial.card.task == "detect" else 4).savefig(folder / "mistakes.png")
+        return
+    for name, figure in naming_plots(trial, [*map(plain, trial.materials)]):
+        figure.savefig(folder / name)
 
 
 def _confusion(trial: Trial) -> Figure:
     counts, names = confusion(trial), ["background", *map(plain, trial.materials)]
+    if trial.card.task == "classify":
+        counts, names = counts[1:, 1:], names[1:]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     figure = Figure((2.5 + 0.9 * len(names),) * 2, 110, layout="constrained")
     axes = figure.subplots()
     axes.imshow(shares, "Blues", vmin=0, vmax=1)
     axes.set_xticks(range(len(names)), names, rotation=30, ha="right")
     axes.set_yticks(range(len(names)), names)
-    axes.set(xlabel="found", ylabel="labelled", title="pieces" if trial.card.task == "detect" else "pixels")
+    axes.set(xlabel="found", ylabel="labelled", title="pixels" if trial.card.task == "segment" else "pieces")
     for (row, column), count in np.ndenumerate(counts):
         axes.text(column, row, f"{count:,}", ha="center", va="center", color="w" if shares[row, column] > 0.5 else "k")
     return figure

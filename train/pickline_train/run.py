@@ -10,20 +10,24 @@ from typing import Any
 
 import torch
 
+from pickline.datasets.evaluate import require_boxes
 from pickline.datasets.labels import Dataset
 from pickline.datasets.masks import require_outlines
 from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
-from pickline.vision.card import Card
-from pickline_train.architecture import TRANSFORMERS, ZOO, Architecture
+from pickline.vision.card import UNKNOWN, Card
+from pickline_train.architecture import LARGE, TRANSFORMERS
+from pickline_train.classifier_trainer import ClassifierTrainer, prepare_classifier
+from pickline_train.classifiers import Classifier
 from pickline_train.cpu import use_cpu_fully
-from pickline_train.plan import PLAN_FILE, RELABELLED_FILE, START_FILE, STATE_FILE, Plan
+from pickline_train.plan import PLAN_FILE, RELABELLED_FILE, START_FILE, STATE_FILE, TOKENS_FILE, Plan
+from pickline_train.planning import plan_from
 from pickline_train.start import starting_weights
 from pickline_train.teacher import doubtful_labels
 from pickline_train.trainer import Trainer
-from pickline_train.weights import WEIGHTS_FILE, Weights, weights_file
+from pickline_train.weights import WEIGHTS_FILE, Weights
 
 log = logging.getLogger(__name__)
 
@@ -33,24 +37,7 @@ MOST_CLASSES = 254
 def train(
     folder: Path, device: str | None, threads: int | None, network: dict[str, Any], **options: Any
 ) -> tuple[Path, Card]:
-    """Plans a run from a command's options, and carries it out. With `init`, the network is that model's."""
-    options = {name: value for name, value in options.items() if value is not None}
-    if "init" in options:
-        options["init"] = weights_file(options["init"]).resolve()
-        source = Weights.load(options["init"])
-        if source.card.task != network["task"] and (network["task"], source.network.architecture.base) != (
-            "segment",
-            "yolov8n",
-        ):
-            raise PicklineError(f"A model to {network['task']} cannot start from {source.card.network}. Give another.")
-        architecture = source.network.architecture.model_copy(update={"task": network["task"]})
-        if differing := [name for name, value in network.items() if value not in (None, getattr(architecture, name))]:
-            raise PicklineError(f"--{differing[0]} cannot change a trained {source.card.network}. Leave it out.")
-        options.setdefault("photo_side", source.card.photo_side)
-    else:
-        given = {name: value for name, value in network.items() if value is not None}
-        architecture = Architecture(**{"width": 1, "activation": "relu"} | given)
-    return carry_out(Plan(architecture=architecture, **options), folder, device, threads)
+    return carry_out(plan_from(network, options), folder, device, threads)
 
 
 def carry_out(plan: Plan, folder: Path, device: str | None, threads: int | None) -> tuple[Path, Card]:
@@ -62,12 +49,13 @@ def carry_out(plan: Plan, folder: Path, device: str | None, threads: int | None)
         log.info("%s has done %d of its %d epochs already", folder, done, plan.epochs)
     else:
         use_cpu_fully(threads)
-        _prepare(plan, hold_out(dataset)[0], folder, threads)
+        _prepare(plan, hold_out(dataset)[0], folder, settings["device"], threads)
     if done < plan.epochs:
-        trainer = Trainer(overrides=settings)
+        trainer = (ClassifierTrainer if plan.architecture.task == "classify" else Trainer)(overrides=settings)
         use_cpu_fully(threads)
         trainer.add_callback("on_fit_epoch_end", _report)
         trainer.train()
+        (folder / TOKENS_FILE).unlink(missing_ok=True)
     return folder / WEIGHTS_FILE, Weights.load(folder / WEIGHTS_FILE).card
 
 
@@ -75,7 +63,7 @@ def curve_of(folder: Path) -> dict[str, list[float]]:
     """After each epoch: the steps so far, the training loss, and the figure on the held-out photos."""
     plan, card = Plan.model_validate_json((folder / PLAN_FILE).read_bytes()), Weights.load(folder / WEIGHTS_FILE).card
     assert card.held_out
-    steps = math.ceil(plan.scenes * card.training_data[-1].photos / plan.batch)
+    steps = math.ceil((1 if card.task == "classify" else plan.scenes) * card.training_data[-1].photos / plan.batch)
     # An epoch that was cut short by a stop may be there twice.
     rows = {int(row["epoch"]): row for row in csv.DictReader((folder / "log/results.csv").read_text().splitlines())}
     return {
@@ -90,11 +78,14 @@ def _digest(dataset: Dataset, init: Path | None) -> str:
     return hashlib.sha256(json.dumps(labels).encode() + (init.read_bytes() if init else b"")).hexdigest()[:16]
 
 
-def _prepare(plan: Plan, learn: Dataset, folder: Path, threads: int | None) -> None:
+def _prepare(plan: Plan, learn: Dataset, folder: Path, device: str, threads: int | None) -> None:
     if (folder / WEIGHTS_FILE).exists() and not (folder / PLAN_FILE).exists():
         raise PicklineError(f"{folder} holds weights already. Give another --out.")
     _check(learn, plan)
-    starting_weights(plan, learn, threads).save(folder / START_FILE)
+    start = starting_weights(plan, learn, threads)
+    start.save(folder / START_FILE)
+    if isinstance(start.network, Classifier):
+        prepare_classifier(start.network, learn, plan, folder, device)
     if plan.clean_labels:
         changes = doubtful_labels(learn)
         write_whole(folder / RELABELLED_FILE, json.dumps(changes, indent=1).encode())
@@ -107,7 +98,11 @@ def _check(learn: Dataset, plan: Plan) -> None:
         raise PicklineError(f"{plan.data}: {', '.join(sorted(unseen))} is only in held-out photos. Label more of it.")
     if len(learn.materials) > MOST_CLASSES:
         raise PicklineError(f"{plan.data} has {len(learn.materials)} materials. The most is {MOST_CLASSES}.")
-    for photo in learn.photos if plan.architecture.task == "segment" else ():
+    if plan.architecture.task != "classify":
+        require_boxes(learn.photos)
+    elif len(learn.materials) < 2 or UNKNOWN in map(str.casefold, learn.materials):
+        raise PicklineError(f"{plan.data}: a classifier needs two materials or more, and none called {UNKNOWN}.")
+    for photo in learn.photos if plan.architecture.task in ("segment", "instances") else ():
         require_outlines(photo)
 
 
@@ -147,8 +142,12 @@ def recipe(folder: Path, plan: Plan, device: str | None) -> dict[str, Any]:
 def _learning_rate(plan: Plan) -> float:
     """The more a network knows at the start, the more gently it is moved."""
     base = plan.architecture.base
-    if base in ZOO:
+    if base == "dinov2":
+        return 0.003
+    if base in LARGE:
         return 0.0001 if base in TRANSFORMERS else 0.0003
+    if base == "timm":
+        return 0.0005 if plan.init else 0.0015
     return 0.003 if base == "lr-aspp" or plan.remember else 0.006 if plan.init else 0.01
 
 

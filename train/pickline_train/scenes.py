@@ -20,11 +20,14 @@ from pickline.datasets.scenes import Scene
 from pickline.datasets.surfaces import BELT_COLOURS, draw_belt
 from pickline.photos import read_photo
 from pickline.vision.geometry import PADDING, bounds, corners, project, resize, scaled, scaling, shifting, turning, warp
+from pickline.vision.instances import MASK_STRIDE
 from pickline_train.light import vary_light
 from pickline_train.plan import Plan
 
-PHOTOS_IN_MEMORY = 1000
+MEMORY_BYTES = 2**32
 PHOTOS_FOR_CUTOUTS = 600
+TYPICAL_PIECE_PX = 60
+"""Fewer pieces are laid on a scene where they are longer than this."""
 THUMBNAIL_STEP = 16
 
 
@@ -32,6 +35,8 @@ THUMBNAIL_STEP = 16
 class _Loaded:
     image: Image
     labels: tuple[Label, ...]
+    scale: float
+    """From this image to what the model sees."""
     decoys: Floats
     """For each cell of a thumbnail, the chance that a crop with no piece at its centre is taken there."""
 
@@ -40,13 +45,16 @@ class Scenes(torch.utils.data.Dataset[Scene]):
     """An endless variety of square scenes, as a torch dataset that Ultralytics' loader can draw from."""
 
     def __init__(self, dataset: Dataset, plan: Plan) -> None:
-        self._dataset, self._plan, self._photo_side, self._crop = dataset, plan, plan.photo_side, plan.crop
-        self._load = functools.lru_cache(PHOTOS_IN_MEMORY)(self._read)
+        self._dataset, self._plan, self._crop = dataset, plan, plan.crop
+        in_memory = MEMORY_BYTES // max(3 * math.prod(scaled(each.size, self._kept(each))) for each in dataset.photos)
+        self._load = functools.lru_cache(in_memory)(self._read)
+        lengths = [length * self._scale(photo) for photo in dataset.photos for length in lengths_in(photo)]
+        self._room = min(1, TYPICAL_PIECE_PX / float(np.median(lengths))) if plan.zoom else 1
         self._cutouts: dict[str, list[tuple[Cutout, float]]] = {}
-        for photo in dataset.photos[:PHOTOS_FOR_CUTOUTS]:
+        for photo in dataset.photos[: min(PHOTOS_FOR_CUTOUTS, 2 * in_memory)]:
             loaded = self._load(photo)
             for cutout in cut_out(loaded.image, loaded.labels):
-                self._cutouts.setdefault(cutout.material, []).append((cutout, self._scale_of(loaded)))
+                self._cutouts.setdefault(cutout.material, []).append((cutout, loaded.scale))
         self.mosaic = True
         """Ultralytics clears this for the last epochs, in which scenes stay close to the photos."""
 
@@ -63,7 +71,9 @@ class Scenes(torch.utils.data.Dataset[Scene]):
         else:
             photo = self._dataset.photos[index % len(self._dataset.photos)]
             scene, added = self._crop_of(rng, self._load(photo), zoom), 26 if self.mosaic else 8
-        self._add_pieces(rng, scene, round(rng.uniform(0, added) * (self._crop / 256 / max(zoom, 1)) ** 2), zoom)
+        self._add_pieces(
+            rng, scene, round(rng.uniform(0, added) * (self._room * self._crop / 256 / max(zoom, 1)) ** 2), zoom
+        )
         scene.image = vary_light(rng, scene.image)
         return scene
 
@@ -71,6 +81,11 @@ class Scenes(torch.utils.data.Dataset[Scene]):
         """A batch as the loss reads it: RGB, and maps of classes or boxes."""
         images = np.stack([cv2.cvtColor(scene.image, cv2.COLOR_BGR2RGB) for scene in scenes])
         targets = self._classes(scenes) if self._plan.architecture.task == "segment" else self._boxes(scenes)
+        if self._plan.architecture.task == "instances":
+            # FE-YOLO's loss takes time by the pixel, and its masks are no finer than this.
+            size = (self._crop // (MASK_STRIDE if self._plan.architecture.base == "yolov8n" else 1),) * 2
+            owners = [cv2.resize(scene.numbered(), size, interpolation=cv2.INTER_NEAREST_EXACT) for scene in scenes]
+            targets["masks"] = torch.from_numpy(np.stack(owners))
         return {"img": torch.from_numpy(images).permute(0, 3, 1, 2), **targets}
 
     def _classes(self, scenes: list[Scene]) -> dict[str, torch.Tensor]:
@@ -108,7 +123,7 @@ class Scenes(torch.utils.data.Dataset[Scene]):
         # A box with no outline would swell if it were turned by anything but right angles.
         turn_freely = all(label.polygons for label in loaded.labels) and rng.random() < 0.5
         angle = rng.uniform(0, math.tau) if turn_freely else rng.integers(4) * math.pi / 2
-        scale = zoom * self._scale_of(loaded)
+        scale = zoom * loaded.scale
         stretch = scaling(scale, scale * rng.choice([-1, 1]) * math.exp(rng.normal(0, 0.06)))
         matrix = shifting(*rng.uniform(0.2, 0.8, 2) * self._crop) @ turning(angle) @ stretch @ shifting(*-centre)
         if rng.random() < 0.85:
@@ -129,15 +144,23 @@ class Scenes(torch.utils.data.Dataset[Scene]):
             gain = 2 ** rng.uniform(-0.7, 0.9) if self._plan.remember and rng.random() < 0.6 else 1
             scene.drop(rng, cutout, scale * zoom * math.exp(rng.normal(0, 0.15)), rng.random() < piled, gain)
 
-    def _scale_of(self, loaded: _Loaded) -> float:
-        return self._photo_side / int(max(loaded.image.shape))
+    def _scale(self, photo: Photo) -> float:
+        return self._plan.zoom or self._plan.photo_side / max(photo.size)
+
+    def _kept(self, photo: Photo) -> float:
+        """No scene comes closer than twice the model's scale."""
+        return min(1, 2 * self._scale(photo))
 
     def _read(self, photo: Photo) -> _Loaded:
-        image, factor = read_photo(photo.path), min(1, 2 * self._photo_side / max(photo.size))
+        image, factor = read_photo(photo.path), self._kept(photo)
         if factor < 1:
             image = resize(image, scaled(photo.size, factor))
         labels = tuple(label.scaled(factor) for label in photo.labels)
-        return _Loaded(image, labels, _decoys(image, labels))
+        return _Loaded(image, labels, self._scale(photo) / factor, _decoys(image, labels))
+
+
+def lengths_in(photo: Photo) -> list[float]:
+    return [max(x1 - x0, y1 - y0) for x0, y0, x1, y1 in (label.box for label in photo.labels)]
 
 
 def _kept_inside(matrix: Floats, crop: int, photo: Size) -> Floats:

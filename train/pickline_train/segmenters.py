@@ -12,32 +12,16 @@ from pickline_train.architecture import Architecture
 from pickline_train.cpu import in_bf16
 from pickline_train.detectors import DetectorNetwork, set_activation
 from pickline_train.pretrained import pretrained
+from pickline_train.trainable import FromImageNet, Trainable
 
 FINE_LAYER, COARSE_LAYER = 2, 15
 """FE-YOLO's features at a quarter of the picture's size, and at an eighth after the top-down neck."""
 FOCUS = 1.5
 
 
-class SegmenterNetwork(nn.Module):
-    """What Ultralytics' training loop expects of a model, around a segmenter."""
-
-    stride = torch.tensor([32.0])
-    criterion = None
-
-    def __init__(self, architecture: Architecture) -> None:
-        super().__init__()
-        self.architecture, self.bf16 = architecture, False
-
+class SegmenterNetwork(Trainable):
     def logits(self, images: Tensor) -> Tensor:
         raise NotImplementedError
-
-    @property
-    def classifiers(self) -> list[nn.Conv2d]:
-        """The layers with one output for the background and one for each material."""
-        raise NotImplementedError
-
-    def set_head_attr(self, **limits: Any) -> None:
-        """Ultralytics sets a detector's limits through this."""
 
     def forward(self, given: Tensor | dict[str, Any]) -> Any:
         """Logits for pictures, or the loss for a batch: class-weighted if it has weights, else focal."""
@@ -105,19 +89,7 @@ class YoloSemantic(SegmenterNetwork):
         return out
 
 
-class FromImageNet(SegmenterNetwork):
-    """A segmenter with a pretrained encoder."""
-
-    mean, deviation = 0.45, 0.226
-
-    def start_from_imagenet(self) -> None:
-        raise NotImplementedError
-
-    def normalised(self, images: Tensor) -> Tensor:
-        return (images - self.mean) / self.deviation
-
-
-class LrAspp(FromImageNet):
+class LrAspp(SegmenterNetwork, FromImageNet):
     def __init__(self, architecture: Architecture, materials: int) -> None:
         from torchvision.models.segmentation import lraspp_mobilenet_v3_large
 

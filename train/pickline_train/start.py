@@ -4,6 +4,7 @@ import itertools
 import logging
 import statistics
 
+import numpy as np
 import torch
 
 from pickline.datasets.labels import Dataset
@@ -11,9 +12,11 @@ from pickline.errors import PicklineError
 from pickline.photos import read_photo
 from pickline.vision.card import Card, TrainingData
 from pickline_train.detectors import DetectorNetwork
+from pickline_train.outliners import MaskedDetector
 from pickline_train.plan import Plan
-from pickline_train.scenes import Scenes
-from pickline_train.segmenters import COARSE_LAYER, FromImageNet, LightSegmenter
+from pickline_train.scenes import Scenes, lengths_in
+from pickline_train.segmenters import COARSE_LAYER, LightSegmenter
+from pickline_train.trainable import FromImageNet
 from pickline_train.unfold import resize_to
 from pickline_train.weights import Network, Weights, build, size_of
 
@@ -23,15 +26,7 @@ log = logging.getLogger(__name__)
 def starting_weights(plan: Plan, learn: Dataset, threads: int | None) -> Weights:
     torch.manual_seed(plan.seed)
     network = build(plan.architecture, len(learn.materials))
-    shrink = statistics.median(max(photo.size) for photo in learn.photos) / plan.photo_side
-    card = Card(
-        task=plan.architecture.task,
-        network="",
-        materials=learn.materials,
-        photo_side=plan.photo_side,
-        mm_per_px=plan.photo_mm_per_px and round(plan.photo_mm_per_px * shrink, 4),
-        training_data=(TrainingData(name=plan.data.name, photos=len(learn.photos), credit=plan.credit),),
-    )
+    card = card_for(plan, learn)
     if plan.init:
         source = Weights.load(plan.init)
         _carry_over(source, network, learn.materials)
@@ -45,11 +40,31 @@ def starting_weights(plan: Plan, learn: Dataset, threads: int | None) -> Weights
     return Weights(network, card.model_copy(update=sizes))
 
 
+def card_for(plan: Plan, learn: Dataset) -> Card:
+    kind, long_side = plan.architecture, statistics.median(max(photo.size) for photo in learn.photos)
+    zoom = plan.zoom or plan.photo_side / long_side
+    return Card(
+        task=kind.task,
+        network="",
+        materials=learn.materials,
+        photo_side=kind.side if kind.task == "classify" else round(long_side * zoom),
+        input_size=(kind.side, kind.side) if kind.task == "classify" else None,
+        zoom=plan.zoom,
+        longest_px=longest_px(learn, plan.zoom) if plan.zoom else None,
+        mm_per_px=plan.photo_mm_per_px and round(plan.photo_mm_per_px / zoom, 4),
+        training_data=(TrainingData(name=plan.data.name, photos=len(learn.photos), credit=plan.credit),),
+    )
+
+
+def longest_px(dataset: Dataset, zoom: float) -> int:
+    return 1 + int(zoom * np.percentile([length for photo in dataset.photos for length in lengths_in(photo)], 99))
+
+
 def _with_the_history_of(source: Card, card: Card, same_photos: bool) -> Card:
     """Credit follows the weights. The scale does too, but only while the photos are the same."""
     (own,), update = card.training_data, dict[str, object]()
     same = [data for data in source.training_data if (data.name, data.photos) == (own.name, own.photos)]
-    if source.mm_per_px and not card.mm_per_px:
+    if source.mm_per_px and not card.mm_per_px and not card.zoom:
         if same or same_photos:
             update["mm_per_px"] = round(source.mm_per_px * source.photo_side / card.photo_side, 4)
         else:
@@ -75,7 +90,10 @@ def _carry_over(source: Weights, network: Network, materials: tuple[str, ...]) -
             old = tensors[f"{name}.{key}"]
             tensors[f"{name}.{key}"] = torch.stack([old[first:].mean(0) if row is None else old[row] for row in rows])
     resize_to(network, tensors)
-    network.load_state_dict(tensors)
+    grows = isinstance(network, MaskedDetector) and source.card.task == "detect"
+    network.load_state_dict(tensors, strict=not grows)
+    if isinstance(network, MaskedDetector) and grows:
+        network.add_mask_head()
 
 
 def _prune(weights: Weights, source: Card, plan: Plan, learn: Dataset, threads: int | None) -> None:

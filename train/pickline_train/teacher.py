@@ -12,11 +12,13 @@ from pickline.datasets.labels import Dataset
 from pickline.errors import PicklineError
 from pickline.photos import read_photo
 from pickline.vision.geometry import framing, warp
+from pickline_train.architecture import TRANSFORMERS
+from pickline_train.cpu import in_bf16
 from pickline_train.pretrained import pretrained
 
 log = logging.getLogger(__name__)
 
-FEATURES = "vit_small_patch14_dinov2.lvd142m"
+FEATURES = TRANSFORMERS["dinov2"]
 SIDE = 84
 FOLDS = 5
 SURE = 0.8
@@ -61,14 +63,19 @@ def relabelled(dataset: Dataset, changes: list[Change]) -> Dataset:
 
 
 @torch.no_grad()
+def tokens_of(network: Any, pictures: list[Image], bf16: bool = False) -> Floats:
+    images = torch.from_numpy(np.stack([each[..., ::-1] for each in pictures])).permute(0, 3, 1, 2)
+    images = (images.to(network.cls_token.device) / 255 - 0.45) / 0.226
+    return np.asarray(in_bf16(network.forward_features, images, bf16).cpu().numpy())
+
+
 def _features(dataset: Dataset) -> Floats:
     network = pretrained(FEATURES, img_size=SIDE)
     rows = []
     for photo in dataset.photos:
         image = read_photo(photo.path)
-        crops = np.stack([_crop(image, label.box)[..., ::-1] for label in photo.labels])
-        tokens = network.forward_features((torch.from_numpy(crops).permute(0, 3, 1, 2) / 255 - 0.45) / 0.226)
-        rows.append(torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1).numpy())
+        tokens = tokens_of(network, [_crop(image, label.box) for label in photo.labels])
+        rows.append(np.hstack([tokens[:, 0], tokens[:, 1:].mean(1)]))
     return np.vstack(rows)
 
 

@@ -17,8 +17,8 @@ from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
-from pickline_train.architecture import ZOO
-from pickline_train.cpu import cpu_has_bf16, in_bf16, spare_from_bf16
+from pickline_train.architecture import LARGE
+from pickline_train.cpu import in_bf16, placed
 from pickline_train.muon import Muon
 from pickline_train.plan import RELABELLED_FILE, START_FILE, STATE_FILE, Plan
 from pickline_train.scenes import Scenes
@@ -52,16 +52,17 @@ class Trainer(DetectionTrainer):
         self.card, self.teacher = start.card, None
         if self.plan.init and (self.plan.prunes or self.plan.remember):
             teacher, own = Weights.load(self.plan.init), [name.casefold() for name in self.card.materials]
-            self.teacher = self._placed(fused(teacher.network))
+            self.teacher = placed(fused(teacher.network), self.device)
             self.known = [
                 own.index(name.casefold()) if name.casefold() in own else -1 for name in teacher.card.materials
             ]
             self.teacher.model[-1].training = True  # its raw outputs, with no decode
-        self._placed(start.network.train())
+        placed(start.network.train(), self.device)
         return start.network
 
     def build_optimizer(self, model: Any, lr: float, momentum: float, decay: float, **_: Any) -> torch.optim.AdamW:
-        if self.plan.architecture.base in ZOO:  # on layers this large, Muon's update takes as long as the gradient
+        # On layers this large, Muon's update takes as long as the gradient.
+        if self.plan.architecture.base in LARGE:
             return torch.optim.AdamW(model.parameters(), lr, weight_decay=decay, fused=True)
         return Muon(unwrap_model(model), lr, momentum, decay)
 
@@ -78,16 +79,21 @@ class Trainer(DetectionTrainer):
         """Measures the averaged weights on the held-out photos, and saves them if they are the best yet."""
         if RANK > 0:
             return None, None
-        trial = Trial.of(Weights(self.ema.ema, self.card), self.check)
-        if self.card.task == "detect":
+        weights, trial = self.measured(self.ema.ema)
+        accuracy = trial.accuracy()
+        if self.best_fitness is None or accuracy.merit >= self.best_fitness:
+            self.best_fitness: float | None = accuracy.merit
+            weights.card = weights.card.model_copy(update={"held_out": accuracy})
+            weights.save(self.folder / WEIGHTS_FILE)
+        return accuracy.figures, accuracy.merit
+
+    def measured(self, network: Any) -> tuple[Weights, Trial]:
+        """With the threshold that suits the held-out photos."""
+        trial = Trial.of(Weights(network, self.card), self.check)
+        if self.card.task != "segment":
             min_score = best_threshold(trial.photos, trial.results, trial.materials)
             trial = replace(trial, card=self.card.model_copy(update={"min_score": min_score}))
-        accuracy = trial.accuracy()
-        fitness = accuracy.fitness
-        if self.best_fitness is None or fitness >= self.best_fitness:
-            self.best_fitness: float | None = fitness
-            Weights(self.ema.ema, trial.card.model_copy(update={"held_out": accuracy})).save(self.folder / WEIGHTS_FILE)
-        return accuracy.figures, fitness
+        return Weights(network, trial.card), trial
 
     def save_model(self) -> bool:
         """Tensors and numbers only: Ultralytics' own checkpoints are pickled code."""
@@ -123,8 +129,3 @@ class Trainer(DetectionTrainer):
         if not self.loss.isfinite():
             raise PicklineError(f"The loss diverged in epoch {epoch + 1}. Run the same command to try it again.")
         return False
-
-    def _placed(self, network: Any) -> Any:
-        network.bf16 = self.device.type == "cpu" and cpu_has_bf16()
-        spare_from_bf16(network)
-        return network.to(self.device, memory_format=torch.channels_last)

@@ -21,23 +21,32 @@ from pickline.arrays import Floats, Image
 from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.vision.card import METADATA_KEY, Card
-from pickline.vision.geometry import pad, padded
+from pickline.vision.geometry import pad
+from pickline.vision.instances import Instance
 from pickline.vision.model import SHIPPED, shipped_names
 from pickline.vision.predictor import Predictor
 from pickline_train.architecture import Architecture
+from pickline_train.classifiers import Classifier
 from pickline_train.detectors import DetectorNetwork
-from pickline_train.segmenters import SEGMENTERS, SegmenterNetwork
+from pickline_train.outliners import MaskedDetector, MaskRcnn
+from pickline_train.segmenters import SEGMENTERS
+from pickline_train.trainable import Trainable
 from pickline_train.unfold import resize_to, unfold
 from pickline_train.zoo import ZooSegmenter
 
 WEIGHTS_FILE = "weights.safetensors"
 
-Network = DetectorNetwork | SegmenterNetwork
+Network = DetectorNetwork | Trainable
 
 
 def build(architecture: Architecture, materials: int) -> Network:
-    kind: Any = SEGMENTERS.get(architecture.base, ZooSegmenter) if architecture.task == "segment" else DetectorNetwork
-    network: Network = kind(architecture, materials)
+    kinds: dict[str, Any] = {
+        "detect": DetectorNetwork,
+        "segment": SEGMENTERS.get(architecture.base, ZooSegmenter),
+        "instances": MaskRcnn if architecture.base == "mask-rcnn" else MaskedDetector,
+        "classify": Classifier,
+    }
+    network: Network = kinds[architecture.task](architecture, materials)
     if architecture.pruned:
         unfold(network, math.inf)
     return network
@@ -55,11 +64,12 @@ def fused(network: Network) -> Network:
 
 
 def size_of(network: Network) -> tuple[int, float]:
-    """Parameters, and GFLOPs for a 640x640 picture, when fused."""
-    network = fused(network).cpu()
+    """Parameters, and GFLOPs for a 640x640 picture or a classifier's own input, when fused."""
+    network, kind = fused(network).cpu(), network.architecture
+    side, times = {"timm": (kind.side, 1), "mask-rcnn": (640, 1)}.get(kind.base, (320, 4))
     with FlopCounterMode(display=False) as counter, torch.no_grad():
-        network(torch.zeros(1, 3, 320, 320))
-    return sum(parameter.numel() for parameter in network.parameters()), round(counter.get_total_flops() * 4e-9, 3)
+        (network.stock if isinstance(network, MaskRcnn) else network)(torch.zeros(1, 3, side, side))
+    return sum(each.numel() for each in network.parameters()), round(counter.get_total_flops() * times / 1e9, 3)
 
 
 def weights_file(source: str | Path) -> Path:
@@ -86,7 +96,8 @@ class Weights(Predictor):
         except (OSError, SafetensorError, KeyError, ValidationError) as error:
             raise PicklineError(
                 f"{path}: cannot load the weights ({error}).\n"
-                f"Give a training run's folder, its {WEIGHTS_FILE}, or a shipped model: {', '.join(shipped_names())}."
+                f"Give a training run's folder, its {WEIGHTS_FILE}, or a shipped model with weights: "
+                f"{', '.join(sorted(file.stem for file in SHIPPED.glob('*.safetensors')))}."
             ) from error
         resize_to(network, tensors)
         network.load_state_dict(tensors)
@@ -102,7 +113,15 @@ class Weights(Predictor):
 
     @torch.no_grad()
     def run(self, image: Image) -> Floats:
-        rgb = cv2.cvtColor(pad(image, padded((image.shape[1], image.shape[0]))), cv2.COLOR_BGR2RGB)
-        device = next(self.network.parameters()).device
-        output = self.network(torch.from_numpy(rgb[np.newaxis]).to(device).permute(0, 3, 1, 2) / 255)
+        output = self.network(self._tensor(image))
         return np.ascontiguousarray((output[0] if isinstance(output, tuple) else output)[0].cpu().numpy())
+
+    @torch.no_grad()
+    def instances_in(self, image: Image, min_score: float) -> list[Instance]:
+        if isinstance(self.network, MaskRcnn):
+            return self.network.instances_in(self._tensor(image)[..., : image.shape[0], : image.shape[1]], min_score)
+        return super().instances_in(image, min_score)
+
+    def _tensor(self, image: Image) -> torch.Tensor:
+        rgb = cv2.cvtColor(pad(image, self.card.input_for((image.shape[1], image.shape[0]))), cv2.COLOR_BGR2RGB)
+        return torch.from_numpy(rgb[np.newaxis]).to(next(self.network.parameters()).device).permute(0, 3, 1, 2) / 255

@@ -6,15 +6,25 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pickline_train.architecture import TRANSFORMERS, Architecture
-from pickline_train.heads import CHANNELS, ContextEncoding, GridPool, JointUpsampling, PointwiseAttention, block
-from pickline_train.pretrained import pretrained
-from pickline_train.segmenters import FromImageNet
+from pickline_train.heads import (
+    CHANNELS,
+    ContextEncoding,
+    GridPool,
+    JointUpsampling,
+    PointwiseAttention,
+    Sharpening,
+    block,
+)
+from pickline_train.pretrained import RESNET, pretrained
+from pickline_train.segmenters import SegmenterNetwork
+from pickline_train.trainable import FromImageNet
 
-RESNET = "resnet50.a1_in1k"
 STRIDES = {"upernet": 32, "fastfcn": 32, "deeplabv3+": 16}
 """Of the ResNet's last stage. For the others it is dilated to 8."""
-TILE, TAPS = 256, (3, 5, 7, 11)
-"""A transformer's input, and the blocks whose outputs the head gets."""
+TILE, CELLS = 256, 16
+"""A transformer's input, and its tokens along a side."""
+TAPS = {3: 4.0, 5: 2.0, 7: 1.0, 11: 0.5}
+"""The blocks whose outputs the head gets, and the zoom that gives each a ResNet's stride."""
 
 
 class Last(nn.Module):
@@ -22,20 +32,21 @@ class Last(nn.Module):
         return features[-1]
 
 
-class ZooSegmenter(FromImageNet):
+class ZooSegmenter(SegmenterNetwork, FromImageNet):
     def __init__(self, architecture: Architecture, materials: int) -> None:
         import timm
 
         super().__init__(architecture)
         base = architecture.base
         self._name = TRANSFORMERS.get(base, RESNET)
+        self._side, self._taps = (14 * CELLS, {11: 1.0}) if base == "dinov2" else (TILE, TAPS)
         self._options: dict[str, Any] = {"features_only": True} | (
-            {"img_size": TILE, "out_indices": TAPS}
+            {"img_size": self._side, "out_indices": tuple(self._taps)}
             if base in TRANSFORMERS
             else {"output_stride": STRIDES.get(base, 8), "out_indices": (1, 2, 3, 4)}
         )
         self.encoder = timm.create_model(self._name, **self._options)
-        self.mean, self.deviation = (0.5, 0.5) if base in TRANSFORMERS else (self.mean, self.deviation)
+        self.mean, self.deviation = (0.5, 0.5) if base in ("vit", "beit") else (self.mean, self.deviation)
         self.head, channels = _head(base, self.encoder.feature_info.channels())
         self.dropout, self.classify = nn.Dropout2d(0.1), nn.Conv2d(channels, materials + 1, 1)
         for parent in list(self.head.modules()):
@@ -58,15 +69,17 @@ class ZooSegmenter(FromImageNet):
         return out
 
     def _by_tiles(self, images: Tensor) -> list[Tensor]:
-        """A transformer's positions are learnt for one size. Its four taps are resized to a ResNet's strides."""
+        """A transformer's positions are learnt for one size. DINOv2 stays as it is, so that few photos will do."""
         batch, _, height, width = images.shape
         rows, columns = (height + TILE - 1) // TILE, (width + TILE - 1) // TILE
         whole = functional.pad(images, (0, columns * TILE - width, 0, rows * TILE - height))
         tiles = whole.reshape(batch, 3, rows, TILE, columns, TILE).permute(0, 2, 4, 1, 3, 5).reshape(-1, 3, TILE, TILE)
-        features, side = [], TILE // 16
-        for tap, zoom in zip(self.encoder(tiles), (4.0, 2.0, 1.0, 0.5), strict=True):
-            joined = tap.reshape(batch, rows, columns, -1, side, side).permute(0, 3, 1, 4, 2, 5)
-            joined = joined.reshape(batch, 768, rows * side, columns * side)[:, :, : height // 16, : width // 16]
+        with torch.set_grad_enabled(torch.is_grad_enabled() and self.architecture.base != "dinov2"):
+            taps = self.encoder(functional.interpolate(tiles, self._side, mode="bilinear"))
+        features, channels = [], self.encoder.feature_info.channels()[0]
+        for tap, zoom in zip(taps, self._taps.values(), strict=True):
+            joined = tap.reshape(batch, rows, columns, -1, CELLS, CELLS).permute(0, 3, 1, 4, 2, 5)
+            joined = joined.reshape(batch, channels, rows * CELLS, columns * CELLS)[..., : height // 16, : width // 16]
             features.append(functional.interpolate(joined, scale_factor=zoom, mode="bilinear"))
         return features
 
@@ -87,6 +100,8 @@ def _head(base: str, stages: list[int]) -> tuple[nn.Module, int]:
             return nn.Sequential(Last(), ASPP(stages[-1], [12, 24, 36]), block(256, 256, 3)), 256
         case "deeplabv3+":
             return DeepLabV3PlusDecoder([3, 3, *stages], 5, 256, (6, 12, 18), 16, True, 0.1), 256
+        case "dinov2":
+            return Sharpening(stages[-1]), Sharpening.CHANNELS
         case "psanet":
             return PointwiseAttention(stages[-1]), CHANNELS
         case "fastfcn":

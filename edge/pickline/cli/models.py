@@ -10,7 +10,7 @@ from pickline.cli.common import AsJson, ModelName, Runtime, Threads, print_json,
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
-    from pickline.vision.accuracy import Accuracy
+    from pickline.vision.accuracy import Accuracy, NamingAccuracy
 
 
 def predict(
@@ -21,7 +21,7 @@ def predict(
     min_score: Annotated[float | None, typer.Option(min=0, max=1, help="In place of the model's threshold.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the pieces in photos. Boxes are x0, y0, x1, y1 in the upright photo's pixels.
+    """Find the pieces in photos, or classify each. Boxes are x0, y0, x1, y1 in the upright photo's pixels.
 
     Example: pickline predict belt.jpg --json
     """
@@ -42,12 +42,12 @@ def predict(
             if as_json:
                 print_json({"image": str(path), **finding})
             else:
-                print("{}  {material}  {score:.2f}  {box}".format(path, **finding))
+                print(f"{path}  {finding['material']}  {finding['score']:.2f}  {finding.get('box', '')}".rstrip())
     raise typer.Exit(int(failed))
 
 
 def evaluate(
-    data: Annotated[Path, typer.Argument(help="Labelled photos: COCO, YOLO, VOC or LabelMe.")],
+    data: Annotated[Path, typer.Argument(help="Labelled photos: COCO, YOLO, VOC, LabelMe, masks, or class folders.")],
     model: ModelName = "detector",
     split: Annotated[Literal["train", "valid", "test"], typer.Option(help="Where DATA has splits.")] = "valid",
     report: Annotated[
@@ -81,16 +81,31 @@ def evaluate(
 
 
 def print_accuracy(accuracy: "Accuracy", min_score: float) -> None:
-    from pickline.vision.accuracy import MaskAccuracy
+    from pickline.vision.accuracy import MaskAccuracy, NamingAccuracy
 
+    if isinstance(accuracy, NamingAccuracy):
+        _print_naming(accuracy, min_score)
+        return
     if isinstance(accuracy, MaskAccuracy):
         rows = {**accuracy.iou_by_class, "mean": accuracy.miou}
         print_rows([(f"{accuracy.photos} photos", "IoU"), *((name, f"{iou:.3f}") for name, iou in rows.items())])
         return
     table: list[tuple[str, ...]] = [
-        (f"{accuracy.photos} photos", "pieces", "mAP50", "mAP50-95", "precision", f"recall at {min_score:g}")
+        (f"{accuracy.photos} photos", "pieces", *list(accuracy.figures)[:2], "precision", f"recall at {min_score:g}")
     ]
     for name, each in [*accuracy.by_material.items(), ("all", accuracy)]:
         figures = each.map50, each.map50_95, each.precision, each.recall
         table.append((name, str(each.pieces), *(f"{figure:.3f}" for figure in figures)))
     print_rows(table)
+
+
+def _print_naming(accuracy: "NamingAccuracy", min_score: float) -> None:
+    table: list[tuple[object, ...]] = [(f"{accuracy.photos} photos", "pieces", "precision", "recall", "F1", "AUC")]
+    for name, each in accuracy.by_material.items():
+        figures = each.precision, each.recall, each.f1, each.auc
+        table.append((name, each.pieces, *("-" if figure is None else f"{figure:.3f}" for figure in figures)))
+    print_rows(table)
+    print("Accuracy {:.1%}, with a 95% interval from {:.1%} to {:.1%}".format(accuracy.accuracy, *accuracy.interval))
+    print(f"Unknown, with a score under {min_score:g}: {accuracy.unknown:.1%}")
+    print(f"Accuracy of the rest: {accuracy.accuracy_when_sure:.1%}")
+    print(f"Calibration error: {accuracy.calibration_error:.3f}")

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from pickline.vision.card import Card
 
 
-def _crop(side: int) -> int:
-    if side % 32:
+def _crop(side: int | None) -> int | None:
+    if side and side % 32:
         raise typer.BadParameter(f"{side} is no multiple of 32.")
     return side
 
@@ -33,6 +33,10 @@ PhotoSide = Annotated[
     int | None, typer.Option(min=64, max=4096, help="A photo's long side, as the model sees it. Default: 608.")
 ]
 Crop = Annotated[int, typer.Option(min=64, max=2048, callback=_crop, help="The side of a training scene.")]
+FittedCrop = Annotated[
+    int | None,
+    typer.Option(min=64, max=2048, callback=_crop, help="A scene's side. Default: 256, or more for long instances."),
+]
 Scale = Annotated[float | None, typer.Option(min=0.01, max=100, help="The photos' scale on the belt, if you know it.")]
 Credit = Annotated[str, typer.Option(help="Licence and authors of the photos, kept in the model.")]
 CleanLabels = Annotated[
@@ -75,6 +79,7 @@ def segmenter(
     data: Data,
     out: Out = Path("runs/segmenter"),
     init: Init = None,
+    network: Annotated[str | None, typer.Option(help="Any segmenter of `compare`. Default: light-segmenter.")] = None,
     width: Width = None,
     activation: Activation = None,
     loss: Annotated[Literal["focal", "weighted"], typer.Option(help="How rare classes get their due.")] = "focal",
@@ -95,6 +100,64 @@ def segmenter(
     Example: pickline train segmenter my-plant --init runs/detector
     """
     _train("segment", **locals())
+
+
+@train.command()
+def instances(
+    data: Data,
+    out: Out = Path("runs/instances"),
+    init: Init = None,
+    network: Annotated[str | None, typer.Option(help="fe-yolo-masks, the default, or the baseline mask-rcnn.")] = None,
+    width: Width = None,
+    epochs: Epochs = 20,
+    batch: Batch = 16,
+    zoom: Annotated[float, typer.Option(min=0.05, max=4, help="Resizes the photos, in training and in use.")] = 1,
+    crop: FittedCrop = None,
+    credit: Credit = "",
+    device: Device = None,
+    threads: Threads = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Train a model that gives each machine or piece a mask, from polygons, at the photos' full resolution.
+
+    Example: pickline train instances aidcon
+    """
+    _train("instances", **locals())
+
+
+@train.command()
+def classifier(
+    data: Annotated[
+        Path, typer.Argument(help="A folder for each material, or photos with labelled pieces.", resolve_path=True)
+    ],
+    out: Out = Path("runs/classifier"),
+    init: Init = None,
+    network: Annotated[
+        str | None,
+        typer.Option(
+            help="rwnet-18, -34, -50, -101, -152 or a timm name. Default: rwnet-18, or MobileNetV4 to distil."
+        ),
+    ] = None,
+    distil: Annotated[bool, typer.Option("--distil", help="Learn from DINOv2 too. Downloads 88 MB.")] = False,
+    side: Annotated[int | None, typer.Option(min=32, max=1024, help="Of the square input. Default: 224.")] = None,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help="Views of each piece. Default: 10, or 100 to distil.")
+    ] = None,
+    batch: Batch = 32,
+    credit: Credit = "",
+    device: Device = None,
+    threads: Threads = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Train a classifier with calibrated scores: RWNet as published, or with --distil a small and fast one.
+
+    Example: pickline train classifier trashnet --distil
+    """
+    network = network or ("mobilenetv4_conv_small.e2400_r224_in1k" if distil and not init else None)
+    epochs = epochs or (100 if distil else 10)
+    _train("classify", **locals())
 
 
 def prune(
@@ -155,11 +218,15 @@ def compare(
     batch: Batch = 16,
     groups: Annotated[Path | None, typer.Option(help="A table with a column `photo`, to measure robustness.")] = None,
     group_by: Annotated[str, typer.Option(help="Its column that gives each test photo's group.")] = "group",
+    also: Annotated[
+        list[Path] | None,
+        typer.Option(help="Another split of the photos, such as a random one, to show beside DATA.", resolve_path=True),
+    ] = None,
     seeds: Annotated[int, typer.Option(min=1, max=10, help="Runs of each network, to show the noise.")] = 1,
     width: Annotated[float, typer.Option(min=0.25, max=4, help="Of YOLOv8n and its variants.")] = 1,
     activation: Literal["relu", "silu"] = "silu",
     photo_side: Annotated[int, typer.Option(min=64, max=4096)] = 608,
-    crop: Crop = 256,
+    crop: FittedCrop = None,
     size: Annotated[str, typer.Option(help="The input at which to time them.")] = "384x320",
     device: Device = None,
     threads: Threads = None,
@@ -169,17 +236,26 @@ def compare(
 
     Example: pickline compare my-plant yolov8n e-yolo f-yolo fe-yolo detector
     """
-    recipe = {"data": data, "epochs": epochs, "scenes": scenes, "batch": batch, "photo_side": photo_side, "crop": crop}
+    recipe = {"epochs": epochs, "scenes": scenes, "batch": batch, "photo_side": photo_side}
+    recipe |= {"crop": crop} if crop else {}
     options = {"width": width, "activation": activation}
-    grouping = (groups, group_by) if groups else None
-    rows, table = call_extra("compare", models, recipe, options, seeds, size_from(size), grouping, out, device, threads)
+    how = options, seeds, size_from(size), (groups, group_by) if groups else None
+    rows, table = [], list[list[str]]()
+    for number, split in enumerate([data, *(also or ())]):
+        folder = out / f"also-{number}" if number else out
+        own, lines = call_extra("compare", models, recipe | {"data": split}, *how, folder, device, threads)
+        rows += [row | {"data": str(split)} for row in own]
+        table += [
+            [*[split.name if line else "split"] * bool(also), *lines[line]] for line in range(bool(table), len(lines))
+        ]
     print_json(rows) if as_json else print_rows(table)
-    for row in () if as_json else filter(lambda row: row["recommended_for"], rows):
+    for row in () if as_json else filter(lambda row: row["recommended_for"], rows[: len(models)]):
         print(f"For {', '.join(row['recommended_for'])}: {row['model']}")
 
 
 def _train(task: str, out: Path, device: str | None, threads: int | None, as_json: bool, **options: Any) -> None:
-    network = {"task": task, "width": options.pop("width", None), "activation": options.pop("activation", None)}
+    network = {name: options.pop(name, None) for name in ("width", "activation", "side")}
+    network |= {"task": task, "name": options.pop("network", None)}
     weights, card = call_extra("train", out, device, threads, network, **options)
     _print_model(weights, card, as_json)
 

@@ -1,4 +1,4 @@
-"""Each labelled piece beside what a detector made of it."""
+"""Each labelled piece beside what a model made of it."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,13 @@ class Pairing:
 
 
 def pairings(trial: Trial) -> list[Pairing]:
-    """At the model's threshold, by IoU 0.5 and whatever the material."""
+    """At the model's threshold, by the boxes' IoU 0.5 and whatever the material. A classifier has its best name."""
+    if trial.card.task == "classify":
+        return [
+            Pairing(photo, label.box, label.material, trial.materials[chances.argmax()], float(chances.max()))
+            for photo, said in zip(trial.photos, trial.results, strict=True)
+            for label, (chances, _) in zip(photo.labels, said, strict=True)
+        ]
     rows = []
     for photo, detections in zip(trial.photos, trial.results, strict=True):
         found = detections.above(trial.card.min_score)

@@ -56,17 +56,21 @@ class Scene:
 
     def labels(self) -> tuple[Label, ...]:
         """Boxes around what can be seen of each piece."""
-        visible = np.bincount(self.owners.ravel(), minlength=len(self._laid) + 1)
         labels = []
-        for number, laid in enumerate(self._laid, 1):
-            if visible[number] < max(LEAST_VISIBLE * laid.area, 12):
-                continue
+        for number in self._labelled():
+            laid = self._laid[number - 1]
             x, y, width, height = cv2.boundingRect((self.owners == number).view(np.uint8))
             seen, whole = np.array([x, y, x + width, y + height]), bounds(laid.outline)
             # The outline is finer than the mask, so it decides each side that nothing hides.
             box = np.clip(np.where(abs(seen - whole) < 2, whole, seen), 0, self.size * 2)
             labels.append(Label(laid.material, tuple(box.tolist())))
         return tuple(labels)
+
+    def numbered(self) -> Image:
+        """For each pixel, the number from 1 of its piece among `labels()`, or 0."""
+        numbers, labelled = np.zeros(len(self._laid) + 1, np.int16), self._labelled()
+        numbers[labelled] = np.arange(1, len(labelled) + 1)
+        return np.asarray(numbers[self.owners])
 
     def outlined(self) -> list[Label]:
         """Each piece with its whole outline, for a scene in which none lies on another."""
@@ -77,6 +81,10 @@ class Scene:
         """For each pixel, 0 for the belt, or the material's number from 1."""
         numbers = np.array([0, *(materials.index(laid.material) + 1 for laid in self._laid)], np.uint8)
         return np.asarray(numbers[self.owners])
+
+    def _labelled(self) -> list[int]:
+        visible = np.bincount(self.owners.ravel(), minlength=len(self._laid) + 1)
+        return [n for n, laid in enumerate(self._laid, 1) if visible[n] >= max(LEAST_VISIBLE * laid.area, 12)]
 
     def _claim(self, material: str, polygons: list[Floats], region: tuple[slice, slice], mask: Image) -> None:
         area = sum(cv2.contourArea(polygon.astype(np.float32)) for polygon in polygons)

@@ -11,8 +11,13 @@ class Measured(BaseModel):
 
     @property
     def fitness(self) -> float:
-        """What decides between checkpoints, and between models."""
+        """What decides between models."""
         return next(iter(self.headline.values()))
+
+    @property
+    def merit(self) -> float:
+        """What decides between checkpoints."""
+        return self.fitness
 
 
 class MaterialAccuracy(BaseModel):
@@ -28,14 +33,20 @@ class BoxAccuracy(MaterialAccuracy, Measured):
 
     photos: int
     by_material: dict[str, MaterialAccuracy]
+    of_masks: bool = False
+    """Whether IoU is that of masks, and not of boxes."""
+
+    @property
+    def map_name(self) -> str:
+        return "mask mAP" if self.of_masks else "mAP"
 
     @property
     def headline(self) -> dict[str, float]:
-        return {"mAP50-95": self.map50_95, "recall": self.recall}
+        return {f"{self.map_name}50-95": self.map50_95, "recall": self.recall}
 
     @property
     def figures(self) -> dict[str, float]:
-        return {"mAP50": self.map50, "mAP50-95": self.map50_95, "precision": self.precision, "recall": self.recall}
+        return {f"{self.map_name}50": self.map50, **self.headline, "precision": self.precision}
 
 
 class MaskAccuracy(Measured):
@@ -54,4 +65,42 @@ class MaskAccuracy(Measured):
         return self.headline
 
 
-Accuracy = BoxAccuracy | MaskAccuracy
+class ClassAccuracy(BaseModel):
+    pieces: int
+    precision: float
+    recall: float
+    f1: float
+    auc: float | None
+    """None if there is no piece of another material."""
+
+
+class NamingAccuracy(Measured):
+    """A classifier's. Each piece gets its likeliest name, except in `unknown` and `accuracy_when_sure`."""
+
+    photos: int
+    pieces: int
+    accuracy: float
+    interval: tuple[float, float]
+    """Wilson's, at 95%."""
+    unknown: float
+    """The share whose best score is under the model's threshold."""
+    accuracy_when_sure: float
+    calibration_error: float
+    """The mean gap between the scores and the share that is right, in ten bins."""
+    log_loss: float
+    by_material: dict[str, ClassAccuracy]
+
+    @property
+    def headline(self) -> dict[str, float]:
+        return {"accuracy": self.accuracy}
+
+    @property
+    def merit(self) -> float:
+        return -self.log_loss
+
+    @property
+    def figures(self) -> dict[str, float]:
+        return self.headline | {"log loss": self.log_loss}
+
+
+Accuracy = BoxAccuracy | MaskAccuracy | NamingAccuracy

@@ -15,10 +15,20 @@ LEAST_REGION_PX = 40
 
 
 def findings_in(image: Image, model: Predictor, min_score: float | None) -> Iterator[dict[str, Any]]:
-    """A detector's pieces, or a segmenter's connected regions with their outlines, in the photo's pixels."""
+    """Pieces, or a segmenter's connected regions, in the photo's pixels. A classifier names the whole photo."""
     min_score = model.card.min_score if min_score is None else min_score
     if model.card.task == "segment":
         yield from (region for region in _regions(image, model) if region["score"] >= min_score)
+        return
+    if model.card.task == "classify":
+        chances, _ = model.classify(image)
+        scores = {name: round(score, 3) for name, score in zip(model.card.materials, chances.tolist(), strict=True)}
+        yield {"material": model.name_of(chances, min_score), "score": max(scores.values()), "scores": scores}
+        return
+    if model.card.task == "instances":
+        for each in model.instances_photo(image, min_score):
+            outlines = [outline.tolist() for outline in each.outlines()]
+            yield _finding(model.card.materials[each.material], each.score, np.array(each.box)) | {"outlines": outlines}
         return
     found = model.detect_photo(image, min_score)
     for index, score, box in zip(found.materials, found.best_scores, found.boxes, strict=True):

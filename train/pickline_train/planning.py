@@ -1,0 +1,58 @@
+"""From a command's options to a plan."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from pickline.datasets.read import read_dataset
+from pickline.errors import PicklineError
+from pickline.vision.card import KINDS
+from pickline_train.architecture import CLASSIFIER, NETWORKS, Architecture
+from pickline_train.plan import Plan
+from pickline_train.start import longest_px
+from pickline_train.weights import Weights, weights_file
+
+
+def plan_from(network: dict[str, Any], options: dict[str, Any]) -> Plan:
+    """What is None was not given. With `init`, the network is that model's."""
+    options, network = ({name: it for name, it in each.items() if it is not None} for each in (options, network))
+    if "init" not in options:
+        return planned(_new(**network), **options)
+    options["init"] = weights_file(options["init"]).resolve()
+    source = Weights.load(options["init"])
+    if source.card.task in ("detect", "segment"):
+        options.setdefault("photo_side", source.card.photo_side)
+    return planned(_grown_from(source, **network), **options)
+
+
+def planned(architecture: Architecture, data: Path, **options: Any) -> Plan:
+    """Masks are learnt at full resolution, in scenes that hold the longest pieces."""
+    if architecture.task == "instances":
+        options.setdefault("zoom", 1)
+        if "crop" not in options:
+            longest = longest_px(read_dataset(data, "train"), options["zoom"])
+            options["crop"] = min(max(32 * math.ceil(1.25 * longest / 32), 256), 1280)
+    return Plan(architecture=architecture, data=data, **options)
+
+
+def _new(task: str, name: str | None = None, **options: Any) -> Architecture:
+    names = [name for name, each in NETWORKS.items() if each.get("task", "detect") == task]
+    name = name or names[0]
+    if task == "classify":
+        return Architecture(**NETWORKS[name] if name in names else CLASSIFIER | {"backbone": name}, **options)
+    if name not in names:
+        raise PicklineError(f"--network is {name}. Choose from {', '.join(names)}.")
+    if options and "base" in NETWORKS[name]:
+        raise PicklineError(f"--{next(iter(options))} cannot change {name}. Leave it out.")
+    return Architecture.named(name, **{"activation": "relu"} | options)
+
+
+def _grown_from(source: Weights, task: str, **options: Any) -> Architecture:
+    own = source.network.architecture
+    grows = own.task == "detect" and own.base == "yolov8n" and task != "classify"
+    if (own.task != task and not grows) or own.base == "mask-rcnn":
+        raise PicklineError(f"The training of {KINDS[task]} cannot start from {source.card.network}. Give another.")
+    if differing := [name for name, value in options.items() if value != getattr(own, name, None)]:
+        option = differing[0].replace("name", "network")
+        raise PicklineError(f"--{option} cannot change a trained {source.card.network}. Leave it out.")
+    return own.model_copy(update={"task": task})
