@@ -15,6 +15,7 @@ VOC = """<annotation><size><width>200</width><height>100</height></size><object>
 <bndbox><xmin>20</xmin><xmax>60</xmax><ymin>10</ymin><ymax>50</ymax></bndbox>
 <polygon><x1>20</x1><y1>10</y1><x2>60</x2><y2>10</y2><x3>40</x3><y3>50</y3></polygon></object></annotation>"""
 LABELME = json.dumps({"shapes": [{"label": "brick", "points": [[20, 10], [60, 10], [40, 50]]}], "imageWidth": 200})
+NO_RUNS = {"size": [100, 200], "counts": [20000]}
 
 
 def coco(name="a.jpg", **note):
@@ -40,7 +41,7 @@ LAYOUTS = {
         "annotations/instances_val2017.json": coco("b.jpg"),
     },
     "label studio coco": {"images/a.jpg": PHOTO, "result.json": coco("images\\a.jpg")},
-    "coco with a mask and a byte-order mark": {"a.jpg": PHOTO, "c.json": "\ufeff" + coco(segmentation={"counts": "x"})},
+    "coco with a mask and a byte-order mark": {"a.jpg": PHOTO, "c.json": "\ufeff" + coco(segmentation=NO_RUNS)},
     "yolo": {"images/train/a.jpg": PHOTO, "images/val/b.jpg": PHOTO, "labels/train/a.txt": YOLO, "data.yaml": NAMES},
     "roboflow yolo": {
         "train/images/a.jpg": PHOTO,

@@ -2,18 +2,22 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import cv2
 import numpy as np
 from PIL import Image as Pillow
 
-from pickline.arrays import Floats, Size
+from pickline.arrays import Floats, Image, Size
+from pickline.datasets import coco_masks
 from pickline.datasets.labels import Label
 from pickline.datasets.masks import labels_in
+from pickline.datasets.spelling import tidy
 from pickline.vision.geometry import bounds
 
 
@@ -24,34 +28,63 @@ class Labelled:
     labels: list[Label]
     size: Size | None = None
     """The size of the picture that was labelled, where the format records it."""
+    cluster: int | None = None
+    crowds: list[Label] = field(default_factory=list)
 
 
-def coco(path: Path) -> tuple[dict[str, Labelled], set[str]]:
-    """By each photo's file name, and the categories that are not the parents of others."""
+def coco(path: Path) -> tuple[list[tuple[str, Labelled]], set[str]]:
+    """With each photo's file name, and the categories that are not the parents of others."""
     data = json.loads(path.read_bytes())
-    names = {category["id"]: category["name"] for category in data["categories"]}
-    photos = {image["id"]: Labelled([], _size(image.get("width"), image.get("height"))) for image in data["images"]}
+    names = {str(category["id"]): category["name"] for category in data["categories"]}
+    photos = {
+        str(image["id"]): Labelled([], _size(image.get("width"), image.get("height")), _cluster(image))
+        for image in data["images"]
+    }
+    if len(photos) < len(data["images"]) or len(names) < len(data["categories"]):
+        raise ValueError("two images or two categories have the same id")
     for note in data["annotations"]:
-        if note["image_id"] not in photos or note["category_id"] not in names:
-            raise ValueError(f"annotation {note.get('id')} names an image or a category that is not listed")
-        if note.get("iscrowd"):
-            continue
-        outline = note.get("segmentation")
-        # A run-length mask is a dict, and leaves the box alone to go by.
-        parts = [_points(part) for part in outline if len(part) >= 6] if isinstance(outline, list) else []
-        box = np.cumsum(_points(note["bbox"]), axis=0) if note.get("bbox") else None
-        photos[note["image_id"]].labels.append(_label(names[note["category_id"]], box, parts))
+        photo, name = photos.get(str(note["image_id"])), names.get(str(note["category_id"]))
+        try:
+            if photo is None or name is None:
+                raise ValueError("it names an image or a category that is not listed")
+            crowd = note.get("iscrowd") not in (None, 0, "0", "")
+            (photo.crowds if crowd else photo.labels).append(_coco_label(note, name, photo.size))
+        except ValueError as error:
+            raise ValueError(f"annotation {note.get('id')}: {error}") from None
     parents = {category.get("supercategory") for category in data["categories"]}
-    by_name = {image["file_name"].replace("\\", "/"): photos[image["id"]] for image in data["images"]}
-    return by_name, set(names.values()) - parents
+    named = [(image["file_name"].replace("\\", "/"), photos[str(image["id"])]) for image in data["images"]]
+    return named, set(names.values()) - parents
+
+
+def _coco_label(note: Mapping[str, Any], name: str, size: Size | None) -> Label:
+    outline = note.get("segmentation") or []
+    if isinstance(outline, dict):
+        parts = coco_masks.outlines(outline, size)
+    else:
+        parts = [_points(part) for part in (outline if np.ndim(outline[:1]) > 1 else [outline]) if len(part) >= 6]
+    return _label(name, np.cumsum(_points(note["bbox"]), axis=0) if note.get("bbox") else None, parts)
+
+
+def clusters(path: Path) -> dict[str, int]:
+    """By file name, from COCO's `images` alone."""
+    images = json.loads(path.read_bytes())["images"]
+    return {image["file_name"]: cluster for image in images if (cluster := _cluster(image)) is not None}
+
+
+def _cluster(image: Mapping[str, Any]) -> int | None:
+    return None if image.get("clusterID") is None else round(_number(image["clusterID"]))
 
 
 def voc(path: Path) -> Labelled:
     """Pascal VOC, with the polygons of CODD: <polygon><x1>, <y1>, <x2> and so on."""
     try:
         root = ElementTree.fromstring(path.read_bytes().lstrip())
-    except ElementTree.ParseError as error:
+    except (ElementTree.ParseError, LookupError) as error:
         raise ValueError(error) from error
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2].lower()
+    if root.tag != "annotation":
+        raise ValueError(f"it begins with <{root.tag}>, and a VOC file begins with <annotation>")
     labels = []
     for piece in root.findall("object"):
         sides = [piece.findtext(f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")]
@@ -69,7 +102,7 @@ def labelme(path: Path) -> Labelled:
     data = json.loads(path.read_bytes())
     labels, groups = [], dict[tuple[str, Any], list[Floats]]()
     for number, shape in enumerate(data["shapes"], 1):
-        kind, points = shape.get("shape_type") or "polygon", _points(np.ravel(shape["points"]))
+        kind, points = shape.get("shape_type") or "polygon", _points(np.ravel(shape["points"]).tolist())
         if kind == "circle":
             turns = np.linspace(0, math.tau, 24, endpoint=False)
             points = points[0] + math.dist(*points) * np.column_stack([np.cos(turns), np.sin(turns)])
@@ -88,7 +121,7 @@ def yolo(path: Path, size: Size, names: Mapping[int, str]) -> Labelled:
     """A line is a class, then a centre and a size, or an outline, in shares of the picture."""
     labels = []
     for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
-        if not (fields := line.split()):
+        if not (fields := _fields(line)):
             continue
         try:
             if len(fields) < 5 or not len(fields) % 2:
@@ -106,13 +139,17 @@ def yolo(path: Path, size: Size, names: Mapping[int, str]) -> Labelled:
     return Labelled(labels)
 
 
+def _fields(line: str) -> list[str]:
+    """A comma parts the fields, unless it stands between digits on a line that something else parts."""
+    fields = [each.strip(',"') for each in re.split(r"[\s;]+", line.partition("#")[0].strip())]
+    return list(filter(None, fields[0].split(",") if len(fields) == 1 else fields))
+
+
 def mask(path: Path, names: Mapping[int, str]) -> Labelled:
-    """A grey or palette PNG whose values number the names. Name 0 is the background, as is 255 if it has no name."""
-    with Pillow.open(path) as image:
-        if len(image.getbands()) > 1:
-            raise ValueError("a mask must be a grey or palette picture of class numbers, and this is in colour")
-        numbers = np.asarray(image).astype(np.uint16)
-    present = set(np.flatnonzero(np.bincount(numbers.ravel())).tolist())
+    """A picture whose values number the names. Name 0 is the background, as is 255 if it has no name."""
+    numbers = _class_numbers(path)
+    levels = int(numbers.max()) + 1
+    present = set(np.flatnonzero(cv2.calcHist([numbers], [0], None, [levels], [0, levels])).tolist())
     if len(names) == 2 and 1 not in present:
         names = {**names, 255: names[1]}  # black and white
     if unnamed := present - {255, *names}:
@@ -124,11 +161,28 @@ def mask(path: Path, names: Mapping[int, str]) -> Labelled:
         for number in sorted((present & set(names)) - {0})
         for label in labels_in(numbers == number, names[number])
     ]
-    return Labelled(labels, image.size)
+    return Labelled(labels, (numbers.shape[1], numbers.shape[0]))
+
+
+def _class_numbers(path: Path) -> Image:
+    """A palette's indices, or the grey of any other picture. What is transparent in those is background."""
+    with Pillow.open(path) as image:
+        if image.format == "JPEG":
+            raise ValueError("JPEG changes a mask's class numbers, so export the masks as PNG")
+        pixels = np.asarray(image.convert("RGBA") if len(image.getbands()) > 1 else image)
+    if pixels.ndim == 3:
+        pixels = pixels[..., :3] * (pixels[..., 3:] > 0)
+        if (pixels != pixels[..., :1]).any():
+            raise ValueError("a mask must be a grey or palette picture of class numbers, and this is in colour")
+        return np.ascontiguousarray(pixels[..., 0])
+    if pixels.itemsize == 1:
+        return pixels.astype(np.uint8)
+    # An editor that widens a picture to 16 bits multiplies it by 257.
+    return np.asarray(pixels if (pixels % 257).any() else pixels // 257).astype(np.uint16)
 
 
 def _label(name: Any, box_corners: Floats | None, parts: list[Floats]) -> Label:
-    material = " ".join(str(name).split())
+    material = "" if name is None else tidy(name)
     if not material or (box_corners is None and not parts):
         raise ValueError(f"a piece has no {'box or outline' if material else 'name'}")
     box = bounds(np.vstack(parts) if box_corners is None else box_corners)

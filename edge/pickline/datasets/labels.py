@@ -17,6 +17,9 @@ class Label:
     polygons: tuple[Floats, ...] = ()
     """The outline, as one (n, 2) array for each visible part. Empty when only the box is known."""
 
+    def __str__(self) -> str:
+        return f"the {self.material} at {[round(side) for side in self.box]}"
+
     def scaled(self, factor: float) -> "Label":
         x0, y0, x1, y1 = (side * factor for side in self.box)
         return Label(self.material, (x0, y0, x1, y1), tuple(part * factor for part in self.polygons))
@@ -27,6 +30,10 @@ class Photo:
     path: Path
     size: Size
     labels: tuple[Label, ...]
+    cluster: int | None = None
+    """Its `clusterID`, which it shares with the photos that are nearly the same."""
+    crowds: tuple[Label, ...] = ()
+    """COCO's regions of many pieces, from which no model learns."""
 
     @property
     def named_whole(self) -> bool:

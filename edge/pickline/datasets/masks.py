@@ -47,16 +47,25 @@ def classes_of(photo: Photo, materials: Sequence[str]) -> Image:
 
 def labels_in(mask: Image, material: str) -> list[Label]:
     """A label for each connected region of a mask, with its holes."""
-    count, regions, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    left, top, wide, tall = cv2.boundingRect(mask.view(np.uint8))
+    if not wide:
+        return []
+    count, regions, boxes, _ = cv2.connectedComponentsWithStats(
+        mask[top : top + tall, left : left + wide].view(np.uint8)
+    )
     labels = []
     for number in range(1, count):
         x, y, width, height, _ = boxes[number].tolist()
-        own = (regions[y : y + height, x : x + width] == number).view(np.uint8)
-        fine = cv2.resize(own, None, fx=FINER, fy=FINER, interpolation=cv2.INTER_NEAREST)
-        contours, _ = cv2.findContours(fine, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-        parts = tuple((contour[:, 0] + 0.5) / FINER + (x, y) for contour in contours)
-        labels.append(Label(material, (x, y, x + width, y + height), parts))
+        own, x, y = (regions[y : y + height, x : x + width] == number).view(np.uint8), left + x, top + y
+        labels.append(Label(material, (x, y, x + width, y + height), tuple(outlines_of(own, (x, y)))))
     return labels
+
+
+def outlines_of(mask: Image, corner: tuple[int, int]) -> list[Floats]:
+    """The rims and holes of a mask whose top left pixel lies at `corner`."""
+    fine = cv2.resize(mask, None, fx=FINER, fy=FINER, interpolation=cv2.INTER_NEAREST)
+    contours, _ = cv2.findContours(fine, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    return [(contour[:, 0] + 0.5) / FINER + corner for contour in contours]
 
 
 def confusion_of(photo: Photo, found: Image, materials: Sequence[str]) -> Ints:

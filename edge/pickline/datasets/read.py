@@ -1,10 +1,10 @@
-"""Reads a COCO, YOLO, VOC, LabelMe or mask dataset as it comes, and checks it."""
+"""Reads a COCO, YOLO, VOC, LabelMe, mask or class-folder dataset as it comes, and checks it."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -13,37 +13,90 @@ from pickline.arrays import Size
 from pickline.datasets import formats
 from pickline.datasets.formats import Labelled
 from pickline.datasets.labels import Dataset, Label, Photo
-from pickline.datasets.layout import Layout, find_layout
+from pickline.datasets.layout import CLUSTERS, Layout, Source
+from pickline.datasets.spelling import key
 from pickline.errors import PicklineError
-from pickline.photos import photo_size
+from pickline.photos import is_photo, photo_size
 
 log = logging.getLogger(__name__)
 
 FAULTS_SHOWN = 20
 
 
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A photo with its labels as they were written, which may lie outside it."""
+
+    photo: Photo
+    file: Path | None
+    """Where its labels came from. None if nothing says what it shows, which is not to say that it is empty."""
+
+
 def read_dataset(path: Path, split: str) -> Dataset:
     """`split` is train, valid or test. Every faulty file is named before any work starts."""
-    layout, faults = find_layout(path, split), list[str]()
-    photos = list(_coco_photos(layout, layout.coco, faults) if layout.coco else _sidecar_photos(layout, faults))
-    if not layout.coco and not layout.sidecars and len({photo.path.parent.name for photo in photos}) > 1:
-        photos = [replace(each, labels=(Label(each.path.parent.name, (0, 0, *each.size)),)) for each in photos]
+    source, faults = Source(path), list[str]()
+    layout = source.layout(split)
+    entries = list(read_entries(source, layout, faults))
+    photos = [cut_to_picture(entry, faults) for entry in entries]
+    refuse(faults)
+    if not any(photo.labels for photo in photos):
+        raise PicklineError(
+            f"{path}: no labelled piece found. pickline reads COCO, YOLO, VOC, LabelMe, masks, "
+            "and a folder for each class.\nIf folders such as day1 or 0 are classes, list them in a classes.txt."
+        )
+    if source.classes and (loose := [photo.name for photo in layout.photos if photo not in source.classes]):
+        log.warning("%d photos are in no class's folder, and are left out: %s", len(loose), ", ".join(loose[:5]))
+    _name_the_unused(path, set(layout.names.values()) - {"background"}, photos)
+    return with_one_spelling(sorted(photos, key=lambda photo: photo.path))
+
+
+def refuse(faults: Sequence[str]) -> None:
     if faults:
         more = [f"... and {len(faults) - FAULTS_SHOWN} more."] if len(faults) > FAULTS_SHOWN else []
         raise PicklineError("\n".join([*faults[:FAULTS_SHOWN], *more, "Mend or remove these files."]))
-    if not any(photo.labels for photo in photos):
-        raise PicklineError(f"{path}: no labelled piece found. pickline reads COCO, YOLO, VOC, LabelMe and masks.")
-    _name_the_unused(path, set(layout.names.values()) - {"background"}, photos)
-    return _with_one_spelling(sorted(photos, key=lambda photo: photo.path))
+
+
+def read_entries(
+    source: Source, layout: Layout, faults: list[str], progress: Callable[[list[Path]], Iterable[Path]] = iter
+) -> Iterator[Entry]:
+    """The labelled photos. What cannot be read is added to `faults`."""
+    faults += [f"{file}: there is no photo of this name." for file in layout.strays]
+    if bare := [path.name for path in layout.empty]:
+        log.warning("%d photos have no label file, and count as empty belt: %s", len(bare), ", ".join(bare[:5]))
+    listed = {
+        path: found for file in layout.cocos for path, found in _in_coco(file, layout.cocos[file], faults).items()
+    }
+    empty, clusters = set(layout.empty), listed_clusters(source, faults)
+    for path in progress(layout.photos):
+        file = listed[path][0] if path in listed else layout.sidecars.get(path)
+        if not (file or path in empty or path in source.classes):
+            continue
+        with noting(faults, file or path):
+            size = photo_size(path)
+            if file:
+                labelled = listed[path][1] if path in listed else _parse(file, size, layout.names)
+            else:
+                whole = [Label(source.classes[path], (0, 0, *size))] if path in source.classes else []
+                labelled = Labelled(whole, cluster=clusters.get(path))
+            yield Entry(_photo(path, size, labelled), file or path.parent)
+
+
+def listed_clusters(source: Source, faults: list[str]) -> dict[Path, int]:
+    clusters: dict[Path, int] = {}
+    for file in (file for file in source.files if file.name == CLUSTERS):
+        with noting(faults, file):
+            clusters |= {file.parent / name: cluster for name, cluster in formats.clusters(file).items()}
+    return clusters
 
 
 def _name_the_unused(file: Path, names: set[str], photos: Iterable[Labelled | Photo]) -> None:
-    if unused := names - {label.material for photo in photos for label in photo.labels}:
-        log.warning("%s: no example of %s, so no model will learn it", file, ", ".join(sorted(map(str, unused))))
+    used = {key(label.material) for photo in photos for label in photo.labels}
+    if unused := sorted(str(name) for name in names if key(name) not in used):
+        log.warning("%s: no example of %s, so no model will learn it", file, ", ".join(unused))
 
 
 @contextmanager
-def _noting(faults: list[str], file: Path) -> Iterator[None]:
+def noting(faults: list[str], file: Path) -> Iterator[None]:
     try:
         yield
     except PicklineError as error:
@@ -56,63 +109,60 @@ def _noting(faults: list[str], file: Path) -> Iterator[None]:
         faults.append(f"{file}: {error}.")
 
 
-def _coco_photos(layout: Layout, file: Path, faults: list[str]) -> Iterator[Photo]:
+def _in_coco(file: Path, photos: list[Path], faults: list[str]) -> dict[Path, tuple[Path, Labelled]]:
     by_name: dict[str, list[Path]] = {}
-    for path in layout.photos:
-        by_name.setdefault(path.name.lower(), []).append(path)
-    entries: dict[str, Labelled] = {}
-    with _noting(faults, file):
+    for path in photos:
+        by_name.setdefault(key(path.name), []).append(path)
+    entries: list[tuple[str, Labelled]] = []
+    with noting(faults, file):
         entries, categories = formats.coco(file)
-        _name_the_unused(file, categories, entries.values())
-    for name, labelled in entries.items():
-        with _noting(faults, file):
-            namesakes = by_name.get(PurePosixPath(name).name.lower(), [])
-            paths = [path for path in namesakes if str(path).endswith(f"/{name}")] or namesakes
+        _name_the_unused(file, categories, (labelled for _, labelled in entries))
+    found = {}
+    for name, labelled in entries:
+        with noting(faults, file):
+            namesakes = by_name.get(key(PurePosixPath(name).name), [])
+            paths = [path for path in namesakes if path == file.parent / name]
+            paths = paths or [path for path in namesakes if key(path).endswith(key(f"/{name}"))] or namesakes
             if len(paths) != 1:
                 raise ValueError(f"its photo {name} is {'there several times' if paths else 'missing'}")
-            yield _checked(paths[0], photo_size(paths[0]), labelled)
+            if paths[0] in found:
+                raise ValueError(f"its photo {name} is listed twice")
+            found[paths[0]] = file, labelled
+    return found
 
 
-def _sidecar_photos(layout: Layout, faults: list[str]) -> Iterator[Photo]:
-    faults += [f"{file}: there is no photo of this name." for file in layout.strays]
-    if layout.sidecars and (bare := [path.name for path in layout.photos if path not in layout.sidecars]):
-        log.warning("%d photos have no label file, and count as empty belt: %s", len(bare), ", ".join(bare[:5]))
-    for path in layout.photos:
-        file = layout.sidecars.get(path)
-        with _noting(faults, file or path):
-            size = photo_size(path)
-            yield _checked(path, size, _parse(file, size, layout.names) if file else Labelled([]))
-
-
-def _parse(file: Path, size: Size, names: dict[int, str]) -> Labelled:
+def _parse(file: Path, size: Size, names: Mapping[int, str]) -> Labelled:
     if file.suffix.lower() == ".txt":
         return formats.yolo(file, size, names)
-    if file.suffix.lower() == ".png":
+    if is_photo(file):
         return formats.mask(file, names)
     return formats.voc(file) if file.suffix.lower() == ".xml" else formats.labelme(file)
 
 
-def _checked(path: Path, size: Size, labelled: Labelled) -> Photo:
+def _photo(path: Path, size: Size, labelled: Labelled) -> Photo:
     if labelled.size not in (None, size):
         raise ValueError(
             "{} is {}x{} when upright, but was labelled as {}x{}".format(path.name, *size, *labelled.size or ())
         )
-    return Photo(path, size, tuple(_inside(label, size, path.name) for label in labelled.labels))
+    return Photo(path, size, tuple(labelled.labels), labelled.cluster, tuple(labelled.crowds))
 
 
-def _inside(label: Label, size: Size, photo: str) -> Label:
+def cut_to_picture(entry: Entry, faults: list[str]) -> Photo:
     """Tools let a box overhang the edge, so it is cut to the picture unless most of it lies outside."""
-    x0, y0, x1, y1 = np.clip(label.box, 0, size * 2).tolist()
-    area = (label.box[2] - label.box[0]) * (label.box[3] - label.box[1])
-    if not area or (x1 - x0) * (y1 - y0) < area / 2:
-        where = f"lies outside the {size[0]}x{size[1]} picture" if area else "has no area"
-        raise ValueError(f"in {photo}, the {label.material} at {[round(side) for side in label.box]} {where}")
-    return replace(label, box=(x0, y0, x1, y1))
+    photo, labels = entry.photo, []
+    for label in photo.labels:
+        x0, y0, x1, y1 = np.clip(label.box, 0, photo.size * 2).tolist()
+        area = (label.box[2] - label.box[0]) * (label.box[3] - label.box[1])
+        if not area or (x1 - x0) * (y1 - y0) < area / 2:
+            where = "lies outside the {}x{} picture".format(*photo.size) if area else "has no area"
+            faults.append(f"{entry.file}: in {photo.path.name}, {label} {where}.")
+        labels.append(replace(label, box=(x0, y0, x1, y1)))
+    return replace(photo, labels=tuple(labels))
 
 
-def _with_one_spelling(photos: list[Photo]) -> Dataset:
+def with_one_spelling(photos: Sequence[Photo]) -> Dataset:
     """`Brick` and `brick` are one material, under its commonest spelling."""
     counts = Counter(label.material for photo in photos for label in photo.labels)
-    spelling = {name.casefold(): name for name, _ in reversed(counts.most_common())}
-    names = {name: spelling[name.casefold()] for name in counts}
-    return Dataset(tuple(photo.renamed(names) for photo in photos), tuple(spelling[key] for key in sorted(spelling)))
+    spelling = {key(name): name for name, _ in reversed(counts.most_common())}
+    names = {name: spelling[key(name)] for name in counts}
+    return Dataset(tuple(photo.renamed(names) for photo in photos), tuple(spelling[each] for each in sorted(spelling)))

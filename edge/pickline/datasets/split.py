@@ -1,26 +1,48 @@
 """The part of the training photos that is kept for checkpoints, thresholds and the export's check."""
 
 import hashlib
+import os
+from collections.abc import Hashable
 from dataclasses import replace
 
 from pickline.datasets.labels import Dataset, Photo
+from pickline.datasets.spelling import original
 from pickline.errors import PicklineError
 
 HELD_OUT_SHARE = 0.15
 
 
 def hold_out(dataset: Dataset) -> tuple[Dataset, Dataset]:
-    """The photos to learn from and those to check on. The choice depends on file names alone."""
-    ranked = sorted(dataset.photos, key=lambda photo: hashlib.sha256(_original(photo).encode()).digest())
-    labelled = list(dict.fromkeys(_original(photo) for photo in ranked if photo.labels))
-    empty = list(dict.fromkeys(_original(photo) for photo in ranked if not photo.labels))
+    """The photos to learn from and those to check on. The choice depends on file names and clusters alone."""
+    ranked = sorted(dataset.photos, key=lambda photo: hashlib.sha256(os.fsencode(original(photo.path))).digest())
+    groups: dict[Hashable, set[Hashable]] = {}
+    for photo in ranked:
+        groups.setdefault(_group(photo), set()).add(_subject(photo))
+    with_labels = {_group(photo) for photo in ranked if photo.labels}
+    labelled = {group: len(subjects) for group, subjects in groups.items() if group in with_labels}
+    empty = {group: len(subjects) for group, subjects in groups.items() if group not in with_labels}
     if len(labelled) < 2:
-        raise PicklineError(f"Training needs at least 2 labelled photos, as some are held out; found {len(labelled)}.")
-    held = {*labelled[: max(1, round(HELD_OUT_SHARE * len(labelled)))], *empty[: round(HELD_OUT_SHARE * len(empty))]}
-    learn, check = (tuple(p for p in ranked if (_original(p) in held) == side) for side in (False, True))
+        unit = "photos" if sum(labelled.values()) < 2 else "clusters of photos"
+        raise PicklineError(f"Training needs at least 2 labelled {unit}, as some are held out; found {len(labelled)}.")
+    held = (_share_of(labelled) or {min(labelled, key=labelled.__getitem__)}) | _share_of(empty)
+    learn, check = (tuple(p for p in ranked if (_group(p) in held) == side) for side in (False, True))
     return replace(dataset, photos=learn), replace(dataset, photos=check)
 
 
-def _original(photo: Photo) -> str:
-    """Roboflow names the altered copies of a photo NAME.rf.HASH.jpg, and they must stay on one side."""
-    return photo.path.name.split(".rf.")[0]
+def _share_of(sizes: dict[Hashable, int]) -> set[Hashable]:
+    """The first groups that bring the count nearer to the share."""
+    room, taken = round(HELD_OUT_SHARE * sum(sizes.values())), set()
+    for group, size in sizes.items():
+        if size < 2 * room:
+            room -= size
+            taken.add(group)
+    return taken
+
+
+def _group(photo: Photo) -> Hashable:
+    return _subject(photo) if photo.cluster is None else photo.cluster
+
+
+def _subject(photo: Photo) -> Hashable:
+    """The altered copies of a photo are one subject. Two classes may each have a 1.jpg, and those are two."""
+    return original(photo.path), photo.labels[0].material if photo.named_whole else None
