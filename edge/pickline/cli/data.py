@@ -1,0 +1,174 @@
+"""Commands that prepare a dataset."""
+
+import logging
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pickline.cli.common import AsJson, counted, print_json, print_rows, progress
+from pickline.errors import PicklineError
+
+if TYPE_CHECKING:
+    from pickline.curation.inventory import Inventory
+    from pickline.curation.links import Link
+
+log = logging.getLogger(__name__)
+
+Data = Annotated[
+    Path, typer.Argument(help="Photos: COCO, YOLO, VOC, LabelMe, mask images, a folder for each class, or unlabelled.")
+]
+Out = Annotated[Path, typer.Option(help="A new folder for the copy.")]
+Similarity = Annotated[
+    float | None, typer.Option(min=0.5, max=1, help="From which two photos count as alike. Default: 0.92.")
+]
+WithinM = Annotated[
+    float | None, typer.Option(min=0, help="Photos taken further apart, by their GPS, are not alike. Default: 500.")
+]
+Exact = Annotated[
+    bool, typer.Option("--exact", help="Go by identical files and clusterID alone. Needs no training libraries.")
+]
+
+data = typer.Typer(help="Split, check, describe or blur a dataset.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@data.command()
+def split(
+    data: Data,
+    out: Out,
+    valid: Annotated[float, typer.Option(min=0.01, max=0.5, help="Its share of the photos.")] = 0.2,
+    test: Annotated[
+        float | None, typer.Option(min=0, max=0.4, help="Its share. Default: 0.1 if DATA has a test split, else 0.")
+    ] = None,
+    random: Annotated[bool, typer.Option("--random", help="Shuffle photos one by one, to see what leaks do.")] = False,
+    exact: Exact = False,
+    similarity: Similarity = None,
+    within_m: WithinM = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Copy all photos into new splits, with like photos on one side and each class in proportion.
+
+    Example: pickline data split my-plant --out my-plant-split
+    """
+    from pickline.curation.splitting import each_photo_once, split_dataset
+    from pickline.curation.stats import counts_table
+
+    inventory = each_photo_once(_inventory(data, out).sound())
+    test = 0.1 * ("test" in inventory.source.splits) if test is None else test
+    shares = {"train": 1 - valid - test, "valid": valid} | ({"test": test} if test else {})
+    links = None if random else _links(inventory, exact, similarity, within_m)
+    result = split_dataset(inventory, links, shares, seed, out, progress)
+    for name, counts in result["splits"].items():
+        if missing := [material for material, count in counts["pieces"].items() if not count]:
+            log.warning("%s has no %s. Add photos of other scenes that show it.", name, ", ".join(missing))
+    if as_json:
+        print_json(result)
+        return
+    print("{out}: {photos} photos in {clusters} clusters, the largest of {largest_cluster}".format(**result))
+    print_rows(counts_table(result["splits"]))
+    if cut := result["beside_a_cut"]:
+        print(f"A cluster was too large and was cut, so {len(cut)} photos are like one in another split.")
+        print("--json names them. They, and frames near them, flatter a model: test on another recording if you can.")
+
+
+@data.command()
+def check(
+    data: Data, exact: Exact = False, similarity: Similarity = None, within_m: WithinM = None, as_json: AsJson = False
+) -> None:
+    """Find leaks between splits, duplicates with different labels, doubled polygons and boxes outside the picture.
+
+    The status is 1 if there are any.
+
+    Example: pickline data check my-plant
+    """
+    from pickline.curation.checks import problems_in
+
+    inventory = _inventory(data)
+    problems = problems_in(inventory, _links(inventory, exact, similarity, within_m))
+    counts = dict(Counter(problem.kind for problem in problems))
+    if as_json:
+        print_json({"photos": len(inventory.items), "counts": counts, "problems": list(map(asdict, problems))})
+    else:
+        for problem in problems:
+            print(": ".join(filter(None, [problem.kind, " and ".join(problem.photos), problem.detail])))
+        print(f"{len(inventory.items)} photos. Problems: {counted(counts)}.")
+    raise typer.Exit(1 if problems else 0)
+
+
+@data.command()
+def stats(
+    data: Data,
+    out: Annotated[Path, typer.Option(help="The page of plots.")] = Path("stats.html"),
+    as_json: AsJson = False,
+) -> None:
+    """Count and plot the classes, the sizes, and the pieces in a photo.
+
+    Example: pickline data stats my-plant --out my-plant.html
+    """
+    from pickline.curation.stats import counts_table, statistics, write_plots
+
+    figures = statistics(_inventory(data).sound().items)
+    write_plots(figures, out)
+    if as_json:
+        print_json(figures | {"plots": str(out)})
+        return
+    print_rows(counts_table(figures["splits"]))
+    print(f"Plots: {out}")
+
+
+@data.command()
+def blur(
+    data: Data,
+    out: Out,
+    hide: Annotated[
+        list[str] | None,
+        typer.Option(help="A label whose regions to hide, beside face, person, number plate, logo, private and blur."),
+    ] = None,
+    faces: Annotated[bool, typer.Option(help="Look for faces, which needs the training libraries.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Copy a dataset with faces and marked regions hidden, and with no location data in its photos.
+
+    Example: pickline data blur my-site --out my-site-public --hide window
+    """
+    from pickline.curation.blurring import blur_dataset
+    from pickline.extras import extra
+
+    inventory = _inventory(data, out).sound()
+    result = blur_dataset(inventory, hide or (), extra("find_faces") if faces else None, out, progress)
+    if as_json:
+        print_json(result)
+        return
+    for name, boxes in result["faces"].items():
+        print(f"{name}: hid a face at {', '.join(map(str, boxes))}")
+    print("{out}: {photos} photos, all without tags; {positions_removed} had a GPS position.".format(**result))
+    print(f"Hidden: {sum(map(len, result['faces'].values()))} faces and {result['marked_regions']} marked regions.")
+    print(f"Not found by itself: {result['not_found_by_itself']}.")
+    print("Look through the copy before you share it. Label what is left as `private`, and run this again.")
+
+
+def _inventory(data: Path, out: Path | None = None) -> "Inventory":
+    """A taken `out` is refused before the work starts."""
+    from pickline.curation.inventory import take_inventory
+    from pickline.curation.writing import require_room
+    from pickline.datasets.layout import Source
+
+    source = Source(data)
+    if out:
+        require_room(out, source.root)
+    return take_inventory(source, progress)
+
+
+def _links(inventory: "Inventory", exact: bool, similarity: float | None, within_m: float | None) -> list["Link"]:
+    from pickline.curation.likeness import find_links
+    from pickline.curation.links import ALIKE, WITHIN_M
+    from pickline.extras import extra
+
+    try:
+        embed = None if exact else extra("embed")
+    except PicklineError as error:
+        raise PicklineError(f"{error}\nOr give --exact, which finds identical files only.") from error
+    return find_links(inventory, embed, similarity or ALIKE, WITHIN_M if within_m is None else within_m, progress)

@@ -1,0 +1,1 @@
+"""Preparing a dataset: its checks, figures, split and blurred copy."""
