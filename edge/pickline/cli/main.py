@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pickline.cli import commissioning, device, gate, line, models, report, switches, training, twin
+from pickline.cli import commissioning, data, device, gate, line, models, report, survey, switches, training, twin
 from pickline.errors import PicklineError
 from pickline_bridge.errors import LinkError
 
@@ -36,10 +36,12 @@ _ON_THE_DEVICE = (
     twin.simulate,
     models.predict,
     models.evaluate,
+    survey.survey,
 )
 for command in (*_ON_A_LINE, *_ON_THE_DEVICE, training.prune, training.export, training.compare):
     app.command()(command)
 app.add_typer(training.train, name="train")
+app.add_typer(data.data, name="data")
 app.add_typer(gate.gate, name="gate")
 
 
