@@ -5,7 +5,9 @@ Each field's description finishes the sentence "Give ...", as the remedy for a b
 
 import difflib
 import json
+import os
 import typing
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar
 
@@ -16,6 +18,11 @@ from pydantic_core import ErrorDetails
 from pickline.errors import PicklineError
 from pickline_bridge.address import Address, hide_secrets
 
+MOST_BYTES = 10**6
+_SYNTAX = (
+    'Text goes in "quotes", and so does a key with spaces or accents. Numbers have a decimal point and no unit, '
+    "a list has commas, and a remark begins with #."
+)
 S = TypeVar("S", bound="Section")
 Name = Annotated[
     str, Field(pattern=r"^[\w][\w.-]{0,63}$", description="a name of up to 64 letters, digits, _, . and -")
@@ -42,16 +49,27 @@ def broker_url(url: str) -> str:
     return url
 
 
+def anchored(folder: Path, name: str) -> str:
+    """A path in a file of settings counts from that file's folder."""
+    return str(folder / os.path.expanduser(name))  # noqa: PTH111 - Path's raises for a ~name that is no user
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomli.loads(path.read_text("utf-8-sig"))
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+        if len(data) > MOST_BYTES:
+            raise PicklineError(f"{path} is over {MOST_BYTES // 10**6} MB, so it is no config. Give a TOML file.")
+        return tomli.loads(data.decode("utf-8-sig"))
     except OSError as error:
         raise PicklineError(f"{path}: cannot read the config: {error.strerror}. Check the path.") from error
     except UnicodeError as error:
         raise PicklineError(f"{path}: the config is not UTF-8 text. Save it as UTF-8.") from error
     except tomli.TOMLDecodeError as error:
-        hint = 'Text goes in "quotes", and numbers have a decimal point and no unit.'
-        raise PicklineError(f"{path}: {error}.\n{hint}") from error
+        # A word processor's spaces and quotes look like the plain ones. The line itself may hold a password.
+        found = error.doc[error.pos : error.pos + 1]
+        where = "" if found.isascii() else f", at a {unicodedata.name(found, 'special character').lower()}"
+        raise PicklineError(f"{path}: {error}{where}.\n{_SYNTAX}") from error
 
 
 def validated(root: type[S], data: dict[str, Any], path: Path) -> S:
@@ -86,6 +104,8 @@ def _shown(value: Any) -> str:
         return "one section"
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
         return "a list of sections"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
     return json.dumps(hide_secrets(value) if isinstance(value, str) else value, default=str, ensure_ascii=False)
 
 

@@ -14,7 +14,7 @@ from pickline.table_files import HEADER_WITHIN, Batch, Batches, readings
 
 log = logging.getLogger(__name__)
 
-_TOTAL = re.compile(r"\b(?:(?:sub)?totals?|summe?|average)\b")
+_TOTALS = {"total", "totals", "subtotal", "subtotals", "sum", "summe", "average"}
 _UNREADABLE = "\ufffd"
 
 
@@ -55,6 +55,11 @@ class _Header:
     places: dict[str, int]
 
 
+def folded(name: str) -> str:
+    """The same for a name in any letter case, however its accents and spaces are encoded."""
+    return unicodedata.normalize("NFKC", name).casefold().strip()
+
+
 def plain(heading: str) -> str:
     """`Volume (m³)` is volume_m3, and `NetKg` net_kg."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", heading).replace("%", " percent"))
@@ -76,11 +81,16 @@ def read_table(path: Path, wanted: Wanted, dialect: Dialect) -> Iterator[Chunk]:
 def _with_data(batch: Batch, header: _Header, wanted: Wanted) -> Batch:
     lines, rows = batch
     firsts = set(map(str.strip, map(itemgetter(0), rows))) if all(rows) else {""}
-    joined = " ".join(firsts).lower()
-    if firsts.isdisjoint(["", *header.cells]) and not any(word in joined for word in ("total", "sum", "average")):
+    if firsts.isdisjoint(["", *header.cells]) and not _says_total(" ".join(firsts)):
         return batch  # the first column alone clears most batches
     kept = [_is_data(line, row, header, wanted) for line, row in zip(lines, rows, strict=True)]
     return list(itertools.compress(lines, kept)), list(itertools.compress(rows, kept))
+
+
+def _says_total(text: str) -> bool:
+    text = text.lower()
+    # A pattern that begins with a word's edge is slow, so it is tried only where the letters are there.
+    return any(word in text and re.search(rf"\b{word}\b", text) for word in _TOTALS)
 
 
 def _is_data(line: int, row: list[str], header: _Header, wanted: Wanted) -> bool:
@@ -90,7 +100,7 @@ def _is_data(line: int, row: list[str], header: _Header, wanted: Wanted) -> bool
     if len((set(row) & set(header.cells)) - {""}) > 1:
         raise PicklineError(f"{header.path}, line {line}: a table with other columns begins. Save it by itself.")
     names = (row[place] for name, place in header.places.items() if name in wanted.labels and place < len(row))
-    if _TOTAL.search(first.lower()) and not any(name.strip() and name != first for name in names):
+    if _says_total(first) and not any(name.strip() and name != first for name in names):
         log.info("%s, line %d: passed over %r, as a total", header.path, line, first[:40])
         return False
     return True

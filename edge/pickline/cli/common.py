@@ -1,8 +1,11 @@
 """Options and output that several commands share."""
 
+import dataclasses
+import functools
+import inspect
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -28,6 +31,23 @@ Runtime = Annotated[
 Threads = Annotated[int | None, typer.Option(min=1, max=256, help="Threads for the network.")]
 EventsFile = Annotated[Path | None, typer.Option("--events", help="Append events to this file, as JSON Lines.")]
 SourceOverride = Annotated[str | None, typer.Option(help="A camera or recording in place of camera.source.")]
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Lets commands share options: Typer is shown a dataclass's fields in place of a parameter of that class."""
+    given = inspect.signature(command).parameters
+    kinds: dict[str, Any] = {n: p.annotation for n, p in given.items() if dataclasses.is_dataclass(p.annotation)}
+    fields = {name: inspect.signature(kind).parameters for name, kind in kinds.items()}
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        groups = {name: kind(**{each: values.pop(each) for each in fields[name]}) for name, kind in kinds.items()}
+        command(**groups, **values)
+
+    shown = [each for name in given for each in (fields[name].values() if name in fields else [given[name]])]
+    run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in shown])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in shown}
+    return run
 
 
 def size_from(text: str) -> tuple[int, int]:

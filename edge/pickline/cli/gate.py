@@ -5,41 +5,78 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pickline.cli.common import AsJson, print_json, print_rows
+from pickline.cli.common import AsJson, grouped, print_json, print_rows
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
-    from pickline.tables import Dialect
+    from pickline.gate.judge import Judge
+    from pickline.gate.loads import LoadTable
+    from pickline.gate.photo import Inspector
 
 Inspections = Annotated[Path, typer.Argument(help="Loads with inert_share, inert_percent, or kind.")]
-DensitiesFile = Annotated[Path | None, typer.Option("--densities", help="From `pickline gate fit`.")]
-RuleFile = Annotated[Path | None, typer.Option("--rule", help="From `pickline gate rule`.")]
-InertAbove = Annotated[float | None, typer.Option(help="The inert share by weight to accept above. Default: 0.5.")]
+Out = Annotated[Path, typer.Option(help="The JSON file to write.")]
 TariffFile = Annotated[Path | None, typer.Option("--tariff", help="Destinations and fees, in TOML.")]
 TaxonomyFile = Annotated[Path | None, typer.Option("--taxonomy", help="Which classes are inert, in TOML.")]
-TrucksFile = Annotated[Path | None, typer.Option("--trucks", help="A table of bodies, for loads with a height.")]
 Html = Annotated[Path | None, typer.Option(help="Write plots to this file.")]
-Column = Annotated[list[str] | None, typer.Option(metavar="HEADING=NAME", help="What a column is: Netto=weight_kg.")]
-Encoding = Annotated[str, typer.Option(help="Of CSV files, such as cp1252 or utf-16.")]
-Sheet = Annotated[str | None, typer.Option(help="Where a workbook has several such tables.")]
+
+
+@dataclass(frozen=True, slots=True)
+class Basis:
+    """What loads are judged by."""
+
+    densities: Annotated[Path | None, typer.Option(help="From `pickline gate fit`.")] = None
+    rule: Annotated[Path | None, typer.Option(help="From `pickline gate rule`.")] = None
+    inert_above: Annotated[
+        float | None, typer.Option(help="The inert share by weight to accept above. Default: 0.5.")
+    ] = None
+
+    def judge(self, tariff: Path | None = None) -> "Judge":
+        from pickline.gate.judge import Judge
+
+        return Judge.of(self.densities, self.rule, self.inert_above, tariff)
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """How a table of loads is to be read."""
+
+    trucks: Annotated[Path | None, typer.Option(help="A table of bodies, for loads with a height.")] = None
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="HEADING=NAME", help="What a column is: Netto=weight_kg.")
+    ] = None
+    encoding: Annotated[str, typer.Option(help="Of CSV files, such as cp1252 or utf-16.")] = "utf-8"
+    sheet: Annotated[str | None, typer.Option(help="Where a workbook has several such tables.")] = None
+
+    def table(self, file: Path) -> "LoadTable":
+        from pickline.gate.columns import column_for
+        from pickline.gate.loads import LoadTable, read_trucks
+        from pickline.tables import Dialect, plain
+
+        renamed = {text.rpartition("=")[0]: text.rpartition("=")[2] for text in self.column or ()}
+        for heading, name in renamed.items():
+            if not heading or not (name == "none" or column_for(plain(name))):
+                remedy = "Give a heading and its meaning, as in Netto=weight_kg."
+                raise PicklineError(f"--column is {heading}={name}. {remedy}")
+        gc.freeze()  # or each batch of rows would have the collector walk every imported module
+        return LoadTable(file, Dialect(self.encoding, renamed, self.sheet), read_trucks(self.trucks, self.encoding))
+
 
 gate = typer.Typer(help="Judge truck loads, by weight and by photo.", no_args_is_help=True, rich_markup_mode=None)
 
 
 @gate.command()
+@grouped
 def fit(
     records: Annotated[Path, typer.Argument(help="Pure loads: weight_t, volume_m3, and kind = inert or non-inert.")],
-    out: Annotated[Path, typer.Option(help="The JSON file to write.")],
+    out: Out,
+    layout: Layout,
     html: Html = None,
-    trucks: TrucksFile = None,
-    column: Column = None,
-    encoding: Encoding = "utf-8",
-    sheet: Sheet = None,
     as_json: AsJson = False,
 ) -> None:
     """Learn the site's bulk densities from its records of pure loads.
@@ -48,13 +85,12 @@ def fit(
     """
     from pickline.files import write_whole
     from pickline.gate.evaluation import density_charts
-    from pickline.gate.loads import read_trucks
     from pickline.gate.records import fit_densities
     from pickline.pages import html_page
 
-    _require_apart([records, trucks], [out, html])
+    _require_apart([records, layout.trucks], [out, html])
     with _complaints() as complain:
-        densities = fit_densities(records, _dialect(column, encoding, sheet), read_trucks(trucks, encoding), complain)
+        densities = fit_densities(layout.table(records), complain)
         densities.save(out)
         if html:
             write_whole(html, html_page("Bulk densities", {records.name: density_charts(densities)}).encode())
@@ -64,18 +100,14 @@ def fit(
 
 
 @gate.command()
+@grouped
 def judge(
     loads: Annotated[Path, typer.Argument(help="CSV or a workbook, with a weight and a volume for each load.")],
-    densities: DensitiesFile = None,
-    rule: RuleFile = None,
-    inert_above: InertAbove = None,
+    basis: Basis,
+    layout: Layout,
     tariff: TariffFile = None,
-    trucks: TrucksFile = None,
     model: Annotated[str | None, typer.Option(help="A segmenter, for the files in the column `photo`.")] = None,
     taxonomy: TaxonomyFile = None,
-    column: Column = None,
-    encoding: Encoding = "utf-8",
-    sheet: Sheet = None,
     csv: Annotated[Path | None, typer.Option(help="Write the decisions to this file instead.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -85,16 +117,12 @@ def judge(
     """
     from pickline.files import writing_whole
     from pickline.gate import output
-    from pickline.gate.judge import Judge
-    from pickline.gate.loads import read_loads, read_trucks
+    from pickline.gate.loads import read_loads
 
-    _require_apart([loads, densities, rule, tariff, trucks, taxonomy], [csv])
-    judging, inspector = Judge.of(densities, rule, inert_above, tariff), _inspector(model, taxonomy) if model else None
+    _require_apart([loads, basis.densities, basis.rule, tariff, layout.trucks, taxonomy], [csv])
+    judging, inspector = basis.judge(tariff), _inspector(model, taxonomy) if model else None
     table = read_loads(
-        loads,
-        _dialect(column, encoding, sheet),
-        read_trucks(trucks, encoding),
-        lambda columns: "the column photo" if model and "photo" not in columns else None,
+        layout.table(loads), lambda columns: "the column photo" if model and "photo" not in columns else None
     )
     with _complaints() as complain, writing_whole(csv) if csv else nullcontext() as file:
         for number, columns in enumerate(output.judged(each, loads, judging, inspector, complain) for each in table):
@@ -107,14 +135,12 @@ def judge(
 
 
 @gate.command()
+@grouped
 def rule(
     inspected: Inspections,
-    out: Annotated[Path, typer.Option(help="The JSON file to write.")],
+    out: Out,
+    layout: Layout,
     inert_above: Annotated[float, typer.Option(min=0.001, max=0.999, help="The inert share by weight.")] = 0.5,
-    trucks: TrucksFile = None,
-    column: Column = None,
-    encoding: Encoding = "utf-8",
-    sheet: Sheet = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit the site's own linear rule to inspected loads.
@@ -122,14 +148,12 @@ def rule(
     Example: pickline gate rule inspected.csv --out rule.json
     """
     from pickline.files import write_whole
-    from pickline.gate.loads import read_trucks
     from pickline.gate.records import read_inspected
     from pickline.gate.rule import Rule
 
-    _require_apart([inspected, trucks], [out])
+    _require_apart([inspected, layout.trucks], [out])
     with _complaints() as complain:
-        dialect = _dialect(column, encoding, sheet)
-        loads = read_inspected(inspected, dialect, read_trucks(trucks, encoding), inert_above, complain)
+        loads = read_inspected(layout.table(inspected), inert_above, complain)
         fitted = Rule.fit(loads.weight_t, loads.volume_m3, loads.above, inert_above)
         write_whole(out, fitted.model_dump_json(indent=1).encode())
         words = f"{out}: accept above {fitted.t_per_m3:g} t/m³ times the volume, {fitted.offset_t:+g} t"
@@ -137,16 +161,12 @@ def rule(
 
 
 @gate.command()
+@grouped
 def evaluate(
     inspected: Inspections,
-    densities: DensitiesFile = None,
-    rule: RuleFile = None,
-    inert_above: InertAbove = None,
+    basis: Basis,
+    layout: Layout,
     html: Html = None,
-    trucks: TrucksFile = None,
-    column: Column = None,
-    encoding: Encoding = "utf-8",
-    sheet: Sheet = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure the decisions against inspected loads: accuracy, confusion matrix, ROC and AUC.
@@ -155,14 +175,12 @@ def evaluate(
     """
     from pickline.files import write_whole
     from pickline.gate import evaluation
-    from pickline.gate.judge import Judge
-    from pickline.gate.loads import read_trucks
     from pickline.gate.records import read_inspected
 
-    _require_apart([inspected, densities, rule, trucks], [html])
-    judging, dialect = Judge.of(densities, rule, inert_above, None), _dialect(column, encoding, sheet)
+    _require_apart([inspected, basis.densities, basis.rule, layout.trucks], [html])
+    judging = basis.judge()
     with _complaints() as complain:
-        loads = read_inspected(inspected, dialect, read_trucks(trucks, encoding), judging.inert_above, complain)
+        loads = read_inspected(layout.table(inspected), judging.inert_above, complain)
         result = evaluation.evaluate(judging, loads)
         if html:
             write_whole(html, evaluation.evaluation_page(judging, loads, result).encode())
@@ -170,16 +188,15 @@ def evaluate(
 
 
 @gate.command()
+@grouped
 def inspect(
     photos: Annotated[list[Path], typer.Argument(help="Overhead photos, or folders of them.")],
     model: Annotated[str, typer.Option(help="A segmenter that was trained on the site's loads. None is shipped.")],
+    basis: Basis,
     taxonomy: TaxonomyFile = None,
     overlays: Annotated[Path | None, typer.Option(help="A folder for a tinted copy of each photo.")] = None,
     weight_t: Annotated[float | None, typer.Option(help="With --volume-m3, judge one photo's load too.")] = None,
     volume_m3: float | None = None,
-    densities: DensitiesFile = None,
-    rule: RuleFile = None,
-    inert_above: InertAbove = None,
     tariff: TariffFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -188,19 +205,15 @@ def inspect(
     Example: pickline gate inspect truck.jpg --model loads.onnx --overlays overlays --weight-t 9.5 --volume-m3 8
     """
     from pickline.files import write_whole
-    from pickline.gate.judge import Judge
     from pickline.gate.output import as_text
     from pickline.photos import photos_in, read_photo
 
     paths, weighed = [photo for given in photos for photo in photos_in(given)], (weight_t, volume_m3) != (None, None)
-    if (weighed or densities or rule or tariff) and (None in (weight_t, volume_m3) or len(paths) > 1):
+    if (weighed or basis.densities or basis.rule or tariff) and (None in (weight_t, volume_m3) or len(paths) > 1):
         raise PicklineError("To judge a load too, give one photo, --weight-t and --volume-m3.")
     copies = [overlays and overlays / f"{path.name}.overlay.jpg" for path in paths]
     _require_apart(paths, copies)
-    inspector, judging = (
-        _inspector(model, taxonomy),
-        Judge.of(densities, rule, inert_above, tariff) if weighed else None,
-    )
+    inspector, judging = _inspector(model, taxonomy), basis.judge(tariff) if weighed else None
     with _complaints() as complain:
         for path, copy in zip(paths, copies, strict=True):
             try:
@@ -231,21 +244,10 @@ def serve(config: Annotated[Path, typer.Argument(help="The gate's TOML file.")])
     service.serve(GateConfig.load(config))
 
 
-def _inspector(model: str, taxonomy: Path | None) -> Any:
+def _inspector(model: str, taxonomy: Path | None) -> "Inspector":
     from pickline.gate.photo import Inspector
 
     return Inspector.of(model, taxonomy)
-
-
-def _dialect(columns: list[str] | None, encoding: str, sheet: str | None) -> "Dialect":
-    from pickline.gate.columns import column_for
-    from pickline.tables import Dialect, plain
-
-    renamed = {text.rpartition("=")[0]: text.rpartition("=")[2] for text in columns or ()}
-    for heading, name in renamed.items():
-        if not heading or not (name == "none" or column_for(plain(name))):
-            raise PicklineError(f"--column is {heading}={name}. Give a heading and its meaning, as in Netto=weight_kg.")
-    return Dialect(encoding, renamed, sheet)
 
 
 def _require_apart(inputs: list[Any], outputs: list[Any]) -> None:
@@ -266,7 +268,6 @@ def _complaints() -> Iterator[Callable[[str], None]]:
         count += 1
         sys.stderr.write(f"{text}\n")
 
-    gc.freeze()  # or each batch of rows would have the collector walk every imported module
     yield complain
     if count:
         raise PicklineError(f"{count:,} could not be used. All the others were.")

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from typing_extensions import Self
 
 from pickline.errors import PicklineError
-from pickline.settings import Section
+from pickline.settings import Section, anchored
 from pickline_bridge.address import is_loopback
 
 
@@ -25,9 +25,7 @@ class Listening(Section):
         return host
 
     def anchored(self, folder: Path) -> Self:
-        return self.model_copy(
-            update={"token_file": self.token_file and str(folder / Path(self.token_file).expanduser())}
-        )
+        return self.model_copy(update={"token_file": self.token_file and anchored(folder, self.token_file)})
 
     def token(self) -> str | None:
         token = Path(self.token_file).read_text("utf-8-sig", "replace").strip() if self.token_file else None

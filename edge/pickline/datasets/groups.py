@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 
 from pickline.datasets.labels import Photo
 from pickline.errors import PicklineError
-from pickline.tables import Dialect, Wanted, plain, read_table
+from pickline.tables import Dialect, Wanted, folded, plain, read_table
 
 _PHOTO = "photo", "image", "file", "file_name", "filename"
 
@@ -19,10 +19,10 @@ def read_groups(file: Path, column: str, photos: Sequence[Photo]) -> dict[str, l
     given: dict[str, set[str]] = {}
     for chunk in read_table(file, wanted, Dialect()):
         for name, group in zip(chunk.columns["photo"], chunk.columns["group"], strict=True):
-            given.setdefault(PureWindowsPath(name.strip()).name.casefold(), set()).add(group.strip().casefold())
+            given.setdefault(PureWindowsPath(folded(name)).name, set()).add(folded(group))
     groups: dict[str, list[int]] = {}
     for place, photo in enumerate(photos):
-        own = (given.get(photo.path.name.casefold()) or given.get(photo.path.stem.casefold(), set())) - {""}
+        own = (given.get(folded(photo.path.name)) or given.get(folded(photo.path.stem), set())) - {""}
         if len(own) != 1:
             raise PicklineError(f"{file} gives {len(own)} values of {column} for {photo.path.name}. Give it one.")
         groups.setdefault(own.pop(), []).append(place)

@@ -1,7 +1,9 @@
 """What a weighbridge table's headings mean, and the numbers under them."""
 
+import functools
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -70,10 +72,12 @@ def quantity_in(columns: dict[str, Sequence[str]], name: str, faults: dict[int, 
         most, least = quantity.most * divisor, 0 if name in ("inert", "in", "out") else 1e-9
         # In kilograms or millimetres, a small number may be a large one with a thousands mark.
         doubtful = ~((own >= least) & (own <= most)) | ((own <= most / 1000) & (divisor == 1000))
-        for index in np.flatnonzero(doubtful).tolist():
-            own[index] = number = _number(text := cells[index].strip(), unit, most if divisor == 1000 else 0)
-            if text and not least <= number <= most:
-                problem = "no number" if np.isnan(number) else f"not above 0 and up to {most:g}"
+        if doubtful.any():
+            read = _reader(unit, most if divisor == 1000 else 0)
+            own[doubtful] = list(map(read, itertools.compress(cells, doubtful.tolist())))
+        for index in np.flatnonzero(~((own >= least) & (own <= most))).tolist():
+            if text := cells[index].strip():
+                problem = "no number" if np.isnan(own[index]) else f"not above 0 and up to {most:g}"
                 faults.setdefault(index, f"{column} is {text[:40]!r}, which is {problem}")
         for index in np.flatnonzero(abs(own / divisor - values) > MOST_MISMATCH).tolist():
             faults.setdefault(index, f"{column} is {cells[index][:40]!r}, and another column gives {values[index]:g}")
@@ -89,6 +93,12 @@ def _plain_numbers(cells: Sequence[str]) -> Floats:
         with suppress(ValueError):
             return np.fromiter(map(float, texts), np.float64, len(cells))
     return np.array([float(text) if text.replace(".", "", 1).isdecimal() else np.nan for text in cells])
+
+
+@functools.cache
+def _reader(unit: str, grouped_up_to: float) -> Callable[[str], float]:
+    """A weighbridge weighs in steps of a kilogram or more, so a long table has the same texts again and again."""
+    return functools.lru_cache(2**16)(lambda text: _number(text.strip(), unit, grouped_up_to))
 
 
 def _number(text: str, unit: str, grouped_up_to: float) -> float:

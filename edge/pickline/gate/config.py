@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from pickline.console.listening import Listening
-from pickline.settings import Name, Section, broker_url, read_toml, validated
+from pickline.settings import Name, Section, anchored, broker_url, read_toml, validated
 from pickline.vision.model import shipped_names
 
 _FILES = "densities", "rule", "tariff", "trucks", "taxonomy", "model", "state_dir"
@@ -34,7 +34,7 @@ class GateConfig(Section):
             "state_dir": config.state_dir or f"{config.name}.state"
         }
         files = {
-            key: str(folder / Path(name).expanduser())
+            key: anchored(folder, name)
             for key, name in given.items()
             if name and not (key == "model" and name in shipped_names())
         }

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 File = str | Path | None
 UNEXPLAINED = "no mix explains its density"
 DISAGREES = "the photo and the weight disagree"
+EVEN = 0.5
+"""The chance at which BD-P's margin is 0."""
 ALLOWANCE = 0.1
 """A surface may stray by this share from what lies under it."""
 LEAST_VISIBLE = 0.1
@@ -74,7 +76,8 @@ class Judge:
     def loads(self, weight_t: Floats, volume_m3: Floats, seen: Floats | None = None) -> dict[str, list[Any]]:
         """Column by column. In `seen`, a load with no photo has NaN."""
         density = weight_t / volume_m3
-        explained, above = self.basis.explains(density), self.margin(weight_t, volume_m3) > 0
+        explained, margin = self.basis.explains(density), self.margin(weight_t, volume_m3)
+        above = margin > 0
         flagged = np.zeros(len(density), bool) if seen is None else explained & self._disagrees(density, above, seen)
         decided = explained & ~flagged
         columns: dict[str, list[Any]] = {
@@ -87,7 +90,7 @@ class Judge:
         }
         if isinstance(self.basis, Densities):
             names = "probability", "inert_share", "inert_share_low", "inert_share_high"
-            figures = self.basis.chance_above(density, self.inert_above), *self.basis.share_by_weight(density)
+            figures = margin + EVEN, *self.basis.share_by_weight(density)
             columns |= {name: _where(explained, each.round(4)) for name, each in zip(names, figures, strict=True)}
         if seen is not None:
             columns["photo_inert_share"] = _where(~np.isnan(seen[:, 0]), seen.mean(axis=1).round(4))
@@ -98,7 +101,7 @@ class Judge:
         """Above 0 where the inert share is more likely than not above `share`, and the larger the surer."""
         if isinstance(self.basis, Rule):
             return self.basis.margin_t(weight_t, volume_m3)
-        return self.basis.chance_above(weight_t / volume_m3, share or self.inert_above) - 0.5
+        return self.basis.chance_above(weight_t / volume_m3, share or self.inert_above) - EVEN
 
     def _disagrees(self, density: Floats, above: Floats, seen: Floats) -> Floats:
         """A photo shows area, which goes with volume and not with weight."""

@@ -1,5 +1,6 @@
 """Loads, from a weighbridge's table or one of its readings."""
 
+import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,11 +11,20 @@ import numpy as np
 from pickline.arrays import Floats
 from pickline.errors import PicklineError
 from pickline.gate.columns import MOST_MISMATCH, QUANTITIES, UNITS, column_for, has, quantity_in
-from pickline.tables import Chunk, Dialect, Wanted, read_table
+from pickline.tables import Chunk, Dialect, Wanted, folded, read_table
+
+log = logging.getLogger(__name__)
 
 Trucks = Mapping[str, float]
 """Each body's floor in m², by its plate's letters and digits."""
 Complain = Callable[[str], None]
+
+
+@dataclass(frozen=True, slots=True)
+class LoadTable:
+    file: Path
+    dialect: Dialect
+    trucks: Trucks | None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,14 +56,12 @@ def lacking(columns: set[str], trucks: Trucks | None) -> str | None:
     return None
 
 
-def read_loads(
-    file: Path, dialect: Dialect, trucks: Trucks | None, also: Callable[[set[str]], str | None] = lambda _: None
-) -> Iterator[Loads]:
+def read_loads(table: LoadTable, also: Callable[[set[str]], str | None]) -> Iterator[Loads]:
     """`also` says what else a table must have."""
-    wanted = Wanted(column_for, lambda names: lacking(names, trucks) or also(names), ("id", "truck"), UNITS)
-    count, so_far_t = 0, 0.0
-    for chunk in read_table(file, wanted, dialect):
-        loads = loads_in(chunk, trucks)
+    wanted = Wanted(column_for, lambda names: lacking(names, table.trucks) or also(names), ("id", "truck"), UNITS)
+    count, so_far_t, tickets = 0, 0.0, list[Floats]()
+    for chunk in read_table(table.file, wanted, table.dialect):
+        loads = loads_in(chunk, table.trucks)
         sums = np.cumsum(np.append(so_far_t, np.nan_to_num(loads.weight_t)))
         # Only a short table's total can pass for a load.
         if "id" in chunk.columns and so_far_t <= QUANTITIES["weight"].most:
@@ -61,9 +69,28 @@ def read_loads(
             nameless = np.array([not name.strip() for name in chunk.columns["id"]])
             loads.refuse(totals & nameless, lambda _: "it has no id, and is the sum of the rows above")
         count, so_far_t = count + len(chunk.lines), sums[-1]
+        tickets += [_tickets(loads)] if "id" in chunk.columns else []
         yield loads
     if not count:
-        raise PicklineError(f"{file} has its headings, but no loads.")
+        raise PicklineError(f"{table.file} has its headings, but no loads.")
+    if tickets:
+        _name_repeats(table.file, *np.concatenate(tickets, axis=1))
+
+
+def _tickets(loads: Loads) -> Floats:
+    """For each row with an id: its line, and a hash of the id and the figures."""
+    ids = loads.chunk.columns["id"]
+    hashes = list(map(hash, zip(ids, loads.weight_t.tolist(), loads.volume_m3.tolist(), strict=True)))
+    return np.array([loads.chunk.lines, hashes], np.int64)[:, list(map(bool, ids))]
+
+
+def _name_repeats(file: Path, lines: Floats, hashes: Floats) -> None:
+    """Tickets' numbers may start again each day, so such a row may be a load of its own, and is kept."""
+    if len(again := np.delete(lines, np.unique(hashes, return_index=True)[1])):
+        shown = ", ".join(map(str, again[:10]))
+        log.warning(
+            "%s: rows that repeat a ticket and its figures: %d, as on line %s. All count.", file, len(again), shown
+        )
 
 
 def loads_in(chunk: Chunk, trucks: Trucks | None) -> Loads:
@@ -104,6 +131,8 @@ def read_trucks(file: Path | None, encoding: str = "utf-8") -> Trucks | None:
                 raise PicklineError(
                     f"{file}, line {chunk.lines[index]}: {fault or 'that truck has another size above'}."
                 )
+    if file and not trucks:
+        raise PicklineError(f"{file} has its headings, but no trucks.")
     return trucks or None
 
 
@@ -117,4 +146,4 @@ def kinds_in(loads: Loads) -> Floats:
 
 
 def _plate(text: str) -> str:
-    return re.sub(r"[\W_]", "", text).casefold()
+    return re.sub(r"[\W_]", "", folded(text))

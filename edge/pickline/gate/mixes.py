@@ -6,6 +6,8 @@ the inert share of the volume is then u = (d - b) / (a - b), that of the weight 
 area of the paper's grid that is proportional to u (1 - u) / |a - b|. Only d remains of W and V.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pickline.arrays import Floats
@@ -17,6 +19,8 @@ VOLUME_LEVELS = 0.05, 0.95
 CELLS, CELLS_BELOW = 64, 300
 ROW_GROWTH = 0.0015
 """A mix's share follows the ratio of two densities, so the table's rows are a fixed ratio apart."""
+PAIRS = 12_000
+"""At a time. Larger arrays would each take fresh pages from the system, which doubles the time."""
 
 
 class Distribution:
@@ -60,20 +64,23 @@ def tabulate(inert: Floats, non_inert: Floats) -> Floats:
     densities = explained_densities(inert, non_inert)
     table = np.zeros((len(densities), SHARES + 1 + len(VOLUME_LEVELS)), np.float32)
     for row, density in zip(table, densities.tolist(), strict=True):
-        by_weight, by_volume = np.sum([_mixes(ours, theirs, density, side) for side in (1, -1)], axis=0)
+        parts = [part for side in (1, -1) for part in _mixes(ours, theirs, density, side)]
+        by_weight, by_volume = np.sum(parts, axis=0)
         row[:SHARES] = np.cumsum(by_weight[::-1])[::-1] / by_weight.sum()
         row[SHARES + 1 :] = np.searchsorted(np.cumsum(by_volume) / by_volume.sum(), VOLUME_LEVELS) / SHARES
     return table
 
 
-def _mixes(inert: Distribution, non_inert: Distribution, density: float, side: int) -> tuple[Floats, Floats]:
-    """Histograms of the two shares, over the mixes whose inert part is the denser (1) or the lighter (-1)."""
-    (to_a, of_a), (to_b, of_b) = inert.cells(density, side), non_inert.cells(density, -side)
-    nearness = 1 / (to_a[:, None] + to_b)
-    volumes = to_b * nearness
-    areas = (volumes * nearness * nearness * (of_a * to_a)[:, None] * of_b).ravel().astype(np.float64)
-    by_weight, by_volume = (
-        np.bincount(np.minimum(shares.astype(np.int32), SHARES - 1).ravel(), areas, SHARES)
-        for shares in (volumes * (SHARES * (1 + side * to_a / density))[:, None], volumes * SHARES)
-    )
-    return by_weight, by_volume
+def _mixes(inert: Distribution, non_inert: Distribution, density: float, side: int) -> Iterator[list[Floats]]:
+    """Histograms of the two shares, in parts, over the mixes whose inert part is the denser (1) or the lighter (-1)."""
+    (all_to_a, all_of_a), (to_b, of_b) = inert.cells(density, side), non_inert.cells(density, -side)
+    step = PAIRS // max(len(to_b), 1)
+    for first in range(0, len(all_to_a), step):
+        to_a, of_a = all_to_a[first : first + step, None], all_of_a[first : first + step, None]
+        nearness = 1 / (to_a + to_b)
+        volumes = to_b * nearness
+        areas = (volumes * nearness * nearness * (of_a * to_a) * of_b).ravel().astype(np.float64)
+        yield [
+            np.bincount(np.minimum(shares.astype(np.int32), SHARES - 1).ravel(), areas, SHARES)
+            for shares in (volumes * (SHARES * (1 + side * to_a / density)), volumes * SHARES)
+        ]

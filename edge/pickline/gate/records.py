@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -10,9 +9,8 @@ from pickline.arrays import Floats
 from pickline.errors import PicklineError
 from pickline.gate.columns import has
 from pickline.gate.densities import DENSEST, ROWS, Densities
-from pickline.gate.loads import Complain, Loads, Trucks, kinds_in, numbers, read_loads
+from pickline.gate.loads import Complain, Loads, LoadTable, kinds_in, numbers, read_loads
 from pickline.gate.mixes import STEP
-from pickline.tables import Dialect
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +25,11 @@ class Inspected:
     """Whether the inspector found the inert share above the threshold."""
 
 
-def fit_densities(file: Path, dialect: Dialect, trucks: Trucks | None, complain: Complain) -> Densities:
+def fit_densities(table: LoadTable, complain: Complain) -> Densities:
     counts = np.zeros(2 * ROWS, np.int64)
-    for loads in read_loads(file, dialect, trucks, lambda columns: None if "kind" in columns else "the column kind"):
+    for loads in read_loads(table, lambda columns: None if "kind" in columns else "the column kind"):
         inert, density = kinds_in(loads), _checked_density(loads)
-        sound = loads.sound(file, complain)
+        sound = loads.sound(table.file, complain)
         counts += np.bincount(np.round(density[sound] / STEP).astype(int) + ROWS * inert[sound], minlength=2 * ROWS)
     return Densities({"inert": _without_strays(counts[ROWS:]), "non_inert": _without_strays(counts[:ROWS])})
 
@@ -51,12 +49,12 @@ def _without_strays(counts: Floats) -> Floats:
     return kept
 
 
-def read_inspected(file: Path, dialect: Dialect, trucks: Trucks | None, share: float, complain: Complain) -> Inspected:
+def read_inspected(table: LoadTable, share: float, complain: Complain) -> Inspected:
     def lacking(columns: set[str]) -> str | None:
         return None if "kind" in columns or has(columns, "inert") else "inert_share, inert_percent or kind"
 
     parts, highest = [], np.nan
-    for loads in read_loads(file, dialect, trucks, lacking):
+    for loads in read_loads(table, lacking):
         if has(set(loads.chunk.columns), "inert"):
             loads.refuse(np.isnan(shares := numbers(loads.chunk, "inert")), lambda _: "it has no inert share")
             above = shares > share
@@ -64,10 +62,10 @@ def read_inspected(file: Path, dialect: Dialect, trucks: Trucks | None, share: f
         else:
             above = kinds_in(loads)
         _checked_density(loads)
-        sound = loads.sound(file, complain)
+        sound = loads.sound(table.file, complain)
         parts.append((loads.weight_t[sound], loads.volume_m3[sound], above[sound]))
     if highest <= 0.01:
-        raise PicklineError(f"{file}: no load is over 1% inert. If those are fractions, call the column inert_share.")
+        raise PicklineError(f"{table.file}: no load is over 1% inert. For fractions, call the column inert_share.")
     return Inspected(*map(np.concatenate, zip(*parts, strict=True)))
 
 
