@@ -66,7 +66,7 @@ class Connection:
         self._answered, self._closing = threading.Event(), threading.Event()
         self._lock = threading.RLock()
         self._opening = contextlib.ExitStack()
-        self._probe: tuple[int, float] | None = None
+        self._probe: tuple[paho.MQTTMessageInfo, float] | None = None
         self._problem: str | None = f"{address} did not answer as an MQTT broker. Check the port and the scheme."
         try:
             self._client = self._new_client()
@@ -86,14 +86,15 @@ class Connection:
 
     @property
     def problem(self) -> str | None:
-        frozen = (probe := self._probe) and time.monotonic() - probe[1] > ANSWER_S
+        frozen = time.monotonic() - self._unanswered_since_s() > ANSWER_S
         return self._problem or (f"The broker {self._address} has stopped answering." if frozen else None)
 
     def probe(self, topic: str, payload: str) -> None:
         """Publishes, unless the last probe is unanswered. That shows a frozen broker sooner than the keepalive."""
         with self._lock:
-            if not (self._probe or self._problem):
-                self._probe = self._client.publish(topic, payload, 1).mid, time.monotonic()
+            if not self._problem and self._unanswered_since_s() == math.inf:
+                sent = self._client.publish(topic, payload, 1)
+                self._probe = (sent, time.monotonic()) if sent.rc == paho.MQTT_ERR_SUCCESS else None
 
     def publish_now(self, topic: str, payload: str, life_s: float) -> bool:
         """At QoS 0, which neither paho nor the broker keeps for later. False if it was not written."""
@@ -121,6 +122,11 @@ class Connection:
         self._thread.join()
         self._client.disconnect()
 
+    def _unanswered_since_s(self) -> float:
+        """paho's on_publish would tell too, but paho builds its arguments for every pick that is written."""
+        probe = self._probe
+        return probe[1] if probe and not probe[0].is_published() else math.inf
+
     def _serve(self) -> None:
         while not self._closing.is_set():
             connection: Any = self._client.socket()
@@ -132,8 +138,11 @@ class Connection:
                     continue
                 if not (isinstance(connection, ssl.SSLSocket) and connection.pending()):
                     select.select([connection], [connection] * self._client.want_write(), [], POLL_S)
+                # After one call of paho's loop(), each message would also be announced on a second socket.
                 with self._lock:
-                    self._client.loop(0)
+                    self._client.loop_read()
+                    self._client.loop_write()
+                    self._client.loop_misc()
 
     def _new_client(self) -> paho.Client:
         address, options = self._address, self._address.options
@@ -154,7 +163,6 @@ class Connection:
         client.max_queued_messages_set(MOST_QUEUED)
         client.on_socket_open, client.on_connect = self._on_socket_open, self._on_connect
         client.on_subscribe, client.on_disconnect = self._on_subscribe, self._on_disconnect
-        client.on_publish = self._on_publish
         return client
 
     def _on_socket_open(self, client: paho.Client, _: Any, connection: Any) -> None:
@@ -167,22 +175,19 @@ class Connection:
         if reason.is_failure:
             self._settle(f"{self._address} refused the connection: {reason}. Check the user and password.")
             return
-        if self._presence:
-            client.publish(self._presence[0], self._presence[1], 1, True)
         if self._handlers:
             # Under MQTT 5, a retained message shows as such even to those who were subscribed when it came.
             options = SubscribeOptions(1, retainAsPublished=self._fresh_only) if self._version_5 else 1
             client.subscribe([(topic, options) for topic in self._handlers])  # type: ignore[arg-type]
-        else:
+        # After subscribing, so that what is sent on seeing it is heard.
+        if self._presence:
+            client.publish(self._presence[0], self._presence[1], 1, True)
+        if not self._handlers:
             self._settle(None)
 
     def _on_subscribe(self, client: paho.Client, _: Any, mid: int, reasons: Any, properties: Any) -> None:
         refused = [topic for topic, reason in zip(self._handlers, reasons, strict=False) if reason.is_failure]
         self._settle(f"{self._address} does not let this user read {refused[0]}." if refused else None)
-
-    def _on_publish(self, client: paho.Client, _: Any, mid: int, reason: Any, properties: Any) -> None:
-        if self._probe and self._probe[0] == mid:
-            self._probe = None
 
     def _on_disconnect(self, client: paho.Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
         self._settle(self._problem or f"The connection to the broker {self._address} is lost. Reconnecting.")
