@@ -57,7 +57,7 @@ def test_the_watchdog_is_fed_only_while_frames_advance(tmp_path, closed, monkeyp
 
 
 def test_the_brokers_config_keeps_each_user_to_their_own_topics(tmp_path, closed):
-    for user in ("line1", "line2", "line1-arm1", "line1-operator", "monitor"):
+    for user in ("line1", "line2", "line1-arm1", "line1-operator", "monitor", "gate1", "gate1-weighbridge"):
         new = [] if (tmp_path / "pickline.passwords").exists() else ["-c"]
         subprocess.run(["mosquitto_passwd", *new, "-b", tmp_path / "pickline.passwords", user, "pw"], check=True)
     (tmp_path / "pickline.acl").write_text((DEPLOY / "mosquitto/pickline.acl").read_text())
@@ -73,9 +73,13 @@ def test_the_brokers_config_keeps_each_user_to_their_own_topics(tmp_path, closed
         "line1-arm1": "command",
         "monitor": "command",
         "line1-operator": "picker/arm1/pick",
+        "gate1-weighbridge": "command",
     }
     for user, topic in tries.items():
         closed(Client(port, "none", user)).publish(f"pickline/line1/{topic}", "forbidden")
+    for user, topic in (("gate1-weighbridge", "reading"), ("gate1", "decision")):
+        closed(Client(port, "none", user)).publish(f"pickline/gate1/gate/{topic}", "allowed")
+    eventually(lambda: monitor.texts("gate/reading") == monitor.texts("gate/decision") == ["allowed"])
     with pytest.raises(MQTTException):
         publish.single("pickline/line1/command", "forbidden", hostname="127.0.0.1", port=port)
     rig.config |= {"name": "line1", "state_dir": "test.state"}

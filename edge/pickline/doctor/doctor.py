@@ -91,6 +91,8 @@ class Doctor:
             fits = seen_mm_s > 0 and abs(seen_mm_s / (set_mm_s or seen_mm_s) - 1) < 0.06
             remedy = "Check belt.speed_mm_s and length_mm, and that the two upstream corners come first."
             yield Finding.of("belt", fits, f"{seen_mm_s:.0f} mm/s in the picture", remedy)
+        else:
+            yield Finding("belt", "skipped", "it was not seen to move", "Run the belt with some pieces on it.")
         self._speed_mm_s = set_mm_s or abs(seen_mm_s)
         fps = (len(times) - 1) / (times[-1] - times[0])
         yield from check_pictures(kept, fps, window, self._speed_mm_s, self._mm_per_px, config.camera.exposure_ms)
