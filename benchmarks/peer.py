@@ -1,6 +1,6 @@
 """The peer: Ultralytics `track` with ByteTrack and YOLO26n, in its fastest export, on a clip of the twin.
 
-    python benchmarks/peer.py CLIP.toml PEER_FOLDER whole|window
+    python benchmarks/peer.py CLIP.toml PEER_FOLDER whole|window [EXPORT...]
 
 Prints one JSON object. `line.py` runs this beside pickline.
 """
@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from pickline.arrays import Floats
 from pickline.daemon.config import Config
 from pickline.daemon.config_file import load_config
 from pickline.daemon.start import window_of
@@ -22,20 +23,19 @@ from pickline.twin.clip import truth_file
 from pickline.twin.score import Report, score
 from pickline.twin.truth import Truth
 from pickline.vision.geometry import project
-from pickline_train.peer import Peer
+from pickline_train.peer import Peer, window_imgsz
 
-SIZES = {"whole": (384, 640), "window": (384, 320)}
-"""Height and width: Ultralytics' default for a 16:9 frame, and pickline's own input."""
+WHOLE_IMGSZ = 384, 640
+"""Height and width: Ultralytics' default for a 16:9 frame."""
 
 
-def crossings(config: Config, mode: str, seen: list[Any], names: dict[int, str]) -> list[Report]:
+def crossings(config: Config, to_view: Floats, seen: list[Any], names: dict[int, str]) -> list[Report]:
     """A track's material is the one that it was given most often."""
-    to_mm, middle = window_of(config.belt, (8192, 8192)).to_mm, config.belt.length_mm / 2
-    origin = np.min(config.belt.corners_px, axis=0) if mode == "window" else 0
+    to_mm, middle = window_of(config.belt, (8192, 8192)).to_mm @ np.linalg.inv(to_view), config.belt.length_mm / 2
     paths: dict[int, list[tuple[float, float, float, str]]] = {}
     for time_s, rows in seen:
         for row in rows:
-            x_mm, y_mm = project(to_mm, (row[None, :2] + row[None, 2:4]) / 2 + origin)[0].tolist()
+            x_mm, y_mm = project(to_mm, (row[None, :2] + row[None, 2:4]) / 2)[0].tolist()
             if 0 < y_mm < config.belt.width_mm:
                 taken_s = time_s - config.camera.latency_ms / 1000
                 paths.setdefault(int(row[4]), []).append((taken_s, x_mm, y_mm, names[int(row[6])]))
@@ -46,16 +46,18 @@ def crossings(config: Config, mode: str, seen: list[Any], names: dict[int, str])
     ]
 
 
-def main(clip: Path, folder: Path, mode: str) -> dict[str, Any]:
+def main(clip: Path, folder: Path, mode: str, exports: list[str]) -> dict[str, Any]:
     config = load_config(clip)
-    peer = Peer(config, folder / "train/weights/best.pt", folder, mode, SIZES[mode])
-    result = peer.fastest(["openvino", "onnx"], folder / "data.yaml")
+    peer = Peer(
+        config, folder / "train/weights/best.pt", folder, mode, WHOLE_IMGSZ if mode == "whole" else window_imgsz(config)
+    )
+    result = peer.fastest(["openvino", "onnx"], folder / "data.yaml", exports)
     truth = Truth.model_validate_json(truth_file(Path(config.camera.source)).read_bytes())
-    reports = crossings(config, mode, result.pop("seen"), result.pop("names"))
+    reports = crossings(config, peer.to_view, result.pop("seen"), result.pop("names"))
     return result | {"score": asdict(score(truth, reports))}
 
 
 if __name__ == "__main__":
     with contextlib.redirect_stdout(sys.stderr):
-        measured = main(Path(sys.argv[1]), Path(sys.argv[2]).resolve(), sys.argv[3])
+        measured = main(Path(sys.argv[1]), Path(sys.argv[2]).resolve(), sys.argv[3], sys.argv[4:])
     print(json.dumps(measured))

@@ -269,6 +269,11 @@ channels:
             whole:
               default: true
               type: boolean
+            detected_as:
+              anyOf:
+              - type: string
+              - type: 'null'
+              default: null
             grasp_mm:
               maxItems: 2
               minItems: 2
@@ -321,6 +326,7 @@ channels:
           - x_mm
           - mass_kg
           - whole
+          - detected_as
           - grasp_mm
           - angle_deg
           - grip_mm

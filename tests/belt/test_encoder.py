@@ -9,7 +9,7 @@ from pickline.belt.tally import Tally
 from pickline.twin.score import Report, score
 from pickline.twin.truth import Drive
 from pickline_bridge.link import Reading
-from tests.support.painted import Painter, Result, block, config, line_for
+from tests.support.painted import Painter, Result, block, config, line_for, pieces_in
 
 PIECES = [block(100 + 170 * number, 60 + 100 * (number % 3)) for number in range(9)]
 STEADY = Drive.steady(600)
@@ -28,7 +28,7 @@ def run(drive=STEADY, meddle=lambda time_s, count: count, frame_at=lambda time_s
                 break
         frame = painter.frame(frame_at(time_s))
         frame.picture.planes[0][:] //= 40 if dark[0] < time_s < dark[1] else 1
-        pieces += line.see(type(frame)(frame.picture, time_s, 0))
+        pieces += pieces_in(line, [type(frame)(frame.picture, time_s, 0)])
         positions.append(line.present(time_s))
     pieces += line.finish()
     reports = [Report(piece.material, piece.time_s, piece.x_mm, piece.y_mm) for piece in pieces]

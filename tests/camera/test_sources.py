@@ -83,6 +83,32 @@ def test_a_folder_is_read_in_the_order_of_its_numbers(tmp_path):
     ]
 
 
+GREY = np.random.default_rng(0).integers(0, 256, (48, 64), np.uint8)
+COLOUR = np.dstack([GREY, GREY[::-1], GREY[:, ::-1]])
+
+
+def test_grey_16_bit_and_transparent_frames_give_the_clean_pictures(tmp_path):
+    deep = COLOUR.astype(np.uint16) * 257
+    saved = [GREY, deep[..., 0], deep, np.dstack([COLOUR, GREY | 255]), np.dstack([COLOUR, GREY & 0])]
+    for number, image in enumerate(saved, 8):
+        cv2.imwrite(str(tmp_path / f"frame {number}.png"), image)
+    clean = [np.dstack([GREY] * 3)] * 2 + [COLOUR] * 3
+    assert np.array_equal([frame.picture.planes[0] for frame in all_frames(source_of(tmp_path))], clean)
+
+
+@pytest.mark.parametrize(
+    ("name", "clean"), [("gray", GREY), ("gray16le", GREY), ("gbrp16le", COLOUR), ("bgra", COLOUR)]
+)
+def test_a_grey_16_bit_or_transparent_video_gives_the_clean_picture(tmp_path, name, clean):
+    clean = np.broadcast_to(np.atleast_3d(clean), COLOUR.shape).copy()
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 25)
+        stream.width, stream.height, stream.pix_fmt = 64, 48, name
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(clean, format="bgr24")), *stream.encode(None)])
+    (frame,) = all_frames(source_of(tmp_path / "a.mkv"))
+    assert cv2.norm(Warp((64, 48), np.eye(3), (64, 48)).colour(frame.picture), clean, cv2.NORM_INF) <= 2
+
+
 def test_frames_of_another_size_are_refused(tmp_path):
     for side in (8, 9):
         cv2.imwrite(str(tmp_path / f"{side}.png"), np.zeros((side, side), np.uint8))

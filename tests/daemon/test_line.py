@@ -5,7 +5,7 @@ import pytest
 
 from pickline.twin.truth import Drive
 from pickline.vision.detections import Detections
-from tests.support.painted import ColourDetector, Painter, block, config, line_for, run
+from tests.support.painted import ColourDetector, Painter, block, config, line_for, pieces_in, run
 
 SET_OR_MEASURED = pytest.mark.parametrize("speed", [600, None], ids=["set", "measured"])
 WORN_OR_SMOOTH = pytest.mark.parametrize("wear", [1, 0], ids=["worn", "featureless"])
@@ -137,7 +137,7 @@ def test_the_last_look_comes_early_for_a_picker_close_to_the_camera():
     settings = config(speed_mm_s=600)
     line = line_for(settings.model_validate(settings.model_dump() | {"picker": [picker]}))
     painter = Painter(Drive.steady(600), [block(100 + 137 * n) for n in range(8)])
-    pieces = [piece for frame in painter.frames(3) for piece in line.see(frame)]
+    pieces = pieces_in(line, painter.frames(3))
     assert len(pieces) == 8
     assert max(piece.x_mm for piece in pieces) <= 650 - 0.3 * 600
     assert min(piece.looks for piece in pieces) >= 3
@@ -171,3 +171,33 @@ def test_a_doubtful_box_on_part_of_a_piece_is_that_piece(part, scores):
 
     result = run(Painter(Drive.steady(600), [block(100)]), 2, detector=ColourDetector(with_a_part), speed_mm_s=600)
     assert result.each_once(), result.score
+
+
+def test_two_doubtful_boxes_on_one_piece_are_one_though_the_fainter_is_surer_of_its_material():
+    def torn(_, found):
+        whole = found.boxes[found.boxes[:, 2] - found.boxes[:, 0] > 55]
+        scores = np.repeat([[0, 0.35, 0.4], [0.45, 0, 0]], len(whole), axis=0)
+        return Detections(np.vstack([whole, whole - [0, 0, 29, 0]]), scores)
+
+    result = run(Painter(Drive.steady(600), [block(100)]), 2, detector=ColourDetector(torn), speed_mm_s=600)
+    assert result.each_once(), result.score
+
+
+@SET_OR_MEASURED
+def test_a_variable_frame_rate_gives_the_same_pieces(speed):
+    painter, gaps_s = Painter(Drive.steady(600), MIXED), np.random.default_rng(0).choice([1, 2, 2, 4, 7], 60) / 60
+    result = run(painter, 0, frames=map(painter.frame, [0, *gaps_s.cumsum().tolist()]), speed_mm_s=speed)
+    assert result.each_once(), result.score
+    assert [piece.belt_mm for piece in result.pieces] == pytest.approx([100, 130, 420, 700], abs=3)
+    assert not any(position.doubt for position in result.positions[10:])
+
+
+@pytest.mark.parametrize("reach_mm", [2000, 400])
+def test_a_piece_is_reported_before_the_rest_of_the_window_is_looked_at(reach_mm):
+    picker = {"name": "a", "url": "serial:///dev/null", "reach_mm": [reach_mm, 3000], "cycle_s": 1}
+    settings, painter = config(speed_mm_s=600), Painter(Drive.steady(600), MIXED)
+    line = line_for(settings.model_validate(settings.model_dump() | {"picker": [picker]}))
+    waited = [
+        line.look.time_s == frame.time_s for frame in painter.frames(2.5) for batch in line.see(frame) for _ in batch
+    ]
+    assert waited == [False] * 4

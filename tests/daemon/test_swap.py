@@ -12,7 +12,7 @@ from pickline.twin.truth import Drive
 from pickline.vision.detections import Detections
 from pickline.vision.model import SHIPPED
 from tests.cli.test_run import config_for
-from tests.support.painted import ColourDetector, Painter, block, config, line_for
+from tests.support.painted import ColourDetector, Painter, block, config, line_for, pieces_in
 from tests.support.peers import eventually, pickline
 
 
@@ -31,8 +31,8 @@ def test_no_piece_is_lost_doubled_or_renamed_when_the_model_changes_and_changes_
     line, pieces = line_for(config(speed_mm_s=600)), []
     for number, frame in enumerate(Painter(Drive.steady(600), blocks).frames(4.5)):
         if number in (40, 80):
-            line.see_with(Eyes(Taught() if number == 40 else ColourDetector(), None, "another"))
-        pieces += line.see(frame)
+            line.looker.adopt(Eyes(Taught() if number == 40 else ColourDetector(), None, "another"))
+        pieces += pieces_in(line, [frame])
     assert [piece.material for piece in pieces + line.finish()] == [each.material for each in blocks]
     assert {piece.looks for piece in pieces} >= {3}
 
@@ -47,4 +47,4 @@ def test_the_command_switches_a_running_line_and_takes_it_back(clip, tmp_path, c
             daemon.step(source.read(0))
         assert daemon.status()["alarms"] == {}
     assert "none to go back to" in pickline("model", config, "--back").stderr
-    assert "is a model to segment" in pickline("model", config, SHIPPED / "segmenter.onnx").stderr
+    assert "is a segmenter. Give a detector." in pickline("model", config, SHIPPED / "segmenter.onnx").stderr

@@ -13,11 +13,15 @@ from pickline.sorting.outliner import Outliner
 from pickline.sorting.shape import shape_of
 from pickline.twin.drawn import draw_piece
 from pickline.vision.detections import Detections
-from pickline.vision.geometry import bounds, corners, project, shifting, turning
+from pickline.vision.geometry import bounds, corners, project, resize, shifting, turning
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
 
 NOTHING = np.zeros((96, 96), np.uint8)
+
+
+def shape_in_the_middle(own, others, mm_per_px):
+    return shape_of(own, others, mm_per_px, (48, 48))
 
 
 def mask(*polygons):
@@ -27,7 +31,7 @@ def mask(*polygons):
 @given(st.floats(0, 180), st.floats(36, 70), st.floats(10, 22))
 def test_the_jaws_close_across_a_long_piece_at_any_turn(turn_deg, length, width):
     outline = project(turning(math.radians(turn_deg)), corners(-length / 2, -width / 2, length / 2, width / 2))
-    shape = shape_of(mask(outline), NOTHING, 2)
+    shape = shape_in_the_middle(mask(outline), NOTHING, 2)
     assert abs((shape.angle_deg - turn_deg) % 180 - 90) < 3
     assert shape.grip_mm == pytest.approx(2 * width, abs=4.5)
     assert shape.area_mm2 == pytest.approx(4 * length * width, rel=0.15)
@@ -41,23 +45,23 @@ def test_the_grasp_point_lies_well_on_a_piece_whose_centre_does_not(turn, thickn
     bend = project(
         turning(turn), np.array([[-25, -25], [25, -25], [25, 25], [inner, 25], [inner, -inner], [-25, -inner]])
     )
-    grasp = shape_of(mask(bend), NOTHING, 1).grasp_mm
+    grasp = shape_in_the_middle(mask(bend), NOTHING, 1).grasp_mm
     assert cv2.pointPolygonTest(bend.astype(np.float32), grasp, measureDist=True) > thickness / 4
 
 
 def test_clearance_is_the_gap_to_the_nearest_neighbour():
-    shape = shape_of(mask(corners(-10, -10, 10, 10)), mask(corners(16, -10, 30, 10)), 2)
+    shape = shape_in_the_middle(mask(corners(-10, -10, 10, 10)), mask(corners(16, -10, 30, 10)), 2)
     assert (shape.clearance_mm, shape.buried) == (pytest.approx(12, abs=1.5), False)
 
 
 @pytest.mark.parametrize(("on_top", "buried"), [(corners(-8, -30, 8, 14), True), (corners(20, -20, 40, 20), False)])
 def test_a_piece_under_another_is_buried_and_one_beside_it_is_not(on_top, buried):
-    assert shape_of(mask(corners(-20, -20, 20, 20)) & ~mask(on_top), mask(on_top), 1).buried == buried
+    assert shape_in_the_middle(mask(corners(-20, -20, 20, 20)) & ~mask(on_top), mask(on_top), 1).buried == buried
 
 
 def test_a_piece_on_top_of_a_slab_is_not_buried():
     own = mask(corners(-10, -10, 10, 10))
-    assert not shape_of(own, mask(corners(-40, -40, 40, 40)) & ~own, 1).buried
+    assert not shape_in_the_middle(own, mask(corners(-40, -40, 40, 40)) & ~own, 1).buried
 
 
 def test_faint_boxes_and_parts_of_a_piece_are_not_its_neighbours():
@@ -67,11 +71,12 @@ def test_faint_boxes_and_parts_of_a_piece_are_not_its_neighbours():
 
 
 def test_an_empty_mask_has_no_shape():
-    assert shape_of(NOTHING, NOTHING, 1) is None
+    assert shape_in_the_middle(NOTHING, NOTHING, 1) is None
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_shipped_segmenter_outlines_each_of_two_pieces_whose_boxes_overlap(seed):
+@pytest.mark.parametrize("takes_window", [False, True], ids=["tiles", "window"])
+def test_the_shipped_segmenter_outlines_each_of_two_pieces_whose_boxes_overlap(seed, takes_window):
     rng, materials = np.random.default_rng(seed), ("brick", "concrete", "tile")
     image, outlines, scores = draw_belt(rng, (400, 300), BELT_COLOURS[0]), [], []
     for place in ((170, 125), (222, 170)):
@@ -81,8 +86,9 @@ def test_the_shipped_segmenter_outlines_each_of_two_pieces_whose_boxes_overlap(s
         scores.append(np.eye(3)[materials.index(cutout.material)])
     found = Detections(np.array([bounds(outline) for outline in outlines]), np.array(scores))
     outliner = Outliner(Runner(Model.load("segmenter"), "onnxruntime"), materials, 1.7)
-    for index, outline in enumerate(outlines):
-        shape = outliner.shape(image, (400, 300), found.around(index, 0.5))
+    outliner.takes_window, image = takes_window, resize(image, (238, 178))
+    shapes = outliner.shapes([(image, found.around(index, 0.5)) for index in range(2)], (400, 300))
+    for index, (outline, shape) in enumerate(zip(outlines, shapes, strict=True)):
         grasp = found.boxes[index].reshape(2, 2).mean(axis=0) + shape.grasp_mm
         assert shape.area_mm2 == pytest.approx(cv2.contourArea(outline), rel=0.15)
         assert cv2.pointPolygonTest(outline, grasp.tolist(), measureDist=True) > 8

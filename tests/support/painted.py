@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from pickline.belt.strips import Strips
 from pickline.camera.frame import Frame, Picture
 from pickline.daemon.config import Config
 from pickline.daemon.equipment import pickers_of
 from pickline.daemon.eyes import Eyes
-from pickline.daemon.line import Line, no_lap
+from pickline.daemon.lap import no_lap
+from pickline.daemon.line import Line
 from pickline.daemon.start import window_of
 from pickline.datasets.surfaces import draw_belt, lamp
 from pickline.sorting.recipe import Recipe
@@ -144,9 +146,16 @@ class ColourDetector:
         return self._meddle(self._looks, Detections(np.reshape(boxes, (-1, 4)), np.reshape(scores, (-1, 3))))
 
 
-def line_for(settings, detector=None):
-    eyes, window = Eyes(detector or ColourDetector(), None, "colours"), window_of(settings.belt, (LENGTH, WIDTH))
-    return Line(settings, window, eyes, pickers_of(settings), Recipe("none", {}), no_lap)
+def line_for(settings, detector=None, classifier=None, recipe=None):
+    """A detector of the test's own is given the window whole, so that it knows which look it sees, and where."""
+    strips = None if detector else Strips.of((LENGTH, WIDTH))
+    eyes = Eyes(detector or ColourDetector(), None, "colours", classifier, strips)
+    window = window_of(settings.belt, tuple(map(int, settings.belt.corners_px[2])))
+    return Line(settings, window, eyes, pickers_of(settings), recipe or Recipe("none", {}), no_lap)
+
+
+def pieces_in(line, frames):
+    return [piece for frame in frames for pieces in line.see(frame) for piece in pieces]
 
 
 @dataclass
@@ -171,7 +180,7 @@ class Result:
 def run(painter, seconds, fps=30, detector=None, frames=None, **belt):
     line, pieces, positions = line_for(config(**belt), detector), [], []
     for frame in frames or painter.frames(seconds, fps):
-        pieces += line.see(frame)
+        pieces += pieces_in(line, [frame])
         positions.append(line.position)
     pieces += line.finish()
     reports = [Report(piece.material, piece.time_s, piece.x_mm, piece.y_mm) for piece in pieces]

@@ -1,13 +1,14 @@
 """The belt's travel as the picture shows it."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-import numpy as np
+import cv2
 
-from pickline.arrays import Floats
-from pickline.belt.motion import COLUMNS, MOST_SHIFT, ROWS, Comparison, Glance, Peak
+from pickline.arrays import Box
+from pickline.belt.motion import COLUMNS, MOST_SHIFT, NEAR, ROWS, VERY_NEAR, Comparison, Glance, Peak
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame, Picture
 
@@ -54,7 +55,7 @@ class _Mark:
 class Witnesses:
     """The pieces in view. If they stay where they are, the belt is at rest, however featureless it is."""
 
-    boxes_mm: Floats
+    boxes_mm: Sequence[Box]
     frame_before: Picture
 
 
@@ -62,10 +63,11 @@ class Gauge:
     def __init__(self, window: Window, speed_mm_s: float | None) -> None:
         self._warp, self._column_mm = window.warp_to((COLUMNS, ROWS)), window.length_mm / COLUMNS
         self._spacing_mm = MARK_SPACING * window.length_mm
-        self._per_mm = np.divide((COLUMNS, ROWS) * 2, window.size_mm * 2)
+        self._per_mm = COLUMNS / window.length_mm, ROWS / window.width_mm
         self._at_rest_since: Glance | None = None
         self._marks: deque[_Mark] = deque(maxlen=2)
         self._latest: _Mark | None = None
+        self._on_grain = False
         self._recent: deque[tuple[float, float]] = deque()
         self.travel_mm, self.speed_mm_s = 0.0, speed_mm_s or 0.0
         self.has_speed = speed_mm_s is not None
@@ -73,7 +75,10 @@ class Gauge:
     def update(self, frame: Frame, witnesses: Witnesses | None) -> Evidence:
         now = _Mark(Glance(self._warp.grey(frame.picture)), frame.time_s, self.travel_mm)
         before, self._latest = self._latest, now
-        evidence = self._place(now, before, self._at_rest(now, before, witnesses)) if before else Evidence.NONE
+        evidence = Evidence.NONE
+        if before:
+            evidence = self._run_on(now, before) or self._place(now, before, self._at_rest(now, before, witnesses))
+        self._on_grain = evidence is Evidence.GRAIN
         self.travel_mm = now.travel_mm
         if (
             not self._marks
@@ -82,6 +87,19 @@ class Gauge:
         ):
             self._marks.append(now)
         return evidence
+
+    def _run_on(self, now: _Mark, before: _Mark) -> Evidence | None:
+        """The usual case, and the quickest: the grain has moved just as expected, and too far for a belt at rest."""
+        step_mm, mark = self.speed_mm_s * (now.time_s - before.time_s), self._marks[0]
+        if not self._on_grain or step_mm < NEAR * self._column_mm:
+            return None
+        expected = (now.travel_mm + step_mm - mark.travel_mm) / self._column_mm
+        peak = Comparison(mark.glance, now.glance, grain_only=True).near(expected, following=False)
+        if not peak or abs(peak.shift - expected) > VERY_NEAR:
+            return None
+        now.travel_mm, self._at_rest_since = mark.travel_mm + peak.shift * self._column_mm, None
+        self._measure_speed(now, mark, at_rest=False)
+        return Evidence.GRAIN
 
     def _at_rest(self, now: _Mark, before: _Mark, witnesses: Witnesses | None) -> bool:
         # Going by the glance at which the rest began lets a creeping belt's changes add up.
@@ -96,12 +114,16 @@ class Gauge:
 
     def _stayed(self, witnesses: Witnesses, glance: Glance, earlier: Glance) -> bool:
         """Nothing has moved, or, for a hand over the belt, at least two of the pieces and most of them have not."""
-        changes = glance.changes_from(earlier)
-        boxes = np.maximum(witnesses.boxes_mm * self._per_mm + (-1, -1, 2, 2), 0).astype(int).tolist()
-        stayed: int = sum(
-            1 for x0, y0, x1, y1 in boxes if glance.plain[y0:y1, x0:x1].any() and not changes[y0:y1, x0:x1].any()
-        )
-        return int(np.count_nonzero(changes)) <= CHANGED_PIXELS or stayed >= max(2, len(boxes) / 2 + 0.5)
+        changes, (along, across) = glance.changes_from(earlier), self._per_mm
+        places = [
+            (
+                slice(max(int(y0 * across - 1), 0), max(int(y1 * across + 2), 0)),
+                slice(max(int(x0 * along - 1), 0), max(int(x1 * along + 2), 0)),
+            )
+            for x0, y0, x1, y1 in witnesses.boxes_mm
+        ]
+        stayed = sum(1 for place in places if not cv2.countNonZero(changes[place]) and glance.plain[place].any())
+        return cv2.countNonZero(changes) <= CHANGED_PIXELS or stayed >= max(2, len(places) / 2 + 0.5)
 
     def _place(self, now: _Mark, before: _Mark, at_rest: bool) -> Evidence:
         now.travel_mm += 0 if at_rest else self.speed_mm_s * (now.time_s - before.time_s)

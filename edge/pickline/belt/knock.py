@@ -3,12 +3,13 @@
 import contextlib
 import hashlib
 import math
+import statistics
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from pickline.arrays import Image
+from pickline.arrays import Floats, Image
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame
 from pickline.files import write_whole
@@ -37,7 +38,7 @@ class KnockWatch:
         key = hashlib.sha256(repr((window.corners_px, window.picture_size)).encode()).hexdigest()[:12]
         self._file = Path(state_dir, f"view-{key}.png") if state_dir else None
         saved = cv2.imread(str(self._file), cv2.IMREAD_GRAYSCALE) if self._file and self._file.exists() else None
-        self._reference: Image | None = None
+        self._references: list[Floats] = []
         self._before: Image | None = None
         self._checked_s, self._moved = -math.inf, 0
         self._taper = cv2.createHanningWindow((TILE, TILE), cv2.CV_32F)
@@ -49,7 +50,7 @@ class KnockWatch:
         if not self._places or frame.time_s - self._checked_s < EVERY_S:
             return
         self._checked_s, view = frame.time_s, self._warp.grey(frame.picture)
-        if self._reference is not None:
+        if self._references:
             self._compare(view)
         elif self._before is not None and belt_moves:
             self._begin(view, self._before)
@@ -78,22 +79,22 @@ class KnockWatch:
         }
         good = [index for index in textures if textures[index] >= LEAST_TEXTURE]
         if len(good) >= 2:
-            self._reference, self._places = (
-                view,
-                [self._places[index] for index in good[:: -(-len(good) // MOST_TILES)]],
-            )
+            self._places = [self._places[index] for index in good[:: -(-len(good) // MOST_TILES)]]
+            self._references = [_evened(view[tile]) for tile in self._places]
         return len(good) >= 2
 
     def _compare(self, view: Image) -> None:
-        assert self._reference is not None
         shifts = []
-        for tile in self._places:
-            then, now = (np.float32(each[tile]) - np.float32(each[tile].mean()) for each in (self._reference, view))
-            shift, match = cv2.phaseCorrelate(cv2.blur(then, (2, 2)), cv2.blur(now, (2, 2)), self._taper)  # type: ignore[call-overload]
+        for tile, then in zip(self._places, self._references, strict=True):
+            shift, match = cv2.phaseCorrelate(then.copy(), _evened(view[tile]), self._taper)
             shifts.append(math.hypot(*shift) * self._mm_per_px if match >= LEAST_MATCH else math.inf)
-        shift_mm = float(np.median(np.nan_to_num(shifts, posinf=1e6)))
+        shift_mm = statistics.median(shifts)
         self._moved = self._moved + 1 if shift_mm > MOST_SHIFT_MM else 0
         how = (
             f"has moved by about {shift_mm:.0f} mm" if shift_mm < 1e5 else "has moved, or its surroundings have changed"
         )
         self.problem = f"The camera {how}. Put it back, or run `pickline calibrate`." if self._moved >= CHECKS else None
+
+
+def _evened(tile: Image) -> Floats:
+    return cv2.blur(tile.astype(np.float32) - cv2.mean(tile)[0], (2, 2))

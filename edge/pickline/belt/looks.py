@@ -43,10 +43,10 @@ class LookSchedule:
             return self._latest.speed_mm_s > 0 and position.travel_mm >= self._latest.travel_mm - 1
         return position.travel_at(time_s + frame_s) > self._latest.travel_mm + self.step_mm(position)
 
-    def take(self, position: Position, image: Image, detections: Detections) -> Look:
+    def take(self, position: Position) -> float:
+        """Counts a look, and gives its `last_from_mm`."""
         self._latest, self._taken = position, self._taken + 1
-        last_from_mm = (LOOKS_PER_PIECE - 1) * self.step_mm(position)
-        return Look(position.time_s, position.travel_mm, image, detections, last_from_mm)
+        return (LOOKS_PER_PIECE - 1) * self.step_mm(position)
 
     def step_mm(self, position: Position) -> float:
         in_time_mm = self._reach_mm - position.speed_mm_s * self._notice_s

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pickline.arrays import Floats, Image
+from pickline.arrays import Floats, Image, Ints
 
 COLUMNS, ROWS = 208, 104
 FAINT, PLAIN = 5, 40
@@ -32,7 +32,9 @@ CHANGED_LEVELS = 8
 _PADDED = cv2.getOptimalDFTSize(COLUMNS + MOST_SHIFT)
 _SHIFTS = np.arange(-MOST_SHIFT, MOST_SHIFT + 1)
 _OVERLAPS = COLUMNS - abs(_SHIFTS)
-_USABLE = abs(_SHIFTS) >= LEAST_SHIFT
+_EVENING = 1 / np.sqrt(_OVERLAPS, dtype=np.float32)
+"""Makes the noise the same at every shift."""
+_USABLE = np.flatnonzero(abs(_SHIFTS) >= LEAST_SHIFT)
 
 
 class Glance:
@@ -41,22 +43,28 @@ class Glance:
     def __init__(self, grey: Image) -> None:
         self._grey = grey
         # Edges across the belt. Rails and streaks, which run along it, have none.
-        self._edges = cv2.Sobel(grey, cv2.CV_32F, 1, 0, ksize=1)
-        self.faint = np.clip(self._edges, -FAINT, FAINT)
+        self._edges = np.zeros(grey.shape, np.int8)
+        self._edges[:, 1:-1] = cv2.subtract(grey[:, 2:], grey[:, :-2], dtype=cv2.CV_8S)
+        self.faint = _clipped(self._edges, FAINT)
 
     @functools.cached_property
-    def plain(self) -> Floats:
-        return np.asarray(np.clip(self._edges, -PLAIN, PLAIN) - np.clip(self._edges, -2 * FAINT, 2 * FAINT))
+    def plain(self) -> Ints:
+        return np.asarray(_clipped(self._edges, PLAIN) - _clipped(self._edges, 2 * FAINT))
 
     @functools.cached_property
     def bare(self) -> Image:
-        """A mask of where no plain edge is near."""
-        return cv2.erode(cv2.inRange(self._edges, -2 * FAINT, 2 * FAINT), AROUND_PLAIN)
+        """A mask of where no plain edge is near: all bits set there, and none elsewhere."""
+        return cv2.erode(cv2.inRange(self._edges, -2 * FAINT, 2 * FAINT), AROUND_PLAIN).view(np.int8)
 
     def changes_from(self, other: "Glance") -> Image:
         """Where something as plain as a piece has moved. Noise and a lamp's flicker do not count."""
-        change = cv2.blur(cv2.subtract(self._grey, other._grey, dtype=cv2.CV_32F), (3, 3))
-        return np.asarray(abs(change - cv2.mean(change)[0]) > CHANGED_LEVELS)
+        sums = self._sums - other._sums
+        usual, most = round(cv2.mean(sums)[0]), 9 * CHANGED_LEVELS
+        return cv2.bitwise_not(cv2.inRange(sums, usual - most, usual + most))
+
+    @functools.cached_property
+    def _sums(self) -> Ints:
+        return cv2.boxFilter(self._grey, cv2.CV_16S, (3, 3), normalize=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +110,7 @@ class Comparison:
     @functools.cached_property
     def _grain_peaks(self) -> list[Peak]:
         before, after = self._faint
-        grain = cv2.copyTo(before, self._before.bare), cv2.copyTo(after, self._after.bare)
+        grain = before & self._before.bare, after & self._after.bare
         return [peak for peak in _significant(*grain, on_grain=True) if peak.sure]
 
     @functools.cached_property
@@ -110,7 +118,7 @@ class Comparison:
         return _significant(*self._faint, on_grain=False)
 
     @functools.cached_property
-    def _faint(self) -> tuple[Floats, Floats]:
+    def _faint(self) -> tuple[Ints, Ints]:
         return _moved(self._before.faint, self._after.faint)
 
     @functools.cached_property
@@ -119,45 +127,57 @@ class Comparison:
         before, after = _moved(self._before.plain, self._after.plain)
         if min(np.count_nonzero(before), np.count_nonzero(after)) < LEAST_PLAIN_PIXELS:
             return []
-        sums = [np.concatenate([[0], np.cumsum(np.square(edges).sum(axis=0))]) for edges in (before, after)]
+        sums = [
+            np.concatenate([[0], np.cumsum(np.square(edges, dtype=np.float32).sum(axis=0))])
+            for edges in (before, after)
+        ]
         starts = np.maximum(-_SHIFTS, 0), np.maximum(_SHIFTS, 0)
         energies = [total[start + _OVERLAPS] - total[start] for total, start in zip(sums, starts, strict=True)]
         floor = LEAST_PLAIN_PIXELS * (2 * FAINT) ** 2
         agreement = _correlate(before, after) / np.sqrt((energies[0] + floor) * (energies[1] + floor))
-        least = np.full_like(agreement, LEAST_AGREEMENT)
-        return _peaks(agreement, least, least, on_grain=False)
+        return [Peak(shift, share, True, False) for shift, share, _, _ in _tops(agreement, LEAST_AGREEMENT)]
 
 
-def _significant(before: Floats, after: Floats, on_grain: bool) -> list[Peak]:
-    match = _correlate(before, after) / np.sqrt(_OVERLAPS)
-    others = abs(match[_USABLE])
-    noise = max(1.4826 * np.partition(others, len(others) // 2)[len(others) // 2], 1)
+def _significant(before: Ints, after: Ints, on_grain: bool) -> list[Peak]:
+    match = _correlate(before, after) * _EVENING
+    others = abs(match.take(_USABLE))
+    others.partition(len(others) // 2)
+    noise = max(1.4826 * others.item(len(others) // 2), 1)
     # Noise lets a little of what stands still through, and that matches as well backwards as forwards.
-    mirrored = np.maximum(match[::-1], 0)
-    return _peaks(match, LIKELY * noise + mirrored, SURE * noise + mirrored, on_grain)
+    return [
+        Peak(shift, share, top - max(mirrored, 0) >= SURE * noise, on_grain)
+        for shift, share, top, mirrored in _tops(match, LIKELY * noise)
+        if top - mirrored >= LIKELY * noise
+    ]
 
 
-def _moved(before: Floats, after: Floats) -> tuple[Floats, Floats]:
+def _clipped(edges: Ints, limit: Ints | int) -> Ints:
+    return cv2.max(cv2.min(edges, limit), -limit)
+
+
+def _moved(before: Ints, after: Ints) -> tuple[Ints, Ints]:
     """The edges, less those that both pictures have in the same place."""
-    change = cv2.absdiff(before, after)
-    return cv2.max(cv2.min(before, change), -change), cv2.max(cv2.min(after, change), -change)
+    change = abs(before - after)
+    return _clipped(before, change), _clipped(after, change)
 
 
-def _correlate(before: Floats, after: Floats) -> Floats:
-    earlier, later = (
-        cv2.dft(cv2.copyMakeBorder(edges, 0, 0, 0, _PADDED - COLUMNS, cv2.BORDER_CONSTANT), flags=cv2.DFT_ROWS)
-        for edges in (before, after)
-    )
-    summed = cv2.reduce(cv2.mulSpectrums(later, earlier, cv2.DFT_ROWS, conjB=True), 0, cv2.REDUCE_SUM)
-    return np.asarray(cv2.idft(summed, flags=cv2.DFT_ROWS | cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)[0, _SHIFTS])
+def _correlate(before: Ints, after: Ints) -> Floats:
+    both = np.zeros((2 * ROWS, _PADDED), np.float32)
+    both[:ROWS, :COLUMNS], both[ROWS:, :COLUMNS] = before, after
+    cv2.dft(both, both, cv2.DFT_ROWS)
+    product = cv2.mulSpectrums(both[ROWS:], both[:ROWS], cv2.DFT_ROWS, both[ROWS:], conjB=True)
+    summed = cv2.reduce(product, 0, cv2.REDUCE_SUM)
+    return cv2.dft(summed, flags=cv2.DFT_INVERSE | cv2.DFT_ROWS | cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE).take(_SHIFTS)
 
 
-def _peaks(match: Floats, least: Floats, sure: Floats, on_grain: bool) -> list[Peak]:
-    inner, highest = match[1:-1], match[_USABLE].max()
-    tops = _USABLE[1:-1] & (inner >= np.maximum(least[1:-1], highest / 4)) & (inner > match[:-2]) & (inner >= match[2:])
-    peaks = []
-    for index in np.flatnonzero(tops).tolist():
-        left, top, right = match[index : index + 3].tolist()
-        between = (right - left) / (4 * top - 2 * left - 2 * right)
-        peaks.append(Peak(index + 1 - MOST_SHIFT + between, top / highest, bool(top >= sure[index + 1]), on_grain))
-    return peaks
+def _tops(match: Floats, least: float) -> Iterator[tuple[float, float, float, float]]:
+    """For each peak that is this high: its shift, its share of the highest, its height, and the opposite shift's."""
+    heights = match.tolist()
+    highest = max(*heights[: MOST_SHIFT - LEAST_SHIFT + 1], *heights[MOST_SHIFT + LEAST_SHIFT :])
+    least = max(least, highest / 4)
+    for index, top in enumerate(heights[1:-1], 1):
+        if top >= least and abs(index - MOST_SHIFT) >= LEAST_SHIFT:
+            left, right = heights[index - 1], heights[index + 1]
+            if left < top >= right:
+                between = (right - left) / (4 * top - 2 * left - 2 * right)
+                yield index - MOST_SHIFT + between, top / highest, top, heights[-1 - index]

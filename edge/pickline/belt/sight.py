@@ -60,11 +60,12 @@ class Sight:
 
     def _check_lens(self, sample: Image, frame: Frame) -> str | None:
         """An empty belt may be dark and featureless too, but it is as bright as it was with pieces on it."""
-        smooth, to_bgr = cv2.blur(sample, (3, 3)).astype(np.float32), frame.picture.to_bgr
-        if to_bgr is not None:
-            smooth = smooth * to_bgr[1, 0] + (to_bgr[1, 1] + to_bgr[1, 2]) * 128 + to_bgr[1, 3]
-        level, dark, usual = float(np.median(smooth)), smooth.max() < DARK_LEVEL, self._usual_level
-        if not dark and cv2.norm(smooth, cv2.blur(smooth, (7, 7)), cv2.NORM_INF) >= LEAST_DETAIL:
+        smooth, to_bgr, usual = cv2.blur(sample, (3, 3)), frame.picture.to_bgr, self._usual_level
+        gain, to_u, to_v, zero = (1, 0, 0, 0) if to_bgr is None else to_bgr[1].tolist()
+        levels = np.sort(smooth, axis=None, kind="stable")
+        level, brightest = (gain * levels.item(rank) + (to_u + to_v) * 128 + zero for rank in (levels.size // 2, -1))
+        dark, fine = brightest < DARK_LEVEL, smooth.astype(np.float32)
+        if not dark and gain * cv2.norm(fine, cv2.blur(fine, (7, 7)), cv2.NORM_INF) >= LEAST_DETAIL:
             self._usual_level = level
         elif dark if usual is None else abs(level - usual) > max(LIGHT_CHANGE * usual, LEAST_CHANGE):
             if dark:

@@ -1,5 +1,6 @@
 """The stretch of belt that the camera sees."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,11 +8,11 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Size
-from pickline.vision.geometry import Warp, project, scaling
+from pickline.vision.geometry import Warp, project, scaling, shifting
 from pickline.vision.lens import Lens, LensWarp
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Window:
     """x runs with the belt from the upstream edge, and y across it."""
 
@@ -26,7 +27,7 @@ class Window:
     def size_mm(self) -> tuple[float, float]:
         return self.length_mm, self.width_mm
 
-    @property
+    @functools.cached_property
     def to_mm(self) -> Floats:
         """The matrix from the picture's pixels, straightened if there is a lens, to the belt's millimetres."""
         belt = np.array([[0, 0], [0, 1], [1, 1], [1, 0]], np.float32)
@@ -38,9 +39,13 @@ class Window:
         """The camera is taken to look straight down, at the middle of its picture."""
         return np.asarray(project(self.to_mm, np.array([self.picture_size]) / 2)[0])
 
-    def warp_to(self, size: Size) -> Warp:
-        """Straightens the window into a picture whose x runs with the belt."""
-        matrix = scaling(size[0] / self.length_mm, size[1] / self.width_mm) @ self.to_mm
-        return (
-            LensWarp(self.picture_size, matrix, size, self.lens) if self.lens else Warp(self.picture_size, matrix, size)
-        )
+    def warp_to(self, size: Size, columns: slice = slice(None)) -> Warp:
+        """Straightens the window into a picture whose x runs with the belt, or into some columns of that."""
+        start, stop, _ = columns.indices(size[0])
+        matrix = shifting(-start, 0) @ scaling(size[0] / self.length_mm, size[1] / self.width_mm)
+        return self.warp_by(matrix, (stop - start, size[1]))
+
+    def warp_by(self, from_mm: Floats, size: Size) -> Warp:
+        """`from_mm` takes the belt's millimetres to the result's pixels."""
+        source, matrix = self.picture_size, from_mm @ self.to_mm
+        return LensWarp(source, matrix, size, self.lens) if self.lens else Warp(source, matrix, size)

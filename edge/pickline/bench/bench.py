@@ -4,6 +4,7 @@ import logging
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from pickline.bench.machine import CpuMeter, hardware, peak_memory_mb, spread_ms
 from pickline.bench.stopwatch import Stopwatch
 from pickline.daemon.config import Config
 from pickline.daemon.daemon import TICK_S
+from pickline.daemon.events import Listener
+from pickline.daemon.lap import SECOND
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
 from pickline.twin.broker import embedded_broker
@@ -19,15 +22,17 @@ from pickline.twin.simulation import FIRST_REACH_MM, taking_everything
 
 log = logging.getLogger(__name__)
 
-STAGES = ("belt", "warp", "model", "decode", "pieces", "outline", "plan", "link")
+STAGES = ("belt", "warp", "model", "decode", "pieces", "offer", "plan", "link")
+LATER = (*(SECOND + name for name in STAGES), "classify", "outline")
+"""Stages for which a command seldom waits, and which not every line has."""
 
 
-def bench(config: Config, live_seconds: float) -> dict[str, Any]:
+def bench(config: Config, live_seconds: float, listeners: Sequence[Listener] = ()) -> dict[str, Any]:
     """A recording runs to its end at full speed. The config's pickers, encoder, feed and journal are left alone."""
     watch, times = Stopwatch(), list[float]()
     with embedded_broker() as url, closing(open_source(config.camera, decoder_threads=1)) as source:
         started_s = time.monotonic()
-        with start(with_stand_in(config, url), source, lap=watch.lap) as daemon:
+        with start(with_stand_in(config, url), source, listeners, lap=watch.lap) as daemon:
             meter, ready_s = CpuMeter(), time.monotonic()
             with suppress(EOFError):
                 while not source.live or time.monotonic() < ready_s + live_seconds:
@@ -39,18 +44,18 @@ def bench(config: Config, live_seconds: float) -> dict[str, Any]:
                     watch.begin(max(frame.decoded_s, ready_s) if frame else time.monotonic())
                     daemon.step(frame)
             cpu_s, status = meter.working_s(), daemon.status()
-            travel_mm = status["travel_mm"]
+            travel_mm, stages = status["travel_mm"], {name: list(each) for name, each in watch.stages.items()}
+            daemon.dispatcher.take(daemon.line.finish(), daemon.line.run_id)
+    around = (each for name, each in stages.items() if name.endswith(("warp", "decode")))
     return {
         "hardware": hardware(),
         "model": status["model"],
         "picture": list(source.size),
         **{name: status[name] for name in ("frames", "looks", "pieces")},
         "belt_m": round(travel_mm / 1000, 2),
-        "stages": {stage: spread_ms(watch.stages[stage]) for stage in STAGES},
-        "around_the_model": spread_ms(
-            [sum(pair) for pair in zip(watch.stages["warp"], watch.stages["decode"], strict=True)]
-        ),
-        "busy_s": round(sum(map(sum, watch.stages.values())), 3),
+        "stages": {name: spread_ms(stages.get(name, [])) for name in STAGES + LATER if name in (*STAGES, *stages)},
+        "around_the_model": spread_ms([sum(look) for look in zip(*around, strict=True)]),
+        "busy_s": round(sum(map(sum, stages.values())), 3),
         "fps": round((len(times) - 1) / (times[-1] - times[0]), 2) if times[1:] else 0,
         "frame_to_command": spread_ms(watch.frame_to_command),
         "cpu_s": round(cpu_s, 3),

@@ -8,7 +8,7 @@ from typing import Any
 from pickline.belt.looks import LOOKS_PER_PIECE
 from pickline.bench.bench import bench
 from pickline.bench.sensors import Sample
-from pickline.bench.trials import sustain, try_all, with_model
+from pickline.bench.trials import sustain, try_all
 from pickline.daemon.config import Config
 from pickline.daemon.equipment import pickers_of
 from pickline.jetson import power_mode
@@ -23,7 +23,7 @@ def bench_device(config: Config, runtime: str | None, live_seconds: float, susta
     log.info("Trying each runtime and precision")
     trials = try_all(config, runtime)
     best = {key: trials[0][key] for key in ("runtime", "precision")}
-    config = with_model(config, **best)
+    config = config.with_model(**best)
     log.info("Running the line on %s", best["runtime"])
     result = bench(config, live_seconds)
     log.info("Running the model without a pause for %d s", sustain_s)

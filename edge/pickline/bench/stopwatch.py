@@ -18,7 +18,7 @@ class Stopwatch:
     def lap(self, stage: str, pieces: Sequence[str] = ()) -> None:
         """The time for which the planner holds a piece, between its look and its order, is left out."""
         now_s = time.monotonic()
-        if stage == "pieces":
+        if stage == "offer":
             self._to_piece_s |= dict.fromkeys(pieces, now_s - self._decoded_s)
         elif stage == "plan":
             self._planning_s = self._lap_s

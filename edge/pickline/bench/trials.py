@@ -12,16 +12,12 @@ import numpy as np
 
 from pickline.bench.sensors import Sample, Sensors
 from pickline.daemon.config import Config
-from pickline.daemon.eyes import unprepared
+from pickline.daemon.eyes import detector_of
 from pickline.errors import PicklineError
 from pickline.vision.model import shipped_names
 from pickline.vision.runtime import installed, installed_for_gpu
 
 TRIAL_S = 0.5
-
-
-def with_model(config: Config, **keys: Any) -> Config:
-    return config.model_copy(update={"model": config.model.model_copy(update=keys)})
 
 
 def try_all(config: Config, only: str | None) -> list[dict[str, Any]]:
@@ -32,7 +28,7 @@ def try_all(config: Config, only: str | None) -> list[dict[str, Any]]:
         for precision in precisions:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 try:
-                    result = pool.submit(_trial, with_model(config, runtime=runtime, precision=precision)).result()
+                    result = pool.submit(_trial, config.with_model(runtime=runtime, precision=precision)).result()
                 except (PicklineError, BrokenProcessPool) as error:
                     result = {"error": " ".join(str(error).split())}
             trials.append({"runtime": runtime, "precision": precision, "ms": None} | result)
@@ -53,7 +49,8 @@ def _trial(config: Config) -> dict[str, Any]:
 
 
 def _looker(config: Config) -> Callable[[], object]:
-    runner, (width, height) = unprepared(config)[1][0]
+    runner = detector_of(config)
+    width, height = runner.card.size_for_window(config.belt.length_mm, config.belt.width_mm)
     image = np.random.default_rng(0).integers(255, size=(height, width, 3), dtype=np.uint8)
     runner.run(image)
     return lambda: runner.run(image)

@@ -75,7 +75,6 @@ def bench(
     from pickline.bench.bench import simulated_clip
     from pickline.bench.device import add_peer, bench_device
     from pickline.bench.report import as_html, tables_of
-    from pickline.bench.trials import with_model
     from pickline.daemon.config_file import load_config, with_state_dir
     from pickline.daemon.swapper import as_switched
     from pickline.files import write_whole
@@ -87,7 +86,7 @@ def bench(
     with tempfile.TemporaryDirectory() as folder:
         config = config or simulated_clip(Path(folder), seconds)
         line = as_switched(with_state_dir(load_config(config, source), config))
-        line = with_model(line, threads=threads or line.model.threads)
+        line = line.with_model(threads=threads or line.model.threads)
         if peer_weights and not Path(line.camera.source).is_file():
             raise PicklineError("The peer runs on a video file. Give one with --source.")
         result = bench_device(line, runtime, seconds, sustain)

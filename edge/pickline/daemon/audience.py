@@ -11,7 +11,7 @@ from pickline.console.review import Collector, Review
 from pickline.daemon.config import Config
 from pickline.daemon.controls import Request
 from pickline.daemon.events import Listener
-from pickline.daemon.line import Witness
+from pickline.daemon.line import Reviewer
 from pickline.daemon.shares import Shares
 from pickline.journal.journal import Journal
 
@@ -28,7 +28,7 @@ class Audience:
         self.checks: dict[str, Callable[[], str | None]] = {}
         self.journal: Journal | None = None
         self.console: Host | None = None
-        self.witness: Witness | None = None
+        self.reviewer: Reviewer | None = None
         if limits := {name: each.max_share for name, each in config.materials.items() if each.max_share is not None}:
             self.listeners.append(shares := Shares(limits))
             self.checks["shares"] = lambda: shares.problem
@@ -51,5 +51,5 @@ class Audience:
         self.listeners.append(self.console)
         window_mm = config.belt.length_mm, config.belt.width_mm
         collector = Collector(review, config.console.doubt_below, config.console.review_mb, window_mm)
-        self.witness, self.checks["review"] = stack.enter_context(closing(collector)).offer, lambda: collector.problem
+        self.reviewer, self.checks["review"] = stack.enter_context(closing(collector)).offer, lambda: collector.problem
         log.info("The console is at %s", self.console.url)

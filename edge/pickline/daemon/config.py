@@ -107,6 +107,14 @@ class ModelConfig(Section):
         return None if name == "none" else name
 
 
+class ClassifierConfig(Section):
+    materials: tuple[str, ...] = Field(
+        min_length=1, description='the detector\'s materials whose pieces get a second look, as in ["plastic"]'
+    )
+    file: str = Field("classifier", description="an ONNX file, or a shipped model's name")
+    min_score: float | None = Field(None, gt=0, lt=1, description="a threshold in place of the classifier's own")
+
+
 class EncoderConfig(Section):
     url: Annotated[str, AfterValidator(_encoder_url)] = Field(description="a controller, a Modbus register or a topic")
     mm_per_count: float = Field(ge=-20, le=20, description="the travel for one count, negative if it counts down")
@@ -232,6 +240,7 @@ class Config(Section):
     belt: BeltConfig = Field(description="a [belt] section with corners_px, width_mm and length_mm")
     encoder: EncoderConfig | None = Field(None, description="an [encoder] section with a url and mm_per_count")
     model: ModelConfig = Field(ModelConfig(), description="a [model] section")
+    classifier: ClassifierConfig | None = Field(None, description="a [classifier] section with its materials")
     feed: FeedConfig = Field(FeedConfig(), description="a [feed] section")
     journal: JournalConfig = Field(JournalConfig(), description="a [journal] section")
     console: ConsoleConfig = Field(ConsoleConfig(), description="a [console] section")
@@ -267,6 +276,9 @@ class Config(Section):
         if DEFAULT_RECIPE in recipes and info.data.get("recipe"):
             raise ValueError(f"{DEFAULT_RECIPE} is the name of [recipe]")
         return recipes
+
+    def with_model(self, **keys: Any) -> "Config":
+        return self.model_copy(update={"model": self.model.model_copy(update=keys)})
 
     @property
     def all_recipes(self) -> dict[str, dict[str, Rule]]:

@@ -29,12 +29,19 @@ def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
     camera, model, folder = config.camera, config.model, file.parent
     if not keep_source and "://" not in camera.source:
         camera = camera.model_copy(update={"source": str(folder / Path(camera.source).expanduser())})
-    for key in ("file", "segmenter"):
-        if (name := getattr(model, key)) not in (None, "none", *shipped_names()):
-            model = model.model_copy(update={key: str(folder / Path(name).expanduser())})
-    state_dir = config.state_dir and str(folder / Path(config.state_dir).expanduser())
-    console = config.console.anchored(folder)
-    return config.model_copy(update={"camera": camera, "model": model, "state_dir": state_dir, "console": console})
+
+    def placed(name: str | None) -> str | None:
+        return name if name in (None, "none", *shipped_names()) else str(folder / Path(str(name)).expanduser())
+
+    sections = {
+        "camera": camera,
+        "model": model.model_copy(update={"file": placed(model.file), "segmenter": placed(model.segmenter)}),
+        "classifier": config.classifier
+        and config.classifier.model_copy(update={"file": placed(config.classifier.file)}),
+        "state_dir": config.state_dir and str(folder / Path(config.state_dir).expanduser()),
+        "console": config.console.anchored(folder),
+    }
+    return config.model_copy(update=sections)
 
 
 def outdated_by(config: Config, changes: Changes) -> Changes:

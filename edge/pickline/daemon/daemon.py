@@ -23,7 +23,7 @@ from pickline_bridge.link import Encoder
 
 TICK_S = 0.02
 """The longest wait for a frame, so that picks go out on time however slow the camera is."""
-STATUS_EVERY_S = 1.0
+STATUS_EVERY_S, ALARMS_EVERY_S = 1.0, 0.09
 
 
 @dataclass(slots=True)
@@ -54,15 +54,16 @@ class Daemon:
     stopping: threading.Event = field(default_factory=threading.Event)
     """Any thread, or a signal handler, may set this."""
     _status_s: float = -math.inf
+    _checked_s: float = -math.inf
     _switches: tuple[bool, str] | None = None
 
     def __post_init__(self) -> None:
         self.alarms = Alarms(self.events)
-        self.events.note("model", {"model": self.line.model})
+        self.events.note("model", {"model": self.line.looker.eyes.description})
 
     def run(self) -> Status:
         """Runs until the source ends or `stopping` is set, and returns the last status."""
-        ended, watchdog = False, Watchdog(self.alarms, self.events, lambda: self.line.in_model)
+        ended, watchdog = False, Watchdog(self.alarms, self.events, lambda: self.line.looker.busy)
         try:
             while not self.stopping.is_set():
                 self.step(self.source.read(TICK_S))
@@ -75,29 +76,28 @@ class Daemon:
         return self.status()
 
     def step(self, frame: Frame | None) -> None:
-        if frame:
-            if isinstance(self.clock, RecordingClock):
-                self.clock.now_s = frame.time_s
-            self._read_encoder()
-            self.dispatcher.take(self.line.see(frame), self.line.run_id)
-        self._follow_controls()
+        if frame and isinstance(self.clock, RecordingClock):
+            self.clock.now_s = frame.time_s
         self._read_encoder()
-        position = self.line.present(self.clock())
-        self.dispatcher.dispatch(position, self.controls.armed)
+        for pieces in self.line.see(frame) if frame else [[]]:
+            self.dispatcher.take(pieces, self.line.run_id)
+            position = self._dispatch()
+        self._swap_model()
         self.controls.save()
         if self.console:
             self.console.show(frame, position, self.line.look, self.line.run_id)
         if frame and position and not self.line.problem:
             self.knock.watch(frame, position.speed_mm_s > 0)
-        self._tell(position)
+        self._check(position)
+        self._tell()
 
     def status(self) -> Status:
         line, dispatcher, controls = self.line, self.dispatcher, self.controls
         position = line.position or Position(0, 0, 0)
         return {
             "run_id": line.run_id,
-            "model": line.model,
-            "known_materials": list(line.materials),
+            "model": line.looker.eyes.description,
+            "known_materials": list(line.looker.materials),
             "armed": controls.armed,
             "held_by": controls.held_by,
             "recipe": controls.recipe.name,
@@ -120,15 +120,26 @@ class Daemon:
         if self.encoder and self.line.tally:
             self.line.tally.take(self.encoder.readings())
 
-    def _follow_controls(self) -> None:
+    def _dispatch(self) -> Position | None:
+        """Sends the picks that are due, by the latest switches and the latest position."""
         self.controls.update(self.dispatcher.stopped)
-        if eyes := self.swapper.ready(self.controls.model_file):
-            self.line.see_with(eyes)
-            self.events.note("model", {"model": eyes.description})
         self.line.switch_to(self.controls.recipe)
         self.dispatcher.switch_to(self.controls.recipe)
+        self._read_encoder()
+        position = self.line.present(self.clock())
+        self.dispatcher.dispatch(position, self.controls.armed)
+        return position
 
-    def _tell(self, position: Position | None) -> None:
+    def _swap_model(self) -> None:
+        """The pieces in view keep their looks, and the new model adds its own."""
+        if eyes := self.swapper.ready(self.controls.model_file):
+            self.line.looker.adopt(eyes)
+            self.events.note("model", {"model": eyes.description})
+
+    def _check(self, position: Position | None) -> None:
+        if (now_s := self.clock()) - self._checked_s < ALARMS_EVERY_S:
+            return
+        self._checked_s = now_s
         doubt = position.doubt if position else None
         if doubt == SILENT and self.encoder and (outage := self.encoder.outage):
             doubt = f"{doubt} {outage}"
@@ -140,7 +151,9 @@ class Daemon:
             "events": self.events.problem,
         }
         others = {source: check() for source, check in self.checks.items()}
-        self.alarms.update(problems | self.dispatcher.problems | others, self.clock())
+        self.alarms.update(problems | self.dispatcher.problems | others, now_s)
+
+    def _tell(self) -> None:
         switches = self.controls.armed, self.controls.recipe.name
         if time.monotonic() - self._status_s >= STATUS_EVERY_S or switches != self._switches:
             self._status_s, self._switches = time.monotonic(), switches

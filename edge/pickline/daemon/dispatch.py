@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pickline.belt.position import Position
 from pickline.daemon.commands import command
 from pickline.daemon.events import Events
-from pickline.daemon.line import Lap
+from pickline.daemon.lap import Lap
 from pickline.sorting.orders import Fate, Order, Returned
 from pickline.sorting.piece import Piece
 from pickline.sorting.planner import POSITION_UNKNOWN, Decision, Planner
@@ -46,6 +46,8 @@ class Dispatcher:
 
     def take(self, pieces: list[Piece], run_id: str) -> None:
         """`run_id` is the present run. Pieces and picks of an earlier one have no known place."""
+        if not pieces and run_id == self._run_id:
+            return
         for piece in pieces:
             self.materials[piece.material] += 1
             self._events.note("piece", piece.as_event())
@@ -58,6 +60,8 @@ class Dispatcher:
             decisions += self._planner.withdraw(self._clock(), POSITION_UNKNOWN)
             decisions += self._planner.drop_waiting(POSITION_UNKNOWN)
         decisions += [fate for piece in pieces if piece.run_id == run_id for fate in self._planner.add(piece)]
+        if pieces:
+            self._lap("offer", [piece.id for piece in pieces])
         self._carry_out(decisions)
 
     def switch_to(self, recipe: Recipe) -> None:

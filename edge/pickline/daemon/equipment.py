@@ -1,27 +1,37 @@
 """The config's pickers and recipes, as the planner sees them."""
 
 import math
+from collections.abc import Sequence
 
 from pickline.daemon.config import ArmConfig, Config, EjectorConfig, KeepConfig, PickerConfig, Rule, WantConfig
+from pickline.daemon.eyes import classifier_of
 from pickline.errors import PicklineError
 from pickline.sorting.arm import Arm
 from pickline.sorting.ejector import Ejector
 from pickline.sorting.orders import Picker
 from pickline.sorting.recipe import Recipe, Want
-from pickline.vision.card import Card
+from pickline.vision.card import UNKNOWN, Card
 
 OTHERS = "*"
 
 
 def recipes_of(config: Config, card: Card) -> dict[str, Recipe]:
-    recipes = {name: _recipe(config, card, name, rules) for name, rules in config.all_recipes.items()}
-    if unknown := [name for name in config.materials if name.casefold() not in map(str.casefold, card.materials)]:
-        raise PicklineError(
-            f"materials.{unknown[0]}: the model does not know it. It finds {', '.join(card.materials)}."
-        )
+    """`card` is the detector's."""
+    materials = materials_of(config, card)
+    recipes = {name: _recipe(config, materials, name, rules) for name, rules in config.all_recipes.items()}
+    if unknown := [name for name in config.materials if name.casefold() not in map(str.casefold, materials)]:
+        raise PicklineError(f"materials.{unknown[0]}: the model does not know it. It finds {', '.join(materials)}.")
     if config.armed and config.picker and not any(config.all_recipes.values()):
         raise PicklineError("The line is armed, but has no [recipe]. Add one, with a line such as brick = { bin = 1 }.")
     return recipes
+
+
+def materials_of(config: Config, card: Card) -> list[str]:
+    """All that a piece can be called, given the detector's card."""
+    if not (classifier := classifier_of(config, card)):
+        return list(card.materials)
+    kept = [name for name in card.materials if name.casefold() not in classifier.materials]
+    return list(dict.fromkeys([*kept, *classifier.names, UNKNOWN]))
 
 
 def pickers_of(config: Config) -> list[Picker]:
@@ -66,17 +76,23 @@ def _ejector(row: EjectorConfig, config: Config) -> Ejector:
     )
 
 
-def _recipe(config: Config, card: Card, name: str, rules: dict[str, Rule]) -> Recipe:
+def _recipe(config: Config, materials: Sequence[str], name: str, rules: dict[str, Rule]) -> Recipe:
     """Keyed by the model's own spelling of each material."""
-    spellings = {material.casefold(): material for material in (*card.materials, OTHERS)}
+    spellings = {material.casefold(): material for material in (*materials, OTHERS)}
+    renamed = [name.casefold() for name in config.classifier.materials] if config.classifier else []
     wanted, kept = dict[str, Want](), dict[str, float]()
     weights = {name.casefold(): each.kg_per_m2 for name, each in config.materials.items() if each.kg_per_m2}
     for written, rule in rules.items():
         key = f"recipes.{name}.{written}" if name in config.recipes else f"recipe.{written}"
         material = spellings.get(written.casefold())
+        if material is None and written.casefold() in renamed:
+            raise PicklineError(
+                f"{key}: the classifier renames these pieces, so the line finds {', '.join(materials)}.\n"
+                f"Name those, or take {written} out of classifier.materials."
+            )
         if material is None:
             raise PicklineError(
-                f"{key}: the model does not know this material. It finds {', '.join(card.materials)}.\n"
+                f"{key}: the model does not know this material. It finds {', '.join(materials)}.\n"
                 "Correct the name, take it out of the recipe, or set model.file to a model that knows it."
             )
         if material in wanted or material in kept:

@@ -5,25 +5,34 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from pickline.arrays import Size
+from pickline.belt.strips import Strips
 from pickline.daemon.config import Config
+from pickline.errors import PicklineError
+from pickline.sorting.classifier import Classifier
 from pickline.sorting.outliner import Outliner
-from pickline.vision.model import shipped_names
+from pickline.vision.card import Card
+from pickline.vision.model import Model, shipped_names
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner
-from pickline.vision.runtime import ON_GPU, model_for
+from pickline.vision.runtime import ON_GPU, choose, default_threads, installed, model_for
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
 class Eyes:
+    """A line's networks."""
+
     detector: Predictor
     outliner: Outliner | None
     description: str
+    classifier: Classifier | None = None
+    strips: Strips | None = None
+    """None where the detector takes the window whole."""
 
 
 def load_eyes(config: Config) -> Eyes:
-    """Both networks are compiled and warm."""
+    """The networks are compiled and warm."""
     eyes, networks = unprepared(config)
     # Two engines that are built at once would each time their layers on a busy GPU.
     with ThreadPoolExecutor(1 if networks[0][0].runtime in ON_GPU else 2) as pool:
@@ -32,27 +41,66 @@ def load_eyes(config: Config) -> Eyes:
 
 
 def unprepared(config: Config) -> tuple[Eyes, list[tuple[Runner, Size]]]:
-    """With each network and the size of its pictures. The segmenter serves only a recipe, so needs one."""
-    settings, belt = config.model, config.belt
-    detector = Runner(
-        model_for(settings.file, settings.runtime, settings.precision), settings.runtime, settings.threads
-    )
+    """With each network and the size of its pictures, the detector first."""
+    detector = detector_of(config)
+    card, size = detector.card, detector.card.size_for_window(config.belt.length_mm, config.belt.width_mm)
+    on_gpu, threads = detector.runtime in ON_GPU, "1 thread" if detector.threads == 1 else f"{detector.threads} threads"
+    # A GPU takes about as long for a strip as for the window.
+    strips = None if on_gpu or card.input_size else Strips.of(size)
+    networks = [(detector, (strips.columns, size[1]) if strips else size)]
+    outliner, classifier = None, classifier_of(config, card)
+    if segmenter := _segmenter_of(config):
+        outliner = _outliner_of(config, segmenter, card, config.belt.length_mm / size[0])
+        networks.append((segmenter, (outliner.side, outliner.side)))
+        outliner.takes_window = not on_gpu and outliner.suits(config.belt.length_mm / size[0])
+        networks += [(segmenter, size)] if outliner.takes_window else []
+    networks += [(classifier.runner, classifier.size)] if classifier else []
+    first = "{}, {}, {}x{} on {}".format(card.network, card.precision, *size, detector.runtime)
+    others = dict.fromkeys(runner for runner, _ in networks[1:])
+    names = [first if on_gpu else f"{first} with {threads}", *(each.card.network for each in others)]
+    return Eyes(detector, outliner, ", and ".join(names), classifier, strips), networks
+
+
+def detector_of(config: Config) -> Runner:
+    settings = config.model
+    model = model_for(settings.file, settings.runtime, settings.precision)
+    # The decoder, the links and the console need cores too.
+    detector = Runner(model, settings.runtime, settings.threads or default_threads(share=0.5))
     detector.require("detect", f"model.file, {settings.file},")
-    card, size = detector.card, detector.card.size_for_window(belt.length_mm, belt.width_mm)
-    threads = "" if detector.runtime in ON_GPU else f" with {detector.threads} threads"
-    description = "{}, {}, {}x{} on {}{}".format(card.network, card.precision, *size, detector.runtime, threads)
+    return detector
+
+
+def classifier_of(config: Config, detector: Card) -> Classifier | None:
+    if not (settings := config.classifier):
+        return None
+    known = [name.casefold() for name in detector.materials]
+    if odd := [name for name in settings.materials if name.casefold() not in known]:
+        raise PicklineError(
+            f"classifier.materials: the detector does not know {odd[0]}. It finds {', '.join(detector.materials)}.\n"
+            "Name those of its materials whose pieces the classifier is to see."
+        )
+    model, runtime = Model.load(settings.file), choose(config.model.runtime)
+    for_cpu = model.card.precision == "int8" and model.card.target == "cpu"
+    runner = Runner(model, installed()[0] if for_cpu and runtime in ON_GPU else runtime, 1)
+    runner.require("classify", f"classifier.file, {settings.file},")
+    return Classifier(runner, settings.materials, detector.materials, settings.min_score)
+
+
+def _segmenter_of(config: Config) -> Runner | None:
+    """It serves only a recipe, so needs one."""
+    settings = config.model
     if not ((name := settings.segmenter_file) and any(config.all_recipes.values())):
-        return Eyes(detector, None, description), [(detector, size)]
+        return None
     precision = settings.precision if name in shipped_names() else None
     # A tile is too small to share between threads.
     segmenter = Runner(model_for(name, settings.runtime, precision), settings.runtime, 1)
     segmenter.require("segment", f"model.segmenter, {name},")
-    outliner, found = (
-        Outliner(segmenter, card.materials, belt.length_mm / size[0]),
-        set(map(str.casefold, card.materials)),
-    )
+    return segmenter
+
+
+def _outliner_of(config: Config, segmenter: Runner, detector: Card, mm_per_px: float) -> Outliner:
+    outliner, found = Outliner(segmenter, detector.materials, mm_per_px), set(map(str.casefold, detector.materials))
     named = [each for rules in config.all_recipes.values() for each in rules if each.casefold() in found]
     if unknown := sorted({each for each in named if not outliner.knows(each)}):
         log.warning("The segmenter does not know %s, so such pieces go by their boxes.", ", ".join(unknown))
-    eyes = Eyes(detector, outliner, f"{description}, and {segmenter.card.network}")
-    return eyes, [(detector, size), (segmenter, (outliner.side, outliner.side))]
+    return outliner

@@ -22,7 +22,8 @@ from pickline.daemon.dispatch import Dispatcher
 from pickline.daemon.equipment import counts_the_encoder, pickers_of, recipes_of
 from pickline.daemon.events import Events, Listener
 from pickline.daemon.eyes import load_eyes
-from pickline.daemon.line import Lap, Line, no_lap
+from pickline.daemon.lap import Lap, no_lap
+from pickline.daemon.line import Line
 from pickline.daemon.swapper import Swapper, with_detector
 from pickline.daemon.switchboard import Switchboard, claim
 from pickline.errors import PicklineError
@@ -57,14 +58,14 @@ def start(
         )
         controls = Controls(board, config.armed, recipes, audience.requests, events)
         line = Line(config, window, eyes, pickers, controls.recipe, lap)
-        line.witness = audience.witness
+        line.reviewer = audience.reviewer
         dispatcher = Dispatcher(Planner(pickers, controls.recipe), links, events, clock, lap)
         swapper, knock = stack.enter_context(closing(Swapper(config, taught))), KnockWatch(window, config.state_dir)
         # Otherwise a full collection walks every imported module in the middle of a look.
         gc.freeze()
         stack.callback(gc.unfreeze)
         arming = controls.problem or ("armed" if controls.armed else "disarmed (--arm arms the pickers)")
-        log.info("%s is ready: %s; %s", config.name, line.model, arming if pickers else "no picker")
+        log.info("%s is ready: %s; %s", config.name, eyes.description, arming if pickers else "no picker")
         yield Daemon(
             source,
             encoder,

@@ -16,8 +16,7 @@ def with_detector(config: Config, file: str | None) -> Config:
     """A taught model keeps the line's segmenter."""
     if file is None:
         return config
-    keys = {"file": file, "precision": None, "min_score": None, "segmenter": config.model.segmenter_file or "none"}
-    return config.model_copy(update={"model": config.model.model_copy(update=keys)})
+    return config.with_model(file=file, precision=None, min_score=None, segmenter=config.model.segmenter_file or "none")
 
 
 def as_switched(config: Config) -> Config:

@@ -28,7 +28,7 @@ STATEMENTS = {
     "model": ["INSERT INTO models VALUES (:unix_ms, :model)"],
     "piece": [
         """INSERT OR IGNORE INTO pieces VALUES (NULL, :id, :unix_ms, :material, :score, :belt_mm, :y_mm,
-        :length_mm, :width_mm, :height_mm, :area_mm2, :mass_kg, NULL, NULL, NULL, NULL)"""
+        :length_mm, :width_mm, :height_mm, :area_mm2, :mass_kg, NULL, NULL, NULL, NULL, :detected_as)"""
     ],
     "pick": [_COMMAND],
     "cancel": [_COMMAND],

@@ -41,6 +41,7 @@ MIGRATIONS = (
     CREATE INDEX alarms_active ON alarms (source) WHERE ended_unix_ms IS NULL;
     CREATE TABLE switches (unix_ms INTEGER NOT NULL, armed INTEGER NOT NULL, recipe TEXT NOT NULL, by TEXT NOT NULL);
     """,
+    "ALTER TABLE pieces ADD COLUMN detected_as TEXT;",
 )
 """The one at index n takes a journal from version n to the next. None is ever changed."""
 

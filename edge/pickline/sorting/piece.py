@@ -26,6 +26,8 @@ class Piece:
     mass_kg: float | None
     whole: bool = True
     """Whether both its ends were seen, as they are but at the start and the end of a run."""
+    detected_as: str | None = None
+    """The detector's material, where `material` and `score` are the classifier's."""
 
     @property
     def grasp_belt_mm(self) -> float:
@@ -37,9 +39,8 @@ class Piece:
         return self.y_mm + self.shape.grasp_mm[1]
 
     def as_event(self) -> dict[str, Any]:
-        return {
-            field.name: getattr(part, field.name)
-            for part in (self, self.shape)
-            for field in fields(part)
-            if field.name != "shape"
-        }
+        return {name: getattr(self, name) for name in _OWN} | {name: getattr(self.shape, name) for name in _OF_SHAPE}
+
+
+_OWN = [field.name for field in fields(Piece) if field.name != "shape"]
+_OF_SHAPE = [field.name for field in fields(Shape)]

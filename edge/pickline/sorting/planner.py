@@ -1,6 +1,7 @@
 """Gives pieces to pickers, and follows each piece to its end."""
 
 import bisect
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -25,6 +26,7 @@ class Planner:
         self._orders: dict[str, Order] = {}
         self._abandoned: set[str] = set()
         """Orders whose pieces must not wait again."""
+        self._reviewed: Position | None = None
 
     @property
     def under_way(self) -> int:
@@ -44,7 +46,9 @@ class Planner:
         if position.doubt:
             barred = {picker.name: barred.get(picker.name, POSITION_UNKNOWN) for picker in self._pickers}
         decisions: list[Decision] = []
-        for order in self._open_orders(now_s):
+        # An order that held at one position holds until the next.
+        stale, self._reviewed = barred or position is not self._reviewed, position
+        for order in self._open_orders(now_s) if stale else ():
             reason = barred.get(order.picker.name)
             revised = replace(order, withdrawn=reason) if reason else order.picker.review(order, position, now_s)
             decisions += self._revise([revised] if revised is not order else [])
@@ -90,7 +94,8 @@ class Planner:
 
     def give_up(self, now_s: float) -> list[Decision]:
         """Ends the orders whose outcome is overdue. Their pieces may have been touched, so none is offered again."""
-        overdue = [o for o in self._orders.values() if now_s > o.expires_s + _busy_s(o) + OUTCOME_WAIT_S]
+        ended_s = now_s - OUTCOME_WAIT_S
+        overdue = [o for o in self._orders.values() if o.expires_s < ended_s and o.expires_s + _busy_s(o) < ended_s]
         return [self._end(order, "unconfirmed", order.withdrawn) for order in overdue]
 
     def _unwanted(self, piece: Piece) -> Fate:
@@ -116,7 +121,10 @@ class Planner:
         return self._offer_again(Offer(offer.piece, offer.want, order.revision + 1, not_for, (name, reason)))
 
     def _let_pass(self, position: Position, barred: Mapping[str, str]) -> list[Decision]:
-        count = first_after(self._waiting, position.travel_mm - self._last.end_mm) if self._last else 0
+        gone_mm = position.travel_mm - self._last.end_mm if self._last else -math.inf
+        if not self._waiting or self._waiting[0].piece.grasp_belt_mm >= gone_mm:
+            return []
+        count = first_after(self._waiting, gone_mm)
         passed, self._waiting[:count] = self._waiting[:count], []
         return [_skipped(offer, self._why_passed(offer, position, barred)) for offer in passed]
 

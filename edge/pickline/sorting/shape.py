@@ -48,34 +48,36 @@ class Shape:
         return Shape(grasp, self.angle_deg, *sizes, self.clearance_mm, self.buried, tuple(outline) or None)
 
 
-def shape_of(own: Image, others: Image, mm_per_px: float) -> Shape | None:
-    """From square masks of 0 and 1 with the piece's centre in the middle. Only its largest part counts."""
+def shape_of(own: Image, others: Image, mm_per_px: float, centre: tuple[float, float]) -> Shape | None:
+    """From masks of 0 and 1, and the piece's centre in them. Only its largest part counts."""
     contours, _ = cv2.findContours(own, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     rim = max(contours, key=cv2.contourArea, default=None)
     if rim is None or len(rim) < 8:
         return None
     if len(contours) > 1:
         own = own & cv2.fillPoly(np.zeros_like(own), [rim], (1,))
-    moments, middle = cv2.moments(own, binaryImage=True), len(own) / 2 - 0.5
+    moments, x0, y0 = cv2.moments(own, binaryImage=True), centre[0] - 0.5, centre[1] - 0.5
     across = math.atan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2 + math.pi / 2
     grasp = _grasp_point(own, moments["m10"] / moments["m00"], moments["m01"] / moments["m00"])
-    outline = cv2.approxPolyDP(rim, OUTLINE_TOLERANCE_MM / mm_per_px, closed=True)[:, 0]
-    clearance_px, buried = _among(rim, others) if others.any() else (math.inf, False)
+    outline = cv2.approxPolyDP(rim, OUTLINE_TOLERANCE_MM / mm_per_px, closed=True).tolist()
+    clearance_px, buried = _among(rim, others) if cv2.countNonZero(others) else (math.inf, False)
+    cos, sin = math.cos(across), math.sin(across)
+    extent = [x * cos + y * sin for ((x, y),) in cv2.convexHull(rim).tolist()]
     return Shape(
-        grasp_mm=((grasp[0] - middle) * mm_per_px, (grasp[1] - middle) * mm_per_px),
+        grasp_mm=((grasp[0] - x0) * mm_per_px, (grasp[1] - y0) * mm_per_px),
         angle_deg=round(math.degrees(across), 1) % 180,
-        grip_mm=float(np.ptp(rim[:, 0] @ (math.cos(across), math.sin(across))) + 1) * mm_per_px,
+        grip_mm=(max(extent) - min(extent) + 1) * mm_per_px,
         area_mm2=moments["m00"] * mm_per_px**2,
         clearance_mm=round(min(clearance_px * mm_per_px, MOST_CLEARANCE_MM), 1),
         buried=buried,
-        outline_mm=tuple(map(tuple, ((outline - middle) * mm_per_px).tolist())),
+        outline_mm=tuple(((x - x0) * mm_per_px, (y - y0) * mm_per_px) for ((x, y),) in outline),
     )
 
 
 def _grasp_point(own: Image, x: float, y: float) -> tuple[float, float]:
     """The centre of the area, or where that is off the piece or near its edge, the nearest point well inside."""
     depth = cv2.distanceTransform(own, cv2.DIST_L2, 3)
-    least = WELL_INSIDE * depth.max()
+    least = WELL_INSIDE * cv2.minMaxLoc(depth)[1]
     if depth[round(y), round(x)] >= least:
         return x, y
     rows, columns = np.nonzero(depth >= least)
@@ -87,7 +89,7 @@ def _among(rim: Image, others: Image) -> tuple[float, bool]:
     """The gap to the nearest neighbour in pixels, and whether the piece is buried."""
     gaps = cv2.distanceTransform(1 - others, cv2.DIST_L2, 3)[rim[:, 0, 1], rim[:, 0, 0]] - 1
     hull = cv2.fillConvexPoly(np.zeros_like(others), cv2.convexHull(rim), (1,))
-    covered = np.count_nonzero(hull & others) / np.count_nonzero(hull)
+    covered = cv2.countNonZero(hull & others) / cv2.countNonZero(hull)
     return max(float(gaps.min()), 0), bool(
         covered > BURIED_HULL or (covered > BITTEN_HULL and np.mean(gaps < 1) > BURIED_RIM)
     )

@@ -24,7 +24,7 @@ class Viewpoint:
     height_mm: float | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Sighting:
     """A box in the window's millimetres. Its tail is the upstream end."""
 
@@ -52,6 +52,10 @@ class Sighting:
         """How sure the model is of a piece, though it may be torn between materials."""
         return min(sum(self.scores), 1)
 
+    @property
+    def material(self) -> int:
+        return self.scores.index(max(self.scores))
+
 
 class Track:
     """`box` is fixed to the belt: its x are those of the window less the travel."""
@@ -63,10 +67,14 @@ class Track:
         self.presence = 0.0
         """How sure the looks are of a piece. One look alone is a ghost."""
         self.outlined: tuple[Sighting, Shape | None] | None = None
+        self.classified: tuple[str, float] | None = None
         self.verdict: Literal["piece", "double"] | None = None
         """A track stays after its verdict, to take the sightings that are still to come."""
 
     def add(self, sighting: Sighting) -> None:
+        """It replaces one from a part of the same look."""
+        if self.sightings[-1].look.image is sighting.look.image:
+            self.sightings.pop()
         seen, (tail, y0, front, y1) = _on_belt(sighting), self.box
         if sighting.whole:
             self.box = seen

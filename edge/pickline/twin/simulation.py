@@ -15,6 +15,7 @@ from pickline.camera.frame import Frame, Picture, Source
 from pickline.camera.recording import Playback, Recording
 from pickline.daemon.config import ArmConfig, Config, WantConfig
 from pickline.daemon.config_file import load_config
+from pickline.daemon.equipment import materials_of
 from pickline.daemon.events import Event, Listener
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
@@ -57,7 +58,8 @@ def reports_in(events: Iterable[Event], origin_s: float = 0) -> list[Report]:
 
 def taking_everything(config: dict[str, Any]) -> dict[str, Any]:
     """An armed line whose recipe has a bin for each material, the first being worth the most."""
-    materials = Model.load(config.get("model", {}).get("file", "detector")).card.materials
+    line = Config.model_validate(config)
+    materials = materials_of(line, Model.load(line.model.file).card)
     recipe = {name: {"bin": number + 1, "value": len(materials) - number} for number, name in enumerate(materials)}
     return config | {"armed": True, "recipe": recipe}
 

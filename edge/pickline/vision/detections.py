@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pickline.arrays import Floats, Ints
-from pickline.vision.geometry import areas, ious, overlaps
+from pickline.arrays import Box, Floats, Ints
+from pickline.vision.geometry import area, ious, shared_area
 
 SAME_PIECE_IOU = 0.6
 """Boxes that overlap more than this show one piece, whatever materials they name."""
 NESTED, SURE = 0.3, 0.7
 """A box with a score under SURE, which shares this much with a surer one of its material, is a part of that piece."""
+
+_CENTRED_TO_CORNERS = np.array([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]], np.float32)
+_CORNERS_TO_RECTANGLE = np.array([[1, 0, -1, 0], [0, 1, 0, -1], [0, 0, 1, 0], [0, 0, 0, 1]], np.float32)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -25,6 +28,9 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.boxes)
+
+    def __getitem__(self, rows: list[int]) -> "Detections":
+        return Detections(self.boxes.take(rows, 0), self.scores.take(rows, 0))
 
     @property
     def materials(self) -> Ints:
@@ -40,29 +46,45 @@ class Detections:
 
     def around(self, index: int, min_score: float) -> "Detections":
         """One piece, first, and then the other plain ones: no faint box, and no part of that piece."""
-        best, inside = self.best_scores, nested(self.boxes[index : index + 1], self.boxes)[0]
-        others = (best >= min_score) & ~(inside & (self.materials == self.materials[index]) & (best < SURE))
-        others[index] = False
-        rows = [index, *np.flatnonzero(others).tolist()]
-        return Detections(self.boxes[rows], self.scores[rows])
+        boxes, scores = self.boxes.tolist(), self.scores.tolist()
+        material = scores[index].index(max(scores[index]))
+        others = [
+            row
+            for row, best in enumerate(map(max, scores))
+            if row != index
+            and best >= min_score
+            and not (best < SURE and scores[row][material] == best and nested(boxes[index], boxes[row]))
+        ]
+        return self[[index, *others]]
+
+    def shifted(self, x: float) -> "Detections":
+        return Detections(self.boxes + np.array([x, 0, x, 0], np.float32), self.scores)
 
     def rescaled(self, size: tuple[float, float], to: tuple[float, float]) -> "Detections":
         """From a picture of `size` to one of size `to`. What lies in the padding is cut off."""
-        boxes = np.clip(self.boxes, 0, size * 2) * np.divide(to * 2, size * 2)
-        keep = (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
-        return Detections(boxes[keep], self.scores[keep])
+        (width, height), along, across = size, to[0] / size[0], to[1] / size[1]
+        kept = {
+            row: (max(x0, 0) * along, max(y0, 0) * across, min(x1, width) * along, min(y1, height) * across)
+            for row, (x0, y0, x1, y1) in enumerate(self.boxes.tolist())
+            if max(x0, 0) < min(x1, width) and max(y0, 0) < min(y1, height)
+        }
+        return self.placed(kept)
+
+    def placed(self, boxes: dict[int, Box]) -> "Detections":
+        """Some rows, each with a new box."""
+        return Detections(np.array([*boxes.values()], float).reshape(-1, 4), self.scores.take([*boxes], 0))
 
 
-def nested(boxes: Floats, others: Floats) -> Floats:
-    """For each box and each other, whether they share over NESTED of the smaller one."""
-    return np.asarray(overlaps(boxes, others) > NESTED * np.minimum(areas(boxes)[:, None], areas(others)))
+def nested(box: Box, other: Box) -> bool:
+    """Whether they share over NESTED of the smaller one."""
+    shared = shared_area(box, other)
+    return shared > 0 and shared > NESTED * min(area(box), area(other))
 
 
 def from_anchors(output: Floats, min_score: float) -> Detections:
     """Reads YOLO's usual output: a column of centre, size and material scores for each anchor."""
-    candidates = output.T[np.flatnonzero(output[4:].max(axis=0) >= min_score)]
-    centres, halves = candidates[:, :2], candidates[:, 2:4] / 2
-    return _merge(np.concatenate([centres - halves, centres + halves], axis=1), candidates[:, 4:])
+    candidates = output.take((np.maximum.reduce(output[4:]) >= min_score).nonzero()[0], 1).T
+    return _merge(candidates[:, :4] @ _CENTRED_TO_CORNERS, candidates[:, 4:])
 
 
 def from_rows(output: Floats, min_score: float, materials: int) -> Detections:
@@ -73,15 +95,14 @@ def from_rows(output: Floats, min_score: float, materials: int) -> Detections:
 
 def _merge(boxes: Floats, scores: Floats) -> Detections:
     """Keeps the best of each cluster of boxes, placed at the cluster's weighted mean."""
-    best = scores.max(axis=1)
-    if not best.any():
+    best = np.maximum.reduce(scores, 1)
+    kept = cv2.dnn.NMSBoxes((boxes @ _CORNERS_TO_RECTANGLE).tolist(), best.tolist(), 0, SAME_PIECE_IOU)
+    if not len(kept):
         return Detections(boxes[:0], scores[:0])
-    rectangles = np.concatenate([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], axis=1)
-    kept = np.asarray(cv2.dnn.NMSBoxes(rectangles.tolist(), best.tolist(), 0, SAME_PIECE_IOU), np.intp)
-    clusters = ious(boxes, boxes[kept]).argmax(axis=1)
-    clusters[kept] = np.arange(len(kept))
+    clusters = ious(boxes, boxes.take(kept, 0)).argmax(axis=1)
+    clusters[kept] = numbers = np.arange(len(kept))
     order = clusters.argsort()
-    starts, weights = np.searchsorted(clusters[order], np.arange(len(kept))), best[order, None] ** 2 + 1e-12
-    means = np.add.reduceat(boxes[order] * weights, starts) / np.add.reduceat(weights, starts)
+    starts, weights = clusters.take(order).searchsorted(numbers), best.take(order)[:, None] ** 2 + 1e-12
+    means = np.add.reduceat(boxes.take(order, 0) * weights, starts) / np.add.reduceat(weights, starts)
     # An end-to-end model names a second material in a second row, so each material keeps its best score.
-    return Detections(means, np.maximum.reduceat(scores[order], starts))
+    return Detections(means, np.maximum.reduceat(scores.take(order, 0), starts))

@@ -4,13 +4,13 @@ Coordinates are continuous: a picture's top left corner is (0, 0), and its first
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from pickline.arrays import Floats, Image, Size
+from pickline.arrays import Box, Floats, Image, Size
 from pickline.camera.frame import Picture
 
 STRIDE = 32
@@ -72,13 +72,33 @@ def ious(boxes: Floats, others: Floats) -> Floats:
     return np.asarray(shared / (areas(boxes)[:, None] + areas(others) - shared + 1e-9))
 
 
+def area(box: Box) -> float:
+    """This and the next two are for a look's few boxes, where a call into numpy costs more than the sums."""
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
+def shared_area(box: Box, other: Box) -> float:
+    if box[0] >= other[2] or other[0] >= box[2] or box[1] >= other[3] or other[1] >= box[3]:
+        return 0
+    return (min(box[2], other[2]) - max(box[0], other[0])) * (min(box[3], other[3]) - max(box[1], other[1]))
+
+
+def iou(box: Box, other: Box) -> float:
+    shared = shared_area(box, other)
+    return shared and shared / (area(box) + area(other) - shared)
+
+
 def best_pairs(likeness: Floats, least: float) -> dict[int, int]:
-    """Row for column, best first. Pieces lie apart, so that this is as good as an optimal assignment."""
+    """Row for column, of those that are at least this alike."""
     rows, columns = np.nonzero(likeness >= least)
-    order = np.argsort(-likeness[rows, columns], kind="stable")
+    return best_of(zip(likeness[rows, columns].tolist(), rows.tolist(), columns.tolist(), strict=True))
+
+
+def best_of(candidates: Iterable[tuple[float, int, int]]) -> dict[int, int]:
+    """Row for column, from (likeness, row, column), best first. Pieces lie apart, so this is as good as optimal."""
     pairs: dict[int, int] = {}
     taken = set()
-    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
+    for _, row, column in sorted(candidates, key=lambda candidate: -candidate[0]):
         if column not in pairs and row not in taken:
             pairs[column] = row
             taken.add(row)
@@ -114,21 +134,27 @@ class PlaneWarp:
     @classmethod
     def of(cls, source: Size, matrix: Floats, size: Size) -> "PlaneWarp":
         """`matrix` takes the source's coordinates to the result's."""
-        outline = project(np.linalg.inv(matrix), corners(0, 0, *size))
-        edges = np.linalg.norm(outline - np.roll(outline, -1, axis=0), axis=1)
+        # A piece's tile needs a warp of its own, and on so few numbers numpy is slow.
+        rows = cv2.invert(np.asarray(matrix, np.float64))[1].tolist()
+        (a, b, c), (d, e, f), (g, h, i) = rows
+        outline = [
+            ((a * x + b * y + c) / (g * x + h * y + i), (d * x + e * y + f) / (g * x + h * y + i))
+            for x, y in ((0, 0), (size[0], 0), size, (0, size[1]))
+        ]
         # Bilinear sampling skips pixels once it shrinks by 2 or more, so such steps are averaged first.
-        shrink = min((edges / np.tile(size, 2)).min(), *source)
+        shrink = min(*(math.dist(outline[n], outline[n - 3]) / size[n % 2] for n in range(4)), *source)
         halvings = max(0, math.floor(math.log2(shrink) + 1e-6))
-        step = 2**halvings
-        limit = np.array(source) // step
-        start = np.clip(np.floor(outline.min(axis=0) / step) - 1, 0, limit - 1).astype(int) * step
-        stop = np.clip(np.ceil(outline.max(axis=0) / step) + 1, 1, limit).astype(int) * step
-        forward = shifting(-0.5, -0.5) @ matrix @ shifting(*start) @ scaling(step, step) @ shifting(0.5, 0.5)
-        inverse = np.linalg.inv(forward)
-        region = slice(start[1], stop[1]), slice(start[0], stop[0])
-        if abs(inverse[1, 0]) > abs(inverse[0, 0]):
-            return cls(region, halvings, inverse[:, [1, 0, 2]] / inverse[2, 2], (size[1], size[0]), turned=True)
-        return cls(region, halvings, inverse / inverse[2, 2], size, turned=False)
+        step, (xs, ys) = 2**halvings, zip(*outline, strict=True)
+        columns, lines = _span(xs, step, source[0]), _span(ys, step, source[1])
+        # OpenCV counts from pixels' centres.
+        depth = [g, h, i + (g + h) / 2]
+        inverse = [
+            [(each / step - (span.start / step + 0.5) * w) / depth[2] for each, w in zip(row, depth, strict=True)]
+            for row, span in (((a, b, c + (a + b) / 2), columns), ((d, e, f + (d + e) / 2), lines))
+        ] + [[w / depth[2] for w in depth]]
+        if abs(inverse[1][0]) > abs(inverse[0][0]):
+            return cls((lines, columns), halvings, np.array([(y, x, w) for x, y, w in inverse]), size[::-1], True)
+        return cls((lines, columns), halvings, np.array(inverse), size, False)
 
     def __call__(self, plane: Image, outside: int | None = None) -> Image:
         """Beyond the source's edge the result is `outside`, or else the edge repeated."""
@@ -143,6 +169,13 @@ class PlaneWarp:
         else:
             plane = cv2.warpPerspective(plane, self.inverse, self.size, None, flags, border, fill)
         return cv2.transpose(plane) if self.turned else plane
+
+
+def _span(places: Sequence[float], step: int, length: int) -> slice:
+    """The whole steps of a source's side that these places need."""
+    limit = length // step
+    start, stop = math.floor(min(places) / step) - 1, math.ceil(max(places) / step) + 1
+    return slice(min(max(start, 0), limit - 1) * step, min(max(stop, 1), limit) * step)
 
 
 def warp(image: Image, matrix: Floats, size: Size, outside: int | None = None) -> Image:

@@ -54,8 +54,9 @@ def model_for(name: str, runtime: str | None, precision: str | None = None) -> M
     return model
 
 
-def default_threads() -> int:
-    return min(len(psutil.Process().cpu_affinity()), MOST_THREADS)
+def default_threads(share: float = 1) -> int:
+    """For a network that may have this share of the cores."""
+    return min(max(int(share * len(psutil.Process().cpu_affinity())), 1), MOST_THREADS)
 
 
 def compile_for(model: Model, shape: tuple[int, ...], runtime: str, threads: int) -> Network:

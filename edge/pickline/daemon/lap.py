@@ -1,0 +1,16 @@
+"""How a stopwatch hears of a frame's stages."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+SECOND = "second "
+"""Begins the names of the stages of a look's second strip."""
+
+
+class Lap(Protocol):
+    def __call__(self, stage: str, pieces: Sequence[str] = ()) -> None:
+        """Told of each stage as it ends, with the ids of the pieces that came out of it."""
+
+
+def no_lap(stage: str, pieces: Sequence[str] = ()) -> None:
+    """For when nobody is timing."""
