@@ -21,7 +21,7 @@ from pickline_train.weights import Weights, build
 def test_each_exports_as_the_same_function_at_a_size_that_it_was_not_traced_at(name, monkeypatch):
     """On shallow encoders, for the test's time."""
     monkeypatch.setattr(zoo, "RESNET", "resnet10t")
-    monkeypatch.setattr(zoo, "TAPS", (0, 1, 2, 3))
+    monkeypatch.setattr(zoo, "TAPS", dict(enumerate(zoo.TAPS.values())))
     torch.manual_seed(0)
     network = build(Architecture.named(name), 2).eval()
     network.classify.bias.data.zero_()

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from ultralytics.data import build_dataloader
-from ultralytics.utils.torch_utils import unwrap_model
 
 from pickline.arrays import Floats, Ints
 from pickline.datasets.evaluate import Trial
@@ -24,6 +23,7 @@ from pickline_train.trainer import Trainer
 from pickline_train.views import Views
 from pickline_train.weights import Weights
 
+NEW_LAYERS_FASTER = 4
 RIGHT_WHEN_SURE = 0.98
 THRESHOLDS = np.arange(0.5, 0.951, 0.025)
 TEMPERATURES = np.geomspace(0.25, 8, 101)
@@ -31,7 +31,7 @@ TEMPERATURES = np.geomspace(0.25, 8, 101)
 
 def prepare_classifier(network: Classifier, learn: Dataset, plan: Plan, folder: Path, device: str) -> None:
     """Leaves the teacher's tokens, or the learning rate, in the run's folder."""
-    views = Views(learn, plan.architecture.side, plan.distil)
+    views = Views(learn, plan)
     place = torch.device("cpu" if device == "cpu" else f"cuda:{device.split(',')[0]}")
     if plan.distil:
         Pupil(network)  # refuses an unsuitable backbone before the long part
@@ -45,9 +45,8 @@ class ClassifierTrainer(Trainer):
     def get_dataloader(self, path: Any, batch_size: int = 16, rank: int = 0, mode: str = "train") -> Any:
         if mode != "train":
             return super().get_dataloader(path, batch_size, rank, mode)
-        views = Views(self.learn, self.plan.architecture.side, self.plan.distil)
         # Batch norm cannot take a last batch of one.
-        return build_dataloader(views, batch_size, self.args.workers, True, rank, drop_last=True)
+        return build_dataloader(Views(self.learn, self.plan), batch_size, self.args.workers, True, rank, drop_last=True)
 
     def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> Any:
         network: Any = super().get_model()
@@ -59,10 +58,16 @@ class ClassifierTrainer(Trainer):
         return placed(Pupil(network).train(), self.device)
 
     def build_optimizer(self, model: Any, lr: float, momentum: float, decay: float, **_: Any) -> torch.optim.AdamW:
-        parameters = list(unwrap_model(model).parameters())
         groups = [
-            {"params": [each for each in parameters if each.ndim > 1], "weight_decay": decay * self.plan.distil},
-            {"params": [each for each in parameters if each.ndim <= 1], "weight_decay": 0},
+            {
+                "params": [
+                    it for name, it in model.named_parameters() if ("backbone." in name, it.ndim > 1) == (old, wide)
+                ],
+                "lr": lr if old else NEW_LAYERS_FASTER * lr,
+                "weight_decay": decay * (wide and self.plan.distil),
+            }
+            for old in (True, False)
+            for wide in (True, False)
         ]
         return torch.optim.AdamW(groups, lr, fused=True)
 

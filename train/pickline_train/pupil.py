@@ -32,13 +32,14 @@ FIXED_STRIDE = 4
 
 def ask_the_teacher(views: Views, file: Path, device: torch.device) -> None:
     """Writes each piece's tokens, standardised: that of the whole, and then the map's."""
-    log.info("Asking DINOv2 about %d pieces", len(views))
+    count = len(views.materials)
+    log.info("Asking DINOv2 about %d pieces", count)
     network, side = placed(pretrained(FEATURES, img_size=CELLS * PATCH), device), CELLS * PATCH
-    tokens = np.lib.format.open_memmap(file, "w+", np.float16, (len(views), 1 + CELLS**2, CHANNELS))
-    batches = np.array_split(np.arange(len(views)), len(views) // 8 + 1)
+    tokens = np.lib.format.open_memmap(file, "w+", np.float16, (count, 1 + CELLS**2, CHANNELS))
+    batches = np.array_split(np.arange(count), count // 8 + 1)
     for rows in batches:
         tokens[rows] = tokens_of(network, [resize(views.picture(row), (side, side)) for row in rows], network.bf16)
-    sample = tokens[:: len(views) // 500 + 1].astype(np.float32)
+    sample = tokens[:: count // 500 + 1].astype(np.float32)
     for part in (slice(1), slice(1, None)):
         mean, deviation = sample[:, part].mean(axis=(0, 1)), sample[:, part].std(axis=(0, 1)) + 1e-3
         for rows in batches:

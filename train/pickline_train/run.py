@@ -63,7 +63,7 @@ def curve_of(folder: Path) -> dict[str, list[float]]:
     """After each epoch: the steps so far, the training loss, and the figure on the held-out photos."""
     plan, card = Plan.model_validate_json((folder / PLAN_FILE).read_bytes()), Weights.load(folder / WEIGHTS_FILE).card
     assert card.held_out
-    steps = math.ceil((1 if card.task == "classify" else plan.scenes) * card.training_data[-1].photos / plan.batch)
+    steps = math.ceil(plan.scenes * card.training_data[-1].photos / plan.batch)
     # An epoch that was cut short by a stop may be there twice.
     rows = {int(row["epoch"]): row for row in csv.DictReader((folder / "log/results.csv").read_text().splitlines())}
     return {
@@ -147,7 +147,7 @@ def _learning_rate(plan: Plan) -> float:
     if base in LARGE:
         return 0.0001 if base in TRANSFORMERS else 0.0003
     if base == "timm":
-        return 0.0005 if plan.init else 0.0015
+        return 0.0005
     return 0.003 if base == "lr-aspp" or plan.remember else 0.006 if plan.init else 0.01
 
 

@@ -14,6 +14,7 @@ from pickline.datasets.labels import Dataset
 from pickline.photos import read_photo
 from pickline.vision.geometry import scaling, shifting, turning, warp
 from pickline_train.light import vary_light
+from pickline_train.plan import Plan
 
 MEMORY_BYTES = 2**31
 MARGIN = 1.4
@@ -23,18 +24,19 @@ View = dict[str, Any]
 
 
 class Views(torch.utils.data.Dataset[View]):
-    def __init__(self, dataset: Dataset, side: int, zooms: bool) -> None:
-        self._side, self._zooms, self._kept = side, zooms, round(side * MARGIN)
+    def __init__(self, dataset: Dataset, plan: Plan) -> None:
+        self._side, self._zooms, self._repeats = plan.architecture.side, plan.distil, plan.scenes
+        self._kept = round(self._side * MARGIN)
         self._pieces = [(photo, label) for photo in dataset.photos for label in photo.labels]
         self.materials = [dataset.materials.index(label.material) for _, label in self._pieces]
         self._photo = functools.lru_cache(1)(read_photo)
         self.picture = functools.lru_cache(MEMORY_BYTES // (3 * self._kept**2))(self._picture)
 
     def __len__(self) -> int:
-        return len(self._pieces)
+        return self._repeats * len(self._pieces)
 
     def __getitem__(self, index: int) -> View:
-        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        index, rng = index % len(self._pieces), np.random.default_rng(int(torch.randint(2**62, ())))
         zoom = math.exp(rng.uniform(-0.05, math.log(MARGIN))) if self._zooms else 1
         angle = rng.integers(4) * math.pi / 2 + (rng.uniform(-0.5, 0.5) if rng.random() < 0.5 else 0)
         stretch = rng.choice([-1, 1]) * math.exp(rng.normal(0, 0.1 * self._zooms))

@@ -142,7 +142,7 @@ def classifier(
     distil: Annotated[bool, typer.Option("--distil", help="Learn from DINOv2 too. Downloads 88 MB.")] = False,
     side: Annotated[int | None, typer.Option(min=32, max=1024, help="Of the square input. Default: 224.")] = None,
     epochs: Annotated[
-        int | None, typer.Option(min=1, help="Views of each piece. Default: 10, or 100 to distil.")
+        int | None, typer.Option(min=1, help="Default: 10, of one view of each piece; to distil, 25, of four.")
     ] = None,
     batch: Batch = 32,
     credit: Credit = "",
@@ -156,7 +156,7 @@ def classifier(
     Example: pickline train classifier trashnet --distil
     """
     network = network or ("mobilenetv4_conv_small.e2400_r224_in1k" if distil and not init else None)
-    epochs = epochs or (100 if distil else 10)
+    epochs, scenes = (epochs or 25, 4) if distil else (epochs or 10, 1)
     _train("classify", **locals())
 
 

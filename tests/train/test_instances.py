@@ -1,0 +1,54 @@
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from pickline.datasets.read import read_dataset
+from pickline.errors import PicklineError
+from pickline_train.architecture import Architecture
+from pickline_train.cpu import placed
+from pickline_train.handover import export_weights, graph_of
+from pickline_train.planning import planned
+from pickline_train.run import train
+from pickline_train.scenes import Scenes
+from pickline_train.start import starting_weights
+from tests.support.peers import pickline
+
+
+def test_masks_grow_on_a_detector_and_come_out_of_its_export(drawn_photos, tmp_path):
+    options = {"init": "detector", "epochs": 3, "batch": 4, "crop": 128, "zoom": 0.6}
+    _, card = train(tmp_path, "cpu", 1, {"task": "instances"}, data=drawn_photos, **options)
+    assert card.held_out.of_masks
+    assert card.held_out.map50 > 0.7
+    exported = export_weights(tmp_path, drawn_photos, tmp_path / "m.onnx", precision="fp32")
+    assert exported.held_out.map50_95 == pytest.approx(card.held_out.map50_95, abs=0.01)
+    photo = read_dataset(drawn_photos, "valid").photos[0]
+    lines = pickline("predict", photo.path, "--model", tmp_path / "m.onnx", "--json").stdout.splitlines()
+    found = sum(cv2.contourArea(np.float32(json.loads(line)["outlines"][0])) for line in lines)
+    assert found == pytest.approx(sum(cv2.contourArea(np.float32(it.polygons[0])) for it in photo.labels), rel=0.3)
+
+
+def test_mask_rcnn_learns_from_the_same_scenes_and_is_not_exported(drawn_photos):
+    plan = planned(Architecture.named("mask-rcnn"), drawn_photos, epochs=1, crop=64, zoom=0.3)
+    photos = read_dataset(drawn_photos, "valid")
+    weights, scenes = starting_weights(plan, photos, 1), Scenes(photos, plan)
+    batch, network = scenes.collate_fn([scenes[0]]), placed(weights.network.train(), torch.device("cpu"))
+    assert batch["masks"].max() == len(batch["cls"]) > 0
+    loss, parts = network(batch | {"img": batch["img"] / 255})
+    loss.backward()
+    assert parts["loss_mask"] > 0
+    assert network.stock.backbone.body.layer2[0].conv1.weight.grad.abs().sum() > 0
+    with pytest.raises(PicklineError, match="baseline"):
+        graph_of(weights)
+
+
+def test_compare_shows_a_second_split_beside_the_first(drawn_photos, tmp_path):
+    shutil.copytree(drawn_photos, tmp_path / "random")
+    (tmp_path / "random/valid/100.txt").write_text("")
+    result = pickline("compare", drawn_photos, "detector", "--also", tmp_path / "random", "--out", tmp_path / "out")
+    header, first, second = (line.split() for line in result.stdout.splitlines())
+    assert [header[0], first[0], second[0]] == ["split", drawn_photos.name, "random"]
+    assert float(first[2]) > float(second[2])
