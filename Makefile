@@ -45,7 +45,7 @@ lint: .venv/dev
 
 # Rebuilds the shipped models. Run it again to resume.
 models: .venv/dev
-	$(if $(DATA),,$(error Give the photos, as in: make models DATA=path/to/cyprus-belt))
+	$(if $(and $(DATA),$(RECYCLABLES)),,$(error Give the photos, as in: make models DATA=cyprus-belt RECYCLABLES=trashnet))
 	$(BIN)/pickline train detector $(DATA) --width 0.5 --epochs 80 --photo-mm-per-px 1 --credit '$(CREDIT)'
 	$(BIN)/pickline prune runs/detector --data $(DATA) --gflops 1.4 --epochs 70 --clean-labels --out runs/cut
 	# It is within the budget now, so this only trains it through a second cycle of the learning rate.
@@ -58,6 +58,10 @@ models: .venv/dev
 			--out $(MODELS)/tensorrt/$${pair#*:}-$$precision.onnx || exit; done; done
 	cp runs/pruned/weights.safetensors $(MODELS)/detector.safetensors
 	cp runs/segmenter/weights.safetensors $(MODELS)/segmenter.safetensors
+	$(BIN)/pickline train classifier $(RECYCLABLES) --distil --credit 'MIT. TrashNet, by Gary Thung and Mindy Yang.'
+	$(BIN)/pickline export runs/classifier --data $(RECYCLABLES) --out $(MODELS)/classifier.onnx
+	for precision in fp16 int8; do $(BIN)/pickline export runs/classifier --data $(RECYCLABLES) --target tensorrt \
+		--precision $$precision --out $(MODELS)/tensorrt/classifier-$$precision.onnx || exit; done
 
 debian:
 	@[ "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(DEBIAN) 2>&1 | sort -u)" = installed ] || { \

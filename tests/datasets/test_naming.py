@@ -8,8 +8,9 @@ from pycocotools import mask as coco_mask
 
 from pickline.datasets.labels import Label, Photo
 from pickline.datasets.metrics import measure
-from pickline.datasets.naming import area_under, measure_names, roc, wilson
+from pickline.datasets.naming import measure_names, wilson
 from pickline.datasets.run_lengths import Masked
+from pickline.roc import area_under, roc
 from pickline.vision.geometry import corners
 from pickline.vision.instances import PROTOTYPES, Instance, from_prototypes
 

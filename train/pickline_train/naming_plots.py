@@ -10,7 +10,8 @@ from sklearn.manifold import TSNE
 
 from pickline.arrays import Floats, Ints
 from pickline.datasets.evaluate import Trial
-from pickline.datasets.naming import area_under, named, roc
+from pickline.datasets.naming import named
+from pickline.roc import area_under, roc
 
 MOST_DOTS = 3000
 

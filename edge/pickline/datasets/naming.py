@@ -7,6 +7,7 @@ import numpy as np
 
 from pickline.arrays import Floats, Ints
 from pickline.datasets.labels import Photo
+from pickline.roc import area_under, roc
 from pickline.vision.accuracy import ClassAccuracy, NamingAccuracy
 
 Said = Sequence[tuple[Floats, Floats]]
@@ -54,17 +55,6 @@ def _of_material(labelled: Floats, found: Floats, scores: Floats) -> ClassAccura
         f1=round(2 * hits / (found.sum() + labelled.sum()), 4),
         auc=None if labelled.all() else area_under(*roc(labelled, scores)),
     )
-
-
-def roc(positive: Floats, scores: Floats) -> tuple[Floats, Floats]:
-    """The shares of the negatives and of the positives that pass, as the threshold falls."""
-    rank, sides = np.unique(-scores, return_inverse=True)[1], (~positive, positive)
-    false, true = (np.append(0, np.bincount(rank, side).cumsum()) / max(side.sum(), 1) for side in sides)
-    return false, true
-
-
-def area_under(false: Floats, true: Floats) -> float:
-    return round(float(np.diff(false) @ (true[1:] + true[:-1]) / 2), 4)
 
 
 def wilson(hits: int, count: int) -> tuple[float, float]:

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from pickline.arrays import Floats
 from pickline.errors import PicklineError
 from pickline.gate.densities import Densities
 from pickline.gate.judge import Judge
 from pickline.gate.mixes import STEP
 from pickline.gate.records import Inspected
 from pickline.pages import Table, html_chart, html_page, html_table
+from pickline.roc import area_under, roc
 
 MOST_DOTS, ROC_POINTS, BIN = 2000, 500, 20
 DECISIONS = "accept", "reject", "inspect"
@@ -22,27 +22,20 @@ def evaluate(judge: Judge, loads: Inspected) -> dict[str, Any]:
     above, decided = loads.above, decisions != "inspect"
     if len(set(above[decided].tolist())) < 2:
         raise PicklineError(f"It takes loads on both sides of an inert share of {judge.inert_above:g}.")
-    false, true = _roc(judge.margin(loads.weight_t, loads.volume_m3)[decided], above[decided])
+    false, true = roc(above[decided], judge.margin(loads.weight_t, loads.volume_m3)[decided])
     shown = np.unique(np.linspace(0, len(true) - 1, ROC_POINTS).astype(int))
     return {
         "method": judge.method,
         "inert_above": judge.inert_above,
         "loads": len(above),
         "accuracy": round(float(((decisions == "accept") == above)[decided].mean()), 4),
-        "auc": round(float(np.diff(false) @ (true[1:] + true[:-1]) / 2), 4),
+        "auc": area_under(false, true),
         "confusion": {
             truth: {decision: int((decisions[own] == decision).sum()) for decision in DECISIONS}
             for truth, own in (("above", above), ("not above", ~above))
         },
         "roc": np.column_stack([false, true])[shown].round(4).tolist(),
     }
-
-
-def _roc(scores: Floats, above: Floats) -> tuple[Floats, Floats]:
-    """Equal scores make one step, so that their order cannot count."""
-    ranks = np.unique(-scores, return_inverse=True)[1]
-    false, true = (np.append(0, np.cumsum(np.bincount(ranks, own))) / own.sum() for own in (~above, above))
-    return false, true
 
 
 def rows_of(result: dict[str, Any]) -> Table:
