@@ -189,6 +189,49 @@ def test_blur_hides_what_is_marked_and_leaves_no_tag_or_embedded_picture(tmp_pat
     assert cv2.absdiff(before, after)[:, :90].mean() < 2
 
 
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_mark_drawn_beside_a_photo_is_hidden_and_costs_no_label(tmp_path, form):
+    source, sides = saved(tmp_path / "source", FORMATS[form]), ("train", "test")
+    before = [[shapes(each) for each in read_dataset(source, side).photos] for side in sides]
+    marked = read_dataset(source, "train").photos[0].path
+    labels = json.loads(LABELME) if form == "labelme" else {"shapes": []}
+    labels["shapes"].append({"label": "private", "shape_type": "rectangle", "points": [[100, 20], [140, 60]]})
+    marked.with_suffix(".json").write_text(json.dumps(labels))
+    assert data("blur", source, "--out", tmp_path / "out", "--no-faces")["marked_regions"] == 1
+    after = [read_dataset(tmp_path / "out", side).photos for side in sides]
+    assert [[shapes(each) for each in side] for side in after] == before
+    assert read_photo(after[0][0].path)[20:60, 100:140].std() < read_photo(marked)[20:60, 100:140].std() / 4
+
+
+def test_a_blurred_copy_keeps_the_credit_of_a_coco_file_and_not_its_place(tmp_path):
+    info = {"contributor": "A. Builder", "description": "Quarry Lane", "location": [40.1, 30.2]}
+    source = saved(tmp_path / "source", {"a.jpg": PHOTO, "c.json": json.dumps(json.loads(coco()) | {"info": info})})
+    data("blur", source, "--out", tmp_path / "out", "--no-faces")
+    assert json.loads((tmp_path / "out/_annotations.coco.json").read_text())["info"] == {"contributor": "A. Builder"}
+
+
+def test_an_empty_list_of_classes_keeps_sites_unlabelled_in_the_copy_too(tmp_path, caplog):
+    source = saved(tmp_path / "source", {f"{site}/{n}.jpg": photo() for site in ("quarry", "dock") for n in range(5)})
+    data("check", source, "--exact")
+    assert "Folders taken for classes: dock, quarry" in caplog.text
+    (source / "classes.txt").touch()
+    data("split", source, "--out", tmp_path / "out", "--exact")
+    splits = data("stats", tmp_path / "out", "--out", tmp_path / "stats.html")["splits"]
+    assert [(each["unlabelled"], each["pieces"]) for each in splits.values()] == [(8, {}), (2, {})]
+
+
+def test_roboflows_names_in_two_classes_are_no_copies(tmp_path):
+    names = ["train/brick/1_jpg.rf.a", "valid/wood/1_jpg.rf.b", "train/wood/2_jpg.rf.c", "valid/wood/2_jpg.rf.d"]
+    problems = data("check", saved(tmp_path, {f"{name}.jpg": photo() for name in names}), "--exact", status=1)
+    assert [each["photos"] for each in problems["problems"]] == [[f"{name}.jpg" for name in names[2:]]]
+
+
+def test_a_coco_file_with_no_photos_is_refused(tmp_path):
+    saved(tmp_path, {"a.jpg": PHOTO, "c.json": '{"images": [], "annotations": [], "categories": []}'})
+    with pytest.raises(PicklineError, match="lists no photos"):
+        data("stats", tmp_path / "c.json", "--out", tmp_path / "stats.html")
+
+
 def test_a_crowd_of_people_is_hidden_too(tmp_path):
     source = saved(tmp_path / "source", {"a.jpg": PHOTO, "c.json": coco(iscrowd=1).replace("brick", "person")})
     assert data("blur", source, "--out", tmp_path / "out", "--no-faces")["marked_regions"] == 1

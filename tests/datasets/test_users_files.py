@@ -79,6 +79,20 @@ def test_a_list_of_classes_settles_the_doubt(tmp_path):
     assert classes_in(tmp_path, "north/C20/1.jpg south/C30/1.jpg", **{"classes.txt": "c20\r\nc30"}) == "C20 C30"
 
 
+def test_a_folder_that_the_list_of_classes_lacks_is_no_class(tmp_path):
+    assert classes_in(tmp_path, "brick/1.jpg later/1.jpg wood/1.jpg", **{"classes.txt": "brick\nwood"}) == "brick wood"
+
+
+def test_photos_set_aside_as_unlabelled_are_no_empty_belt(tmp_path):
+    files = dict.fromkeys(["a.jpg", "empty.jpg", "Unlabeled/full.jpg"], PHOTO) | {"a.xml": VOC}
+    assert [photo.path.name for photo in read_dataset(saved(tmp_path, files), "train").photos] == ["a.jpg", "empty.jpg"]
+
+
+def test_a_label_file_that_loses_to_another_is_named(tmp_path, caplog):
+    read_dataset(saved(tmp_path, {"a.jpg": PHOTO, "a.xml": VOC, "c.json": coco()}), "train")
+    assert "are not read, as their photos have others: a.xml" in caplog.text
+
+
 @pytest.mark.parametrize(
     "files",
     [

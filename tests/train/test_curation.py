@@ -9,6 +9,8 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageSequence
 
+from pickline.curation.same_pieces import pieces_differ
+from pickline.datasets.read import read_dataset
 from pickline.photos import read_photo
 from tests.curation.test_commands import data
 from tests.datasets.test_read import saved
@@ -38,6 +40,27 @@ def test_under_a_real_fixed_camera_a_smaller_copy_is_found_and_other_piles_are_a
     pair = [f"train/tile/{paths[0].name}", "valid/brick/copy.jpg"]
     assert [(each["kind"], each["photos"]) for each in problems] == [("leak", pair), ("conflict", pair)]
     assert data("split", tmp_path / "source", "--out", tmp_path / "out")["largest_cluster"] <= 3
+
+
+def test_other_pieces_in_the_same_light_are_no_leak_and_the_same_pieces_moved_are(tmp_path, real_data):
+    photos = {
+        p.path.stem: p for side in ("train", "valid") for p in read_dataset(real_data / "cyprus-belt", side).photos
+    }
+
+    def labelled(name, photo, down=0):
+        image = cv2.warpAffine(read_photo(photo.path), np.array([[1.0, 0, 0], [0, 1, down]]), photo.size, borderMode=1)
+        shapes = [{"label": x.material, "points": (x.polygons[0] + (0, down)).tolist()} for x in photo.labels]
+        return {f"{name}.jpg": cv2.imencode(".jpg", image)[1].tobytes(), f"{name}.json": json.dumps({"shapes": shapes})}
+
+    saved(tmp_path, labelled("train/a", photos["123"]) | labelled("valid/other", photos["130"]))
+    assert data("check", tmp_path)["counts"] == {"alike": 1}
+    saved(tmp_path, labelled("valid/moved", photos["123"], 80))
+    problems = data("check", tmp_path, status=1)["problems"]
+    assert {each["photos"][1]: each["kind"] for each in problems} == {
+        "valid/other.jpg": "alike",
+        "valid/moved.jpg": "leak",
+    }
+    assert not pieces_differ(photos["123"], read_dataset(tmp_path, "valid").photos[0])
 
 
 def test_each_real_flight_is_a_cluster(tmp_path, real_data):

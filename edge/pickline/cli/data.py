@@ -80,11 +80,11 @@ def check(
 ) -> None:
     """Find leaks between splits, duplicates with different labels, doubled polygons and boxes outside the picture.
 
-    The status is 1 if there are any.
+    The status is 1 if there are any. Photos that are only `alike`, with other pieces in them, do not count.
 
     Example: pickline data check my-plant
     """
-    from pickline.curation.checks import problems_in
+    from pickline.curation.checks import ALIKE, problems_in
 
     inventory = _inventory(data)
     problems = problems_in(inventory, _links(inventory, exact, similarity, within_m))
@@ -95,7 +95,7 @@ def check(
         for problem in problems:
             print(": ".join(filter(None, [problem.kind, " and ".join(problem.photos), problem.detail])))
         print(f"{len(inventory.items)} photos. Problems: {counted(counts)}.")
-    raise typer.Exit(1 if problems else 0)
+    raise typer.Exit(1 if counts.keys() - {ALIKE} else 0)
 
 
 @data.command()
@@ -135,10 +135,13 @@ def blur(
     Example: pickline data blur my-site --out my-site-public --hide window
     """
     from pickline.curation.blurring import blur_dataset
+    from pickline.curation.marks import find_marks
+    from pickline.curation.writing import require_room
+    from pickline.datasets.layout import root_of
     from pickline.extras import extra
 
-    inventory = _inventory(data, out).sound()
-    result = blur_dataset(inventory, hide or (), extra("find_faces") if faces else None, out, progress)
+    require_room(out, root_of(data))
+    result = blur_dataset(find_marks(data, hide or (), progress), extra("find_faces") if faces else None, out, progress)
     if as_json:
         print_json(result)
         return
@@ -147,7 +150,7 @@ def blur(
     print("{out}: {photos} photos, all without tags; {positions_removed} had a GPS position.".format(**result))
     print(f"Hidden: {sum(map(len, result['faces'].values()))} faces and {result['marked_regions']} marked regions.")
     print(f"Not found by itself: {result['not_found_by_itself']}.")
-    print("Look through the copy before you share it. Label what is left as `private`, and run this again.")
+    print("Look through the copy before you share it. Mark what is left as `private` in LabelMe, and run this again.")
 
 
 def _inventory(data: Path, out: Path | None = None) -> "Inventory":

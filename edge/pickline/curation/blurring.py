@@ -1,8 +1,6 @@
 """A copy of a dataset that may be passed on: faces and marked regions hidden, and no tags in its photos."""
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +8,13 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Box, Floats, Image
-from pickline.curation.inventory import Inventory, Item, Progress
+from pickline.curation.inventory import Item, Progress
+from pickline.curation.marks import Marked
 from pickline.curation.writing import write_dataset
-from pickline.datasets.labels import Label, Photo
-from pickline.datasets.spelling import key
-from pickline.errors import PicklineError
 from pickline.photos import read_photo
 from pickline.survey.tags import position_of
 from pickline.vision.geometry import bounds, corners
 
-MARKS = ("face", "person", "licence plate", "license plate", "number plate", "logo", "private", "blur")
 CELLS, FACE_MARGIN, RIM_PX = 4, 0.25, 2
 """A region keeps no more than CELLS by CELLS colours, so that no sharpening brings it back."""
 NOT_FOUND = (
@@ -32,12 +27,8 @@ _QUALITY = {".jpg": [cv2.IMWRITE_JPEG_QUALITY, 95], ".jpeg": [cv2.IMWRITE_JPEG_Q
 FindFaces = Callable[[Image], list[Box]]
 
 
-def blur_dataset(
-    inventory: Inventory, hide: Sequence[str], find_faces: FindFaces | None, out: Path, progress: Progress
-) -> dict[str, Any]:
-    """The labels that mark regions to hide are left out of the copy, so that no model learns a blur."""
-    marks = _marks(inventory, hide)
-    regions = {item.photo.path: _marked(item.photo, marks) for item in inventory.items}
+def blur_dataset(marked: Marked, find_faces: FindFaces | None, out: Path, progress: Progress) -> dict[str, Any]:
+    inventory, regions = marked.inventory, marked.regions
     faces: dict[str, list[list[int]]] = {}
 
     def put(item: Item, to: Path) -> None:
@@ -50,11 +41,10 @@ def blur_dataset(
         # OpenCV writes pixels alone: no EXIF, XMP, thumbnail, maker note or appended video.
         to.write_bytes(cv2.imencode(to.suffix.lower(), image, _QUALITY.get(to.suffix.lower(), []))[1].tobytes())
 
-    items = [replace(item, photo=_without(item.photo, regions[item.photo.path])) for item in inventory.items]
-    write_dataset(replace(inventory, items=items), out, put, progress)
+    write_dataset(inventory, out, put, progress, public=True)
     return {
         "out": str(out),
-        "photos": len(items),
+        "photos": len(inventory.items),
         "faces": faces,
         "marked_regions": sum(map(len, regions.values())),
         "positions_removed": sum(position_of(path) is not None for path in regions),
@@ -78,26 +68,3 @@ def _around(face: Box) -> Floats:
     x0, y0, x1, y1 = face
     margin = FACE_MARGIN * max(x1 - x0, y1 - y0)
     return corners(x0 - margin, y0 - margin, x1 + margin, y1 + margin)
-
-
-def _word(name: str) -> str:
-    return re.sub(r"[\s_-]", "", key(name)).removesuffix("s")
-
-
-def _marks(inventory: Inventory, hide: Sequence[str]) -> set[str]:
-    """A folder's name marks no region."""
-    photos = [] if inventory.source.classes else [item.photo for item in inventory.items]
-    names = {_word(label.material): label.material for photo in photos for label in (*photo.labels, *photo.crowds)}
-    if unknown := [name for name in hide if _word(name) not in names]:
-        known = ", ".join(sorted(names.values())) or "none"
-        raise PicklineError(f"No region is labelled {', '.join(unknown)}. Give --hide one of the labels: {known}.")
-    return set(map(_word, (*MARKS, *hide))) & set(names)
-
-
-def _marked(photo: Photo, marks: set[str]) -> list[Label]:
-    return [label for label in (*photo.labels, *photo.crowds) if _word(label.material) in marks]
-
-
-def _without(photo: Photo, marked: list[Label]) -> Photo:
-    labels, crowds = (tuple(x for x in each if x not in marked) for each in (photo.labels, photo.crowds))
-    return replace(photo, labels=labels, crowds=crowds)

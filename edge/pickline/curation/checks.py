@@ -8,13 +8,17 @@ import numpy as np
 
 from pickline.curation.inventory import Inventory, Item
 from pickline.curation.likeness import IDENTICAL
-from pickline.curation.links import SAME_PICTURE, Link, strongest_first
+from pickline.curation.links import COPY, LOOK_ALIKE, SAME_PICTURE, Link, strongest_first
+from pickline.curation.same_pieces import pieces_differ
 from pickline.datasets.labels import Label, Photo
 from pickline.datasets.masks import fill
 from pickline.datasets.spelling import SPLITS
+from pickline.survey.tags import position_of
 from pickline.vision.geometry import best_pairs, bounds, ious
 
 DOUBLED_IOU, SAME_PIECE_IOU, OVERHANG_PX, COMPARED_AT_PX = 0.85, 0.5, 1.0, 128
+ALIKE = "alike"
+"""The one kind of problem that is only worth a look."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,14 +45,25 @@ def _why(link: Link) -> str:
 
 def _leaks(inventory: Inventory, links: Sequence[Link]) -> Iterator[Problem]:
     """Each photo is named once, with the one most like it in an earlier split."""
-    items, named = inventory.items, set()
+    items, named = inventory.items, dict[int, Problem]()
     for link in strongest_first(links):
         if len({items[link.first].split, items[link.second].split} - {None}) == 2:
             early, late = sorted(link[:2], key=lambda number: list(SPLITS).index(str(items[number].split)))
-            if late not in named:
-                named.add(late)
-                pair = [inventory.name_of(items[early]), inventory.name_of(items[late])]
-                yield Problem("leak", pair, f"in {items[early].split} and {items[late].split}: {_why(link)}")
+            if late in named and named[late].kind != ALIKE:
+                continue
+            pair = [inventory.name_of(items[early]), inventory.name_of(items[late])]
+            detail = f"in {items[early].split} and {items[late].split}: {_why(link)}"
+            if _only_alike(link, items[early].photo, items[late].photo):
+                named.setdefault(late, Problem(ALIKE, pair, f"{detail}, but with other pieces"))
+            else:
+                named[late] = Problem("leak", pair, detail)
+    yield from named.values()
+
+
+def _only_alike(link: Link, first: Photo, second: Photo) -> bool:
+    """With GPS they show one site, which is a leak whatever stands on it."""
+    doubtful = link.reason == LOOK_ALIKE and link.similarity < COPY
+    return doubtful and not (position_of(first.path) and position_of(second.path)) and pieces_differ(first, second)
 
 
 def _conflicts(inventory: Inventory, links: Sequence[Link]) -> Iterator[Problem]:

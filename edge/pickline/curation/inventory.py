@@ -75,6 +75,12 @@ def take_inventory(source: Source, progress: Progress = quietly) -> Inventory:
         cocos += layout.cocos
     if not source.coco:
         items += _unlabelled(source, {item.photo.path for item in items}, faults)
+    if not items:
+        refuse(faults)
+        raise PicklineError(f"{source.coco} lists no photos. Give the dataset's folder, or another COCO file.")
+    if source.classes and source.listed_classes is None:
+        names = sorted(set(source.classes.values()))
+        log.warning("Folders taken for classes: %s. If they are none, add an empty classes.txt.", ", ".join(names[:20]))
     photos = with_one_spelling([item.photo for item in items]).photos
     items = [replace(item, photo=photo) for item, photo in zip(items, photos, strict=True)]
     return Inventory(source, items, list(dict.fromkeys(cocos)), list(dict.fromkeys(faults)))

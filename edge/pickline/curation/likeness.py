@@ -10,6 +10,7 @@ from pickline.curation.inventory import Inventory, Progress, quietly
 from pickline.curation.links import ALIKE, WITHIN_M, Link, firm_links, frame_links, likeness_links, series_in, thumbnail
 from pickline.datasets.labels import Photo
 from pickline.datasets.spelling import key, original
+from pickline.datasets.split import subject_of
 from pickline.photos import read_photo
 from pickline.survey.tags import position_of
 
@@ -31,7 +32,7 @@ def find_links(
     digests = (hashlib.sha256(photo.path.read_bytes()).digest() for photo in progress(photos, "Comparing files"))
     links = [
         *firm_links(digests, IDENTICAL),
-        *firm_links((original(p.path) if ".rf." in p.path.name else None for p in photos), "copies made by Roboflow"),
+        *firm_links((subject_of(p) if ".rf." in p.path.name else None for p in photos), "copies made by Roboflow"),
         *firm_links((photo.cluster for photo in photos), "same clusterID"),
     ]
     if embed is None or len(photos) < 2:

@@ -26,7 +26,7 @@ STEADY = {3: 0.68, 10: 0.4}
 THUMBNAIL_PX, SAME_PIXELS, PIXELS_STAND_OUT = 24, 0.01, 0.1
 """Saving a picture again moves its embedding as far as other pieces would, but hardly changes its pixels."""
 ROWS_AT_ONCE = 256
-SAME_PICTURE, FRAMES = "the same picture", "consecutive frames"
+SAME_PICTURE, LOOK_ALIKE, FRAMES = "the same picture", "look alike", "consecutive frames"
 
 
 class Link(NamedTuple):
@@ -85,7 +85,7 @@ def likeness_links(
     roaming = 2 * (near & (metres > ROAMING_M)).sum(axis=1) >= near.sum(axis=1)
     copies = (similarity >= OVERLAP) & _same_pixels(thumbnails, others)
     links = {}
-    for found, reason in ((near & roaming[:, None], "overlapping views"), (same, "look alike"), (copies, SAME_PICTURE)):
+    for found, reason in ((near & roaming[:, None], "overlapping views"), (same, LOOK_ALIKE), (copies, SAME_PICTURE)):
         for row, column in np.argwhere(found).tolist():
             first, second = sorted((row, int(others[row, column])))
             links[first, second] = Link(first, second, float(similarity[row, column]), reason)

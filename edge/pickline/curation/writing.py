@@ -20,6 +20,8 @@ from pickline.errors import PicklineError
 
 COCO = "_annotations.coco.json"
 NO_SPLIT = "other"
+CREDITS = ("contributor", "url", "version", "year")
+"""The fields of COCO's `info` that a public copy keeps. The others may say where the site is."""
 
 
 def require_room(out: Path, source: Path) -> None:
@@ -29,7 +31,9 @@ def require_room(out: Path, source: Path) -> None:
         raise PicklineError(f"{out} lies inside {source}, which would then hold each photo twice. Give another --out.")
 
 
-def write_dataset(inventory: Inventory, out: Path, put: Callable[[Item, Path], object], progress: Progress) -> None:
+def write_dataset(
+    inventory: Inventory, out: Path, put: Callable[[Item, Path], object], progress: Progress, public: bool = False
+) -> None:
     """`put` writes one photo. `out` appears whole or not at all."""
     require_room(out, inventory.source.root)
     out = out.resolve()
@@ -44,7 +48,7 @@ def write_dataset(inventory: Inventory, out: Path, put: Callable[[Item, Path], o
             files.setdefault(folder / (COCO if item.file and not inventory.source.classes else CLUSTERS), {})[name] = (
                 item
             )
-        heading = _heading(inventory)
+        heading = _heading(inventory, public)
         for file, items in files.items():
             file.write_text(json.dumps(heading | _records(items, heading["categories"], file.name == COCO)))
         _write_notes(inventory, root, heading["categories"])
@@ -68,7 +72,7 @@ def _names(inventory: Inventory) -> list[PurePosixPath]:
     return names
 
 
-def _heading(inventory: Inventory) -> dict[str, Any]:
+def _heading(inventory: Inventory, public: bool) -> dict[str, Any]:
     """A COCO source keeps its credits, and the ids of its categories."""
     source = json.loads(inventory.cocos[0].read_bytes()) if inventory.cocos else {}
     ids = {key(each["name"]): each["id"] for each in source.get("categories", []) if isinstance(each["id"], int)}
@@ -78,7 +82,9 @@ def _heading(inventory: Inventory) -> dict[str, Any]:
         {"id": ids[each] if each in ids else next(fresh), "name": names[each]} for each in sorted(names)
     ]
     categories.sort(key=lambda category: category["id"])
-    return {"info": source.get("info", {}), "licenses": source.get("licenses", []), "categories": categories}
+    info = source["info"] if isinstance(source.get("info"), dict) else {}
+    info = {name: value for name, value in info.items() if name in CREDITS or not public}
+    return {"info": info, "licenses": source.get("licenses", []), "categories": categories}
 
 
 def _records(items: Mapping[PurePosixPath, Item], categories: Sequence[Any], with_labels: bool) -> dict[str, Any]:
@@ -106,7 +112,7 @@ def _shape(label: Label) -> dict[str, Any]:
 
 
 def _write_notes(inventory: Inventory, root: Path, categories: Sequence[Any]) -> None:
-    if inventory.source.classes:
+    if inventory.source.classes or inventory.source.listed_classes == []:
         lines = (f"{number} {category['name']}\n" for number, category in enumerate(categories))
         (root / "classes.txt").write_text("".join(lines), "utf-8")
     for file in inventory.source.files:

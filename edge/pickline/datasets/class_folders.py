@@ -1,7 +1,7 @@
 """Tells a folder for each class from folders that only file photos away."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from pickline.datasets.spelling import key, tidy
@@ -22,15 +22,21 @@ def classes_of(folders: Mapping[Path, tuple[str, ...]], listed: Collection[str],
 
     `listed` are the names in a classes.txt, which settle any doubt.
     """
-    ways = {way for way in folders.values() if not set(map(key, way)) & set(_NO_CLASS)}
+    ways, names = {way for way in folders.values() if not set_aside(way)}, set(map(key, listed))
     levels = [{key(way[depth]) for way in ways if len(way) > depth} for depth in range(max(map(len, ways), default=0))]
-    depths = [depth for depth, names in enumerate(levels) if names & set(map(key, listed))][:1]
-    depths = depths or [depth for depth, names in enumerate(levels) if len(names) > 1 and not _is_filing(names)]
+    if depths := [depth for depth, level in enumerate(levels) if level & names][:1]:
+        ways = {way for way in ways if len(way) > depths[0] and key(way[depths[0]]) in names}
+    depths = depths or [depth for depth, level in enumerate(levels) if len(level) > 1 and not _is_filing(level)]
     if not depths:
         return {}
     if len(depths) > 1:
         _refuse_crossed(ways, depths[0], depths[1], root)
     return {photo: tidy(way[depths[0]]) for photo, way in folders.items() if way in ways and len(way) > depths[0]}
+
+
+def set_aside(folders: Iterable[str]) -> bool:
+    """Whether one of the folders on the way to a photo says that it is not labelled."""
+    return any(key(name) in _NO_CLASS for name in folders)
 
 
 def _is_filing(names: set[str]) -> bool:

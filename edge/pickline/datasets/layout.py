@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from pickline.datasets.class_folders import classes_of
+from pickline.datasets.class_folders import classes_of, set_aside
 from pickline.datasets.spelling import LABEL_FOLDERS, PHOTO_FOLDERS, SPLITS, class_list, key, split_of, text_lines
 from pickline.datasets.tree import files_under, photos_among, places_of
 from pickline.errors import PicklineError
@@ -33,21 +33,29 @@ class Layout:
     """Files that may be labels, and whose photo is not there."""
     names: dict[int, str] = field(default_factory=dict)
     """The names of the classes that YOLO labels and mask images give by number."""
+    passed_over: list[Path] = field(default_factory=list)
+    """Label files whose photos have others."""
+
+
+def root_of(path: Path) -> Path:
+    """The folder of a dataset that is given as for `Source`."""
+    path = path.absolute()
+    return path if not path.is_file() else _scope(path) if path.suffix.lower() == ".json" else path.parent
 
 
 class Source:
-    """A dataset on disk, given by its folder, its data.yaml or one of its COCO files."""
+    """A dataset on disk, given by its folder, its data.yaml or a COCO file, and read as if `without` were gone."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, without: Collection[Path] = ()) -> None:
         if not path.exists():
             raise PicklineError(f"{path}: no such folder. Give a dataset in COCO, YOLO, VOC or LabelMe format.")
         if path.is_file() and path.suffix.lower() not in (".json", ".yaml", ".yml"):
             raise PicklineError(f"{path} is no dataset. Give a folder of photos, a data.yaml or a COCO file.")
         path = path.absolute()
         self.coco = path if path.is_file() and path.suffix.lower() == ".json" else None
-        self.root = _scope(path) if self.coco else path.parent if path.is_file() else path
+        self.root, self._without = root_of(path), set(without)
         self._spec = {} if self.coco else _yaml(path) if path.is_file() else _spec_in(path)
-        self.files = sorted(files_under(self.root))
+        self.files = sorted(set(files_under(self.root)) - self._without)
         self.photos = photos_among(self.files, self.root)
         stems = {key(photo.stem) for photo in self.photos}
         texts = [file for file in self.files if file.suffix.lower() in _TEXTS and file.name != CLUSTERS]
@@ -58,15 +66,19 @@ class Source:
         self._places = places_of(self.photos, self.root, self._labelled)
 
     @cached_property
+    def listed_classes(self) -> list[str] | None:
+        """From a classes.txt, where there is no label file. An empty one says that no folder is a class."""
+        homes = (self.root, self.root.parent) if split_of(self.root.name) else (self.root,)
+        files = () if self._labelled else (home / "classes.txt" for home in homes)
+        return next((class_list(file) for file in files if file.is_file()), None)
+
+    @cached_property
     def classes(self) -> dict[Path, str]:
         """The class of each photo, where there is a folder for each and no label file anywhere."""
-        if self._labelled:
+        if self._labelled or self.listed_classes == []:
             return {}
-        homes = (self.root, self.root.parent) if split_of(self.root.name) else (self.root,)
-        listed = next((class_list(file) for home in homes if (file := home / "classes.txt").is_file()), [])
-        classes = classes_of(
-            {photo: self.folders_of(photo) for photo in self.split_of or self.photos}, listed, self.root
-        )
+        folders = {photo: self.folders_of(photo) for photo in self.split_of or self.photos}
+        classes = classes_of(folders, self.listed_classes or (), self.root)
         known = {key(name): name for name in classes.values()}
         beside = (photo for photo in self.photos if self.split_of and photo not in self.split_of)
         return classes | {p: known[name] for p in beside for name in map(key, self.folders_of(p)) if name in known}
@@ -125,10 +137,16 @@ class Source:
             for file in sorted(set(filter(None, coco_of.values())))
         }
         others = [photo for photo in photos if not coco_of[photo.parent]]
-        sidecars, strays = _sidecars(others)
-        empty = [photo for photo in others if sidecars and photo not in sidecars]
+        sidecars, strays = _sidecars(others, self._without)
+        empty = [p for p in others if sidecars and p not in sidecars and not set_aside(self.folders_of(p))]
         names = _class_names(self.root, self._spec, sidecars)
-        return Layout(photos, among, sidecars, empty, strays if whole else [], names)
+        return Layout(photos, among, sidecars, empty, strays if whole else [], names, self._unread(photos, sidecars))
+
+    def _unread(self, photos: list[Path], sidecars: dict[Path, Path]) -> list[Path]:
+        """Of the files beside a photo. Labels in one format, and a few corrections in another, are easily made."""
+        own, used = {(photo.parent, key(photo.stem)) for photo in photos}, {*sidecars.values(), *self._cocos}
+        texts = (file for file in self.files if file.suffix.lower() in _TEXTS and file not in used)
+        return [file for file in texts if (file.parent, key(file.stem)) in own]
 
     def _coco_for(self, folder: Path, split: str | None, cocos: list[Path]) -> Path | None:
         for place in (folder, *folder.parents):
@@ -189,14 +207,14 @@ def _within(folder: Path, files: list[Path]) -> list[Path]:
     return [file for file in files if str(file).lower().startswith(start)]
 
 
-def _sidecars(photos: list[Path]) -> tuple[dict[Path, Path], list[Path]]:
+def _sidecars(photos: list[Path], without: set[Path]) -> tuple[dict[Path, Path], list[Path]]:
     files: dict[Path, dict[str, Path]] = {}
     for folder in {photo.parent for photo in photos}:
         found = [
             file
             for place in _label_folders(folder)
             for file in place.iterdir()
-            if not (file.name.startswith(".") or (place == folder and is_photo(file)))
+            if not (file.name.startswith(".") or file in without or (place == folder and is_photo(file)))
         ]
         # Where a photo has several label files, the later suffix loses.
         kinds = (*_TEXTS, *MASKS, ".jpg", ".jpeg")[::-1]

@@ -63,6 +63,8 @@ def read_entries(
     faults += [f"{file}: there is no photo of this name." for file in layout.strays]
     if bare := [path.name for path in layout.empty]:
         log.warning("%d photos have no label file, and count as empty belt: %s", len(bare), ", ".join(bare[:5]))
+    if passed := [path.name for path in layout.passed_over]:
+        log.warning("%d label files are not read, as their photos have others: %s", len(passed), ", ".join(passed[:5]))
     listed = {
         path: found for file in layout.cocos for path, found in _in_coco(file, layout.cocos[file], faults).items()
     }
@@ -137,6 +139,12 @@ def _parse(file: Path, size: Size, names: Mapping[int, str]) -> Labelled:
     if is_photo(file):
         return formats.mask(file, names)
     return formats.voc(file) if file.suffix.lower() == ".xml" else formats.labelme(file)
+
+
+def read_labels(file: Path, photo: Path) -> Photo:
+    """From one LabelMe or VOC file."""
+    size = photo_size(photo)
+    return _photo(photo, size, _parse(file, size, {}))
 
 
 def _photo(path: Path, size: Size, labelled: Labelled) -> Photo:

@@ -17,7 +17,7 @@ def hold_out(dataset: Dataset) -> tuple[Dataset, Dataset]:
     ranked = sorted(dataset.photos, key=lambda photo: hashlib.sha256(os.fsencode(original(photo.path))).digest())
     groups: dict[Hashable, set[Hashable]] = {}
     for photo in ranked:
-        groups.setdefault(_group(photo), set()).add(_subject(photo))
+        groups.setdefault(_group(photo), set()).add(subject_of(photo))
     with_labels = {_group(photo) for photo in ranked if photo.labels}
     labelled = {group: len(subjects) for group, subjects in groups.items() if group in with_labels}
     empty = {group: len(subjects) for group, subjects in groups.items() if group not in with_labels}
@@ -40,9 +40,9 @@ def _share_of(sizes: dict[Hashable, int]) -> set[Hashable]:
 
 
 def _group(photo: Photo) -> Hashable:
-    return _subject(photo) if photo.cluster is None else photo.cluster
+    return subject_of(photo) if photo.cluster is None else photo.cluster
 
 
-def _subject(photo: Photo) -> Hashable:
+def subject_of(photo: Photo) -> Hashable:
     """The altered copies of a photo are one subject. Two classes may each have a 1.jpg, and those are two."""
     return original(photo.path), photo.labels[0].material if photo.named_whole else None
