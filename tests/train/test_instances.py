@@ -41,6 +41,7 @@ def test_mask_rcnn_learns_from_the_same_scenes_and_is_not_exported(drawn_photos)
     loss.backward()
     assert parts["loss_mask"] > 0
     assert network.stock.backbone.body.layer2[0].conv1.weight.grad.abs().sum() > 0
+    assert network.eval().stock.transform([torch.zeros(3, 64, 96)])[0].image_sizes == [(64, 96)]
     with pytest.raises(PicklineError, match="baseline"):
         graph_of(weights)
 
@@ -52,3 +53,20 @@ def test_compare_shows_a_second_split_beside_the_first(drawn_photos, tmp_path):
     header, first, second = (line.split() for line in result.stdout.splitlines())
     assert [header[0], first[0], second[0]] == ["split", drawn_photos.name, "random"]
     assert float(first[2]) > float(second[2])
+
+
+def test_photos_that_do_not_fit_in_memory_are_read_once_for_several_scenes(drawn_photos, monkeypatch):
+    reads = []
+    monkeypatch.setattr("pickline_train.scenes.MEMORY_BYTES", 3 * 3 * 1024 * 640)
+    monkeypatch.setattr("pickline_train.scenes.read_photo", lambda path: reads.append(path) or cv2.imread(str(path)))
+    plan = planned(Architecture.named("fe-yolo-masks"), drawn_photos, epochs=1, crop=64)
+    torch.manual_seed(0)
+    scenes = Scenes(read_dataset(drawn_photos, "train"), plan)
+    reads.clear()
+    assert sum(len(scenes[index].labels()) for index in range(96)) > 40
+    assert 3 < len(reads) < 24
+
+
+def test_labels_longer_than_a_box_can_be_are_refused_with_the_zoom_that_fits(drawn_photos):
+    with pytest.raises(PicklineError, match=r"--zoom \d"):
+        planned(Architecture.named("fe-yolo-masks"), drawn_photos, epochs=1, zoom=20)

@@ -46,7 +46,8 @@ class ClassifierTrainer(Trainer):
         if mode != "train":
             return super().get_dataloader(path, batch_size, rank, mode)
         # Batch norm cannot take a last batch of one.
-        return build_dataloader(Views(self.learn, self.plan), batch_size, self.args.workers, True, rank, drop_last=True)
+        views = Views(self.learn, self.plan, self.args.workers)
+        return build_dataloader(views, batch_size, self.args.workers, True, rank, drop_last=True)
 
     def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> Any:
         network: Any = super().get_model()

@@ -53,7 +53,8 @@ class MaskRcnn(FromImageNet):
         from torchvision.ops import FrozenBatchNorm2d
 
         super().__init__(architecture)
-        self.stock = maskrcnn_resnet50_fpn(weights_backbone=None, num_classes=materials + 1, _skip_resize=True)
+        self.stock = maskrcnn_resnet50_fpn(weights_backbone=None, num_classes=materials + 1)
+        self.stock.transform.resize = lambda image, target=None: (image, target)
         self.stock.roi_heads.score_thresh = 0.01
         encoder, heads = self.stock.backbone.body, self.stock.roi_heads
         # As torchvision does for pretrained weights: batches are too small for batch norm, and the stem stays.

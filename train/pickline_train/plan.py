@@ -40,6 +40,8 @@ class Plan(BaseModel):
     """With either budget, `init` is pruned to it, and then teaches the pruned network."""
     remember: bool = False
     """`init` goes on teaching the materials that it knows, wherever it agrees with the labels."""
+    any_light: bool = False
+    """Exposure varies by over a stop, and not by a fifth."""
     distil: bool = False
     """A classifier learns DINOv2's features too."""
     clean_labels: bool = False

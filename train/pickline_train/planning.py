@@ -12,6 +12,9 @@ from pickline_train.plan import Plan
 from pickline_train.start import longest_px
 from pickline_train.weights import Weights, weights_file
 
+REACH_PX = 960
+PIXELS_IN_A_BATCH = 16 * 512 * 512
+
 
 def plan_from(network: dict[str, Any], options: dict[str, Any]) -> Plan:
     """What is None was not given. With `init`, the network is that model's."""
@@ -28,10 +31,15 @@ def plan_from(network: dict[str, Any], options: dict[str, Any]) -> Plan:
 def planned(architecture: Architecture, data: Path, **options: Any) -> Plan:
     """Masks are learnt at full resolution, in scenes that hold the longest pieces."""
     if architecture.task == "instances":
-        options.setdefault("zoom", 1)
-        if "crop" not in options:
-            longest = longest_px(read_dataset(data, "train"), options["zoom"])
-            options["crop"] = min(max(32 * math.ceil(1.25 * longest / 32), 256), 1280)
+        zoom = options.setdefault("zoom", 1)
+        longest = longest_px(read_dataset(data, "train"), zoom)
+        if longest > REACH_PX and architecture.base == "yolov8n":
+            raise PicklineError(
+                f"{data} has labels of {longest} pixels, and FE-YOLO's boxes reach {REACH_PX}.\n"
+                f"Train with --zoom {math.floor(100 * zoom * REACH_PX / longest) / 100:g} or less."
+            )
+        crop = options.setdefault("crop", min(max(32 * math.ceil(1.25 * longest / 32), 256), 1280))
+        options.setdefault("batch", min(max(PIXELS_IN_A_BATCH // crop**2, 2), 16))
     return Plan(architecture=architecture, data=data, **options)
 
 

@@ -14,5 +14,9 @@ def pretrained(name: str, **options: Any) -> Any:
 
     try:
         return timm.create_model(name, pretrained=True, **options).eval()
+    except RuntimeError as error:
+        raise PicklineError(
+            f"timm has no weights for {name}. Give one of timm.list_models(pretrained=True)."
+        ) from error
     except OSError as error:
         raise PicklineError(f"Cannot fetch timm/{name} from huggingface.co: {error}\nCheck the network.") from error

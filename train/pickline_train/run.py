@@ -74,7 +74,10 @@ def curve_of(folder: Path) -> dict[str, list[float]]:
 
 
 def _digest(dataset: Dataset, init: Path | None) -> str:
-    labels = [(photo.path.name, [(label.material, label.box) for label in photo.labels]) for photo in dataset.photos]
+    labels: list[Any] = [
+        (photo.path.name, [(label.material, label.box) for label in photo.labels]) for photo in dataset.photos
+    ]
+    labels += [(photo.path.name, photo.cluster) for photo in dataset.photos if photo.cluster is not None]
     return hashlib.sha256(json.dumps(labels).encode() + (init.read_bytes() if init else b"")).hexdigest()[:16]
 
 

@@ -5,7 +5,9 @@ A crop that is full of pieces teaches as much as a whole photo for a quarter of 
 
 import functools
 import math
+from collections import deque
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import cv2
@@ -22,7 +24,7 @@ from pickline.photos import read_photo
 from pickline.vision.geometry import PADDING, bounds, corners, project, resize, scaled, scaling, shifting, turning, warp
 from pickline.vision.instances import MASK_STRIDE
 from pickline_train.light import vary_light
-from pickline_train.plan import Plan
+from pickline_train.plan import SCENES_PER_PHOTO, Plan
 
 MEMORY_BYTES = 2**32
 PHOTOS_FOR_CUTOUTS = 600
@@ -44,14 +46,16 @@ class _Loaded:
 class Scenes(torch.utils.data.Dataset[Scene]):
     """An endless variety of square scenes, as a torch dataset that Ultralytics' loader can draw from."""
 
-    def __init__(self, dataset: Dataset, plan: Plan) -> None:
+    def __init__(self, dataset: Dataset, plan: Plan, workers: int = 0) -> None:
         self._dataset, self._plan, self._crop = dataset, plan, plan.crop
         in_memory = MEMORY_BYTES // max(3 * math.prod(scaled(each.size, self._kept(each))) for each in dataset.photos)
-        self._load = functools.lru_cache(in_memory)(self._read)
+        self._pool: deque[_Loaded] = deque(maxlen=max(in_memory // max(workers, 1), 2))
+        self._fits = len(dataset.photos) <= in_memory // max(workers, 1)
+        self._load = functools.cache(self._read) if self._fits else self._read
         lengths = [length * self._scale(photo) for photo in dataset.photos for length in lengths_in(photo)]
         self._room = min(1, TYPICAL_PIECE_PX / float(np.median(lengths))) if plan.zoom else 1
         self._cutouts: dict[str, list[tuple[Cutout, float]]] = {}
-        for photo in dataset.photos[: min(PHOTOS_FOR_CUTOUTS, 2 * in_memory)]:
+        for photo in _rarest(dataset, min(PHOTOS_FOR_CUTOUTS, 2 * in_memory)):
             loaded = self._load(photo)
             for cutout in cut_out(loaded.image, loaded.labels):
                 self._cutouts.setdefault(cutout.material, []).append((cutout, loaded.scale))
@@ -70,10 +74,12 @@ class Scenes(torch.utils.data.Dataset[Scene]):
             scene, added = Scene(draw_belt(rng, (self._crop,) * 2, colour, rng.uniform(0, 2))), 30
         else:
             photo = self._dataset.photos[index % len(self._dataset.photos)]
-            scene, added = self._crop_of(rng, self._load(photo), zoom), 26 if self.mosaic else 8
+            scene, added = self._crop_of(rng, self._photo_for(rng, photo), zoom), 26 if self.mosaic else 8
         self._add_pieces(
             rng, scene, round(rng.uniform(0, added) * (self._room * self._crop / 256 / max(zoom, 1)) ** 2), zoom
         )
+        if self._plan.any_light:
+            scene.image = cv2.convertScaleAbs(scene.image, alpha=2 ** rng.uniform(-1.3, 0.4))
         scene.image = vary_light(rng, scene.image)
         return scene
 
@@ -113,6 +119,14 @@ class Scenes(torch.utils.data.Dataset[Scene]):
             "bboxes": torch.hstack([(starts + ends) / 2, ends - starts]),
         }
 
+    def _photo_for(self, rng: Generator, photo: Photo) -> _Loaded:
+        """Where the photos do not fit in memory, each one that is read serves several scenes."""
+        if self._fits:
+            return self._load(photo)
+        if not self._pool or rng.random() < 1 / SCENES_PER_PHOTO:
+            self._pool.append(self._read(photo))
+        return self._pool[rng.integers(len(self._pool))]
+
     def _crop_of(self, rng: Generator, loaded: _Loaded, zoom: float) -> Scene:
         if loaded.labels and rng.random() < 0.75:
             box = loaded.labels[rng.integers(len(loaded.labels))].box
@@ -141,7 +155,11 @@ class Scenes(torch.utils.data.Dataset[Scene]):
             heap = heaps[rng.integers(len(heaps))]
             cutout, scale = heap[rng.integers(len(heap))]
             # A batch for teaching is of one lot, and the next may be wetter or paler.
-            gain = 2 ** rng.uniform(-0.7, 0.9) if self._plan.remember and rng.random() < 0.6 else 1
+            gain = (
+                2 ** rng.uniform(-0.7, 0.9)
+                if (self._plan.remember or self._plan.any_light) and rng.random() < 0.6
+                else 1
+            )
             scene.drop(rng, cutout, scale * zoom * math.exp(rng.normal(0, 0.15)), rng.random() < piled, gain)
 
     def _scale(self, photo: Photo) -> float:
@@ -157,6 +175,14 @@ class Scenes(torch.utils.data.Dataset[Scene]):
             image = resize(image, scaled(photo.size, factor))
         labels = tuple(label.scaled(factor) for label in photo.labels)
         return _Loaded(image, labels, self._scale(photo) / factor, _decoys(image, labels))
+
+
+def _rarest(dataset: Dataset, count: int) -> list[Photo]:
+    """Photos for each material in turn, so that a rare one has its share."""
+    if len(dataset.photos) <= count:
+        return list(dataset.photos)
+    showing = ([p for p in dataset.photos if any(x.material == name for x in p.labels)] for name in dataset.materials)
+    return list(dict.fromkeys(photo for turn in zip_longest(*showing) for photo in turn if photo))[:count]
 
 
 def lengths_in(photo: Photo) -> list[float]:

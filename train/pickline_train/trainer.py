@@ -45,7 +45,7 @@ class Trainer(DetectionTrainer):
         return {"train": self.learn, "val": self.check, "names": names, "nc": len(names), "channels": 3}
 
     def build_dataset(self, img_path: Any, mode: str = "train", batch: int | None = None) -> Any:
-        return Scenes(self.learn, self.plan) if mode == "train" else self.check.photos
+        return Scenes(self.learn, self.plan, self.args.workers) if mode == "train" else self.check.photos
 
     def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> Network:
         start = Weights.load(self.folder / START_FILE)

@@ -24,13 +24,13 @@ View = dict[str, Any]
 
 
 class Views(torch.utils.data.Dataset[View]):
-    def __init__(self, dataset: Dataset, plan: Plan) -> None:
+    def __init__(self, dataset: Dataset, plan: Plan, workers: int = 0) -> None:
         self._side, self._zooms, self._repeats = plan.architecture.side, plan.distil, plan.scenes
         self._kept = round(self._side * MARGIN)
         self._pieces = [(photo, label) for photo in dataset.photos for label in photo.labels]
         self.materials = [dataset.materials.index(label.material) for _, label in self._pieces]
         self._photo = functools.lru_cache(1)(read_photo)
-        self.picture = functools.lru_cache(MEMORY_BYTES // (3 * self._kept**2))(self._picture)
+        self.picture = functools.lru_cache(MEMORY_BYTES // (3 * self._kept**2 * max(workers, 1)))(self._picture)
 
     def __len__(self) -> int:
         return self._repeats * len(self._pieces)

@@ -29,6 +29,7 @@ Width = Annotated[float | None, typer.Option(min=0.25, max=4, help="Channels, as
 Activation = Annotated[Literal["relu", "silu"] | None, typer.Option(help="Default: relu, which is faster in INT8.")]
 Epochs = Annotated[int, typer.Option(min=1, help="An epoch is 8 scenes for each photo.")]
 Batch = Annotated[int, typer.Option(min=2, max=1024)]
+FittedBatch = Annotated[int | None, typer.Option(min=2, max=1024, help="Default: 16, or fewer of large scenes.")]
 PhotoSide = Annotated[
     int | None, typer.Option(min=64, max=4096, help="A photo's long side, as the model sees it. Default: 608.")
 ]
@@ -83,6 +84,7 @@ def segmenter(
     width: Width = None,
     activation: Activation = None,
     loss: Annotated[Literal["focal", "weighted"], typer.Option(help="How rare classes get their due.")] = "focal",
+    any_light: Annotated[bool, typer.Option("--any-light", help="For light that changes widely, as outdoors.")] = False,
     epochs: Epochs = 40,
     batch: Batch = 16,
     photo_side: PhotoSide = None,
@@ -110,7 +112,7 @@ def instances(
     network: Annotated[str | None, typer.Option(help="fe-yolo-masks, the default, or the baseline mask-rcnn.")] = None,
     width: Width = None,
     epochs: Epochs = 20,
-    batch: Batch = 16,
+    batch: FittedBatch = None,
     zoom: Annotated[float, typer.Option(min=0.05, max=4, help="Resizes the photos, in training and in use.")] = 1,
     crop: FittedCrop = None,
     credit: Credit = "",
@@ -215,7 +217,7 @@ def compare(
     out: Annotated[Path, typer.Option(help="The folder for the runs, the table and the plot.")] = Path("runs/compare"),
     epochs: Annotated[int, typer.Option(min=0, help="With 0, networks are only sized and timed.")] = 80,
     scenes: Annotated[int, typer.Option(min=1, max=1000, help="For each photo, in one epoch.")] = 8,
-    batch: Batch = 16,
+    batch: FittedBatch = None,
     groups: Annotated[Path | None, typer.Option(help="A table with a column `photo`, to measure robustness.")] = None,
     group_by: Annotated[str, typer.Option(help="Its column that gives each test photo's group.")] = "group",
     also: Annotated[
@@ -236,8 +238,8 @@ def compare(
 
     Example: pickline compare my-plant yolov8n e-yolo f-yolo fe-yolo detector
     """
-    recipe = {"epochs": epochs, "scenes": scenes, "batch": batch, "photo_side": photo_side}
-    recipe |= {"crop": crop} if crop else {}
+    recipe = {"epochs": epochs, "scenes": scenes, "photo_side": photo_side}
+    recipe |= {name: given for name, given in (("crop", crop), ("batch", batch)) if given}
     options = {"width": width, "activation": activation}
     how = options, seeds, size_from(size), (groups, group_by) if groups else None
     rows, table = [], list[list[str]]()
