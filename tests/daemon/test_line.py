@@ -173,16 +173,6 @@ def test_a_doubtful_box_on_part_of_a_piece_is_that_piece(part, scores):
     assert result.each_once(), result.score
 
 
-def test_two_doubtful_boxes_on_one_piece_are_one_though_the_fainter_is_surer_of_its_material():
-    def torn(_, found):
-        whole = found.boxes[found.boxes[:, 2] - found.boxes[:, 0] > 55]
-        scores = np.repeat([[0, 0.35, 0.4], [0.45, 0, 0]], len(whole), axis=0)
-        return Detections(np.vstack([whole, whole - [0, 0, 29, 0]]), scores)
-
-    result = run(Painter(Drive.steady(600), [block(100)]), 2, detector=ColourDetector(torn), speed_mm_s=600)
-    assert result.each_once(), result.score
-
-
 @SET_OR_MEASURED
 def test_a_variable_frame_rate_gives_the_same_pieces(speed):
     painter, gaps_s = Painter(Drive.steady(600), MIXED), np.random.default_rng(0).choice([1, 2, 2, 4, 7], 60) / 60

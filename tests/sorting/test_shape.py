@@ -75,8 +75,8 @@ def test_an_empty_mask_has_no_shape():
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("takes_window", [False, True], ids=["tiles", "window"])
-def test_the_shipped_segmenter_outlines_each_of_two_pieces_whose_boxes_overlap(seed, takes_window):
+@pytest.mark.parametrize("window", [None, (238, 178)], ids=["tiles", "window"])
+def test_the_shipped_segmenter_outlines_each_of_two_pieces_whose_boxes_overlap(seed, window):
     rng, materials = np.random.default_rng(seed), ("brick", "concrete", "tile")
     image, outlines, scores = draw_belt(rng, (400, 300), BELT_COLOURS[0]), [], []
     for place in ((170, 125), (222, 170)):
@@ -85,8 +85,8 @@ def test_the_shipped_segmenter_outlines_each_of_two_pieces_whose_boxes_overlap(s
         outlines.append(project(shifting(*place) @ cutout.centred, cutout.outline).astype(np.float32))
         scores.append(np.eye(3)[materials.index(cutout.material)])
     found = Detections(np.array([bounds(outline) for outline in outlines]), np.array(scores))
-    outliner = Outliner(Runner(Model.load("segmenter"), "onnxruntime"), materials, 1.7)
-    outliner.takes_window, image = takes_window, resize(image, (238, 178))
+    outliner = Outliner(Runner(Model.load("segmenter"), "onnxruntime"), materials, 1.68, window)
+    image = resize(image, (238, 178))
     shapes = outliner.shapes([(image, found.around(index, 0.5)) for index in range(2)], (400, 300))
     for index, (outline, shape) in enumerate(zip(outlines, shapes, strict=True)):
         grasp = found.boxes[index].reshape(2, 2).mean(axis=0) + shape.grasp_mm

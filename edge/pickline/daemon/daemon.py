@@ -23,7 +23,9 @@ from pickline_bridge.link import Encoder
 
 TICK_S = 0.02
 """The longest wait for a frame, so that picks go out on time however slow the camera is."""
-STATUS_EVERY_S, ALARMS_EVERY_S = 1.0, 0.09
+STATUS_EVERY_S = 1.0
+TELL_EVERY_S = 0.09
+"""Alarms are checked, and listeners woken, no more often."""
 
 
 @dataclass(slots=True)
@@ -54,7 +56,7 @@ class Daemon:
     stopping: threading.Event = field(default_factory=threading.Event)
     """Any thread, or a signal handler, may set this."""
     _status_s: float = -math.inf
-    _checked_s: float = -math.inf
+    _told_s: float = -math.inf
     _switches: tuple[bool, str] | None = None
 
     def __post_init__(self) -> None:
@@ -88,8 +90,7 @@ class Daemon:
             self.console.show(frame, position, self.line.look, self.line.run_id)
         if frame and position and not self.line.problem:
             self.knock.watch(frame, position.speed_mm_s > 0)
-        self._check(position)
-        self._tell()
+        self._tell(position)
 
     def status(self) -> Status:
         line, dispatcher, controls = self.line, self.dispatcher, self.controls
@@ -136,10 +137,18 @@ class Daemon:
             self.line.looker.adopt(eyes)
             self.events.note("model", {"model": eyes.description})
 
-    def _check(self, position: Position | None) -> None:
-        if (now_s := self.clock()) - self._checked_s < ALARMS_EVERY_S:
+    def _tell(self, position: Position | None) -> None:
+        now_s, switches = self.clock(), (self.controls.armed, self.controls.recipe.name)
+        if now_s - self._told_s < TELL_EVERY_S and switches == self._switches:
             return
-        self._checked_s = now_s
+        self._told_s = now_s
+        self.alarms.update(self._problems(position), now_s)
+        if time.monotonic() - self._status_s >= STATUS_EVERY_S or switches != self._switches:
+            self._status_s, self._switches = time.monotonic(), switches
+            self.events.note("status", self.status())
+        self.events.release()
+
+    def _problems(self, position: Position | None) -> dict[str, str | None]:
         doubt = position.doubt if position else None
         if doubt == SILENT and self.encoder and (outage := self.encoder.outage):
             doubt = f"{doubt} {outage}"
@@ -150,15 +159,7 @@ class Daemon:
             "arming": self.controls.problem,
             "events": self.events.problem,
         }
-        others = {source: check() for source, check in self.checks.items()}
-        self.alarms.update(problems | self.dispatcher.problems | others, now_s)
-
-    def _tell(self) -> None:
-        switches = self.controls.armed, self.controls.recipe.name
-        if time.monotonic() - self._status_s >= STATUS_EVERY_S or switches != self._switches:
-            self._status_s, self._switches = time.monotonic(), switches
-            self.events.note("status", self.status())
-        self.events.release()
+        return problems | self.dispatcher.problems | {source: check() for source, check in self.checks.items()}
 
     def _wind_down(self, ended: bool) -> None:
         # Picks are taken back first, since the last looks take time.

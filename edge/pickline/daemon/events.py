@@ -47,8 +47,6 @@ class Events:
 
     def release(self) -> None:
         """Call when the picks are out: a listener that woke earlier would compete for the interpreter."""
-        if not self._held:
-            return
         with self._releasing:
             for event in drained(self._held):
                 if self._journal:

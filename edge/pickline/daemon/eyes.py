@@ -50,14 +50,12 @@ def unprepared(config: Config) -> tuple[Eyes, list[tuple[Runner, Size]]]:
     networks = [(detector, (strips.columns, size[1]) if strips else size)]
     outliner, classifier = None, classifier_of(config, card)
     if segmenter := _segmenter_of(config):
-        outliner = _outliner_of(config, segmenter, card, config.belt.length_mm / size[0])
-        networks.append((segmenter, (outliner.side, outliner.side)))
-        outliner.takes_window = not on_gpu and outliner.suits(config.belt.length_mm / size[0])
-        networks += [(segmenter, size)] if outliner.takes_window else []
+        outliner = Outliner(segmenter, card.materials, config.belt.length_mm / size[0], None if on_gpu else size)
+        networks.append((segmenter, outliner.size))
+        _warn_of_gaps(config, card, outliner)
     networks += [(classifier.runner, classifier.size)] if classifier else []
     first = "{}, {}, {}x{} on {}".format(card.network, card.precision, *size, detector.runtime)
-    others = dict.fromkeys(runner for runner, _ in networks[1:])
-    names = [first if on_gpu else f"{first} with {threads}", *(each.card.network for each in others)]
+    names = [first if on_gpu else f"{first} with {threads}", *(each.card.network for each, _ in networks[1:])]
     return Eyes(detector, outliner, ", and ".join(names), classifier, strips), networks
 
 
@@ -98,9 +96,8 @@ def _segmenter_of(config: Config) -> Runner | None:
     return segmenter
 
 
-def _outliner_of(config: Config, segmenter: Runner, detector: Card, mm_per_px: float) -> Outliner:
-    outliner, found = Outliner(segmenter, detector.materials, mm_per_px), set(map(str.casefold, detector.materials))
+def _warn_of_gaps(config: Config, detector: Card, outliner: Outliner) -> None:
+    found = set(map(str.casefold, detector.materials))
     named = [each for rules in config.all_recipes.values() for each in rules if each.casefold() in found]
     if unknown := sorted({each for each in named if not outliner.knows(each)}):
         log.warning("The segmenter does not know %s, so such pieces go by their boxes.", ", ".join(unknown))
-    return outliner

@@ -46,9 +46,9 @@ class Appraiser:
                 track.classified = networks.classify(seen)
             if track.to_outline() and self.recipe.want_for(*self._naming(track)[:2]):
                 wanted.append(track)
-        urgent = [each for each in wanted if (s := each.sightings[-1]).tail + s.front > s.look.last_from_mm]
-        # Many cost little more than a few. So the others wait for their own turn, or go along with a crowd.
-        self._outline(wanted if 3 * len(urgent) > len(wanted) else urgent)
+        # Many cost little more than one, so none is outlined until the next look may be the last for some.
+        if any(seen.tail + seen.front > seen.look.last_from_mm for seen in (track.sightings[-1] for track in wanted)):
+            self._outline(wanted)
 
     def piece(self, track: Track, look: Look, run_id: str, number: int) -> Piece:
         """`look` is its last."""

@@ -1,15 +1,16 @@
-"""The segmenter on the line. It sees a small tile around a piece, or the whole window if that serves several."""
+"""The segmenter on the line. It sees a small window whole, and of a large one a tile around each piece."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from pickline.arrays import Box, Floats, Image
+from pickline.arrays import Box, Floats, Image, Size
 from pickline.sorting.shape import MOST_CLEARANCE_MM, Shape, shape_of
 from pickline.vision.detections import Detections
-from pickline.vision.geometry import PADDING, STRIDE, area, framing, shared_area, warp
+from pickline.vision.geometry import PADDING, STRIDE, area, scaling, shared_area, shifting, warp
 from pickline.vision.predictor import Predictor
 
 TILE_MM = 160
@@ -19,8 +20,8 @@ SPILL_PX = 1.5
 """By how much a piece may overhang the detector's box."""
 LEAST_FILL = 0.12
 """Of the box. With less, the segmenter has not seen what the detector has."""
-WINDOW_FROM = 1 / 5
-"""A run costs something however small it is, so tiles that cover this share of the window cost more than it does."""
+MOST_TILES = 16
+"""A run has a cost of its own, so a window of up to this many tiles' area costs about what three tiles do."""
 
 Place = tuple[slice, slice]
 View = tuple[Image, Detections]
@@ -37,13 +38,18 @@ class _Patch:
 
 
 class Outliner:
-    def __init__(self, segmenter: Predictor, materials: tuple[str, ...], mm_per_px: float) -> None:
-        """`materials` are the detector's, and `mm_per_px` is its scale, for a segmenter that knows none."""
+    def __init__(
+        self, segmenter: Predictor, materials: tuple[str, ...], mm_per_px: float, window: Size | None = None
+    ) -> None:
+        """`materials` and `mm_per_px` are the detector's, and `window` is the size of its picture."""
         self._segmenter, self._mm_per_px = segmenter, segmenter.card.mm_per_px or mm_per_px
-        self.side = STRIDE * min(max(2, round(TILE_MM / self._mm_per_px / STRIDE)), 10)
+        side = self._side = STRIDE * min(max(2, round(TILE_MM / self._mm_per_px / STRIDE)), 10)
+        alike = not segmenter.card.input_size and abs(mm_per_px / self._mm_per_px - 1) < 0.02
+        small = window and min(window) >= side and math.prod(window) <= MOST_TILES * side**2
+        self._window = window if alike and small else None
+        self.size = self._window or (side, side)
+        """Of all the segmenter's pictures, since each size takes time and memory to compile."""
         self.serve(materials)
-        self.takes_window = False
-        """Set it once the segmenter is ready for the window's picture, which is at its own scale."""
 
     def serve(self, materials: Sequence[str]) -> None:
         numbers = {name.casefold(): number for number, name in enumerate(self._segmenter.card.materials, 1)}
@@ -52,46 +58,34 @@ class Outliner:
     def knows(self, material: str) -> bool:
         return material.casefold() in map(str.casefold, self._segmenter.card.materials)
 
-    def suits(self, mm_per_px: float) -> bool:
-        """Whether the segmenter could take a whole picture at this scale."""
-        return not self._segmenter.card.input_size and abs(mm_per_px / self._mm_per_px - 1) < 0.02
-
     def shapes(self, views: Sequence[View], size_mm: tuple[float, float]) -> list[Shape | None]:
         """Of each view's piece. `size_mm` is the window's."""
-        window = max((image for image, _ in views), key=lambda image: sum(image is other for other, _ in views))
-        size, along, across = window.shape[1::-1], window.shape[1] / size_mm[0], window.shape[0] / size_mm[1]
-        boxes = [self._boxes(found) for _, found in views]
-        small = [
-            image is window and self._scale_for(each[0][0]) == self._mm_per_px
-            for (image, _), each in zip(views, boxes, strict=True)
-        ]
-        classes = None
-        if self.takes_window and self.suits(1 / along) and sum(small) * self.side**2 > WINDOW_FROM * size[0] * size[1]:
-            classes = self._segmenter.classes_in(self._segmenter.run(window), size, size)
-        patches = [
-            each[0][1]
-            and (
-                _patch(classes, 1 / along, _moved(each, along, across))
-                if classes is not None and fits
-                else self._tile(image, size_mm, each)
-            )
-            for (image, _), each, fits in zip(views, boxes, small, strict=True)
-        ]
+        windows: dict[int, Image] = {}
+        # Each step is done for all before the next begins, while its code is in the processor's cache.
+        patches = [self._segmented(image, found, size_mm, windows) for image, found in views]
         return [_shape(patch) if patch else None for patch in patches]
 
-    def _boxes(self, found: Detections) -> list[tuple[Box, int]]:
-        numbers = (self._numbers[scores.index(max(scores))] for scores in found.scores.tolist())
-        return list(zip(found.boxes.tolist(), numbers, strict=True))
+    def _segmented(
+        self, image: Image, found: Detections, size_mm: tuple[float, float], windows: dict[int, Image]
+    ) -> _Patch | None:
+        """`windows` keeps the classes of the pictures that have been segmented whole, by their ids."""
+        numbers = [self._numbers[scores.index(max(scores))] for scores in found.scores.tolist()]
+        boxes = list(zip(found.boxes.tolist(), numbers, strict=True))
+        if not numbers[0]:
+            return None
+        (x0, y0, x1, y1), along, across = boxes[0][0], image.shape[1] / size_mm[0], image.shape[0] / size_mm[1]
+        mm_per_px = max(self._mm_per_px, ROOM * max(x1 - x0, y1 - y0) / self._side)
+        if mm_per_px == self._mm_per_px and image.shape[1::-1] == self._window:
+            if id(image) not in windows:
+                windows[id(image)] = self._classes(image)
+            return _patch(windows[id(image)], 1 / along, _moved(boxes, along, across))
+        zoom = 1 / mm_per_px
+        x, y = (self.size[0] - zoom * (x0 + x1)) / 2, (self.size[1] - zoom * (y0 + y1)) / 2
+        tile = warp(image, shifting(x, y) @ scaling(zoom / along, zoom / across), self.size, PADDING)
+        return _patch(self._classes(tile), mm_per_px, _moved(boxes, zoom, zoom, x, y))
 
-    def _scale_for(self, box: Box) -> float:
-        return max(self._mm_per_px, ROOM * max(box[2] - box[0], box[3] - box[1]) / self.side)
-
-    def _tile(self, image: Image, size_mm: tuple[float, float], boxes: list[tuple[Box, int]]) -> _Patch:
-        size, mm_per_px = (self.side, self.side), self._scale_for(boxes[0][0])
-        to_tile = framing(boxes[0][0], self.side, zoom := 1 / mm_per_px)
-        tile = warp(image, to_tile * (size_mm[0] / image.shape[1], size_mm[1] / image.shape[0], 1), size, PADDING)
-        classes = self._segmenter.classes_in(self._segmenter.run(tile), size, size)
-        return _patch(classes, mm_per_px, _moved(boxes, zoom, zoom, *to_tile[:2, 2].tolist()))
+    def _classes(self, image: Image) -> Image:
+        return self._segmenter.classes_in(self._segmenter.run(image), self.size, self.size)
 
 
 def _moved(

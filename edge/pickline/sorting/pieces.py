@@ -16,7 +16,7 @@ EDGE_MM = 5.0
 ALIKE_IOU = 0.55
 """A box that overlaps a reported piece by more than this is that piece again."""
 DOUBTFUL_IOU = 0.4
-"""So is a doubtful box that overlaps a reported or a surer one by this, whatever it names."""
+"""So is a doubtful box that overlaps a surer one by this, whatever it names: brick often has mortar on it."""
 
 
 class Pieces:
@@ -113,8 +113,8 @@ def _due(track: Track, look: Look) -> bool:
 def _doubles(track: Track, other: Track) -> bool:
     """Whether a track shows the same piece as one that it is nested with."""
     overlap = iou(track.box, other.box)
-    (material, score), (its_material, its_score) = track.vote(), other.vote()
-    if other.verdict == "piece" and overlap > (ALIKE_IOU if score >= SURE else DOUBTFUL_IOU):
+    if other.verdict == "piece" and overlap > ALIKE_IOU:
         return True
+    (material, score), (its_material, its_score) = track.vote(), other.vote()
     doubtful = other.presence > 0 and other.verdict != "double" and score < min(its_score, SURE)
     return doubtful and (material == its_material or overlap > DOUBTFUL_IOU)
