@@ -33,6 +33,14 @@ def test_paths_count_from_the_configs_folder(tmp_path):
     assert (config.camera.source, config.model.file) == (f"{tmp_path}/clip.mp4", f"{tmp_path}/own.onnx")
 
 
+@pytest.mark.parametrize(("written", "meant"), [("~/clip.mp4", "home/clip.mp4"), ("~no one/a.mp4", "~no one/a.mp4")])
+def test_a_tilde_is_the_home_folder_or_else_part_of_a_name(tmp_path, monkeypatch, written, meant):
+    monkeypatch.setenv("HOME", f"{tmp_path}/home")
+    text = f'state_dir = "{written}"\n{EXAMPLE}\n[model]\nfile = "{written}"'
+    config = loaded(tmp_path, text.replace("rtsp://camera.local/stream", written))
+    assert {config.camera.source, config.model.file, config.state_dir} == {f"{tmp_path}/{meant}"}
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -1,11 +1,12 @@
 import csv
 import json
 import os
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 
+from pickline.journal.history import read_history
 from tests.daemon.test_config import EXAMPLE
 from tests.journal.test_journal import story, write
 from tests.support.peers import pickline
@@ -48,6 +49,18 @@ def test_pieces_fall_in_the_local_hour_shift_and_day(report, options, periods):
     history = json.loads(report("--from", "2027-03-01", *options, "--json").stdout)
     assert {each["label"]: each["pieces"] for each in history["periods"] if each["pieces"]} == periods
     assert len(history["periods"]) == {"early": 8, "2027-03-02": 4}.get(options[1], len(periods))
+
+
+def test_a_day_sums_its_quarters_and_none_outside_the_range(tmp_path):
+    start, events = datetime(2027, 1, 12, 10), []
+    for number, minutes in enumerate([-15, 0, 1, 15, 600, 1440, 1500]):
+        told = story(number)
+        told[0] |= {"mass_kg": 0.5} if minutes != 15 else {}
+        events += [event | {"unix_ms": round(start.timestamp() + 60 * minutes) * 1000} for event in told]
+    write(tmp_path, events)
+    history = read_history(str(tmp_path), start, start + timedelta(hours=25), "day", {})
+    sums = [(s.pieces, s.unweighed, s.kg_by_material, s.value_recovered) for s in (*history.periods, history.total)]
+    assert sums == [(4, 1, {"brick": 1.5}, 12), (1, 0, {"brick": 0.5}, 3), (5, 1, {"brick": 2}, 15)]
 
 
 def test_a_materials_name_stays_text_in_the_page_and_in_a_spreadsheet(report, tmp_path):

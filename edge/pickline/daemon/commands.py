@@ -7,14 +7,14 @@ import numpy as np
 
 from pickline.sorting.arm import Arm
 from pickline.sorting.orders import Order
-from pickline_bridge.messages import Cancel, Pick, Pose, Pulse, unix_ms
+from pickline_bridge.messages import Cancel, Pick, Pose, Pulse
 
 JAW_CLEARANCE_MM = 20.0
 
 
-def command(order: Order, now_s: float) -> Pick | Cancel:
-    """The wall clock is read here alone, so that a step in it disturbs no plan."""
-    piece, picker, pulse, zero_ms = order.piece, order.picker, None, unix_ms() - now_s * 1000
+def command(order: Order, zero_ms: float) -> Pick | Cancel:
+    """`zero_ms` is the wall clock at the plan's time 0. It enters here alone, so a step in it disturbs no plan."""
+    piece, picker, pulse = order.piece, order.picker, None
     if order.withdrawn:
         return Cancel(id=piece.id, run_id=piece.run_id, revision=order.revision, reason=order.withdrawn)
     opening_mm = min(piece.shape.grip_mm + JAW_CLEARANCE_MM, picker.max_opening_mm) if isinstance(picker, Arm) else 0

@@ -8,7 +8,7 @@ from typing import Any
 from pickline.daemon.config import Config
 from pickline.errors import PicklineError
 from pickline.files import write_whole
-from pickline.settings import read_toml, validated
+from pickline.settings import anchored, read_toml, validated
 from pickline.vision.model import shipped_names
 
 SAME_PLACE_PX = 3
@@ -28,17 +28,17 @@ def load_config(path: Path, source: str | None = None) -> Config:
 def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
     camera, model, folder = config.camera, config.model, file.parent
     if not keep_source and "://" not in camera.source:
-        camera = camera.model_copy(update={"source": str(folder / Path(camera.source).expanduser())})
+        camera = camera.model_copy(update={"source": anchored(folder, camera.source)})
 
     def placed(name: str | None) -> str | None:
-        return name if name in (None, "none", *shipped_names()) else str(folder / Path(str(name)).expanduser())
+        return name if name in (None, "none", *shipped_names()) else anchored(folder, str(name))
 
     sections = {
         "camera": camera,
         "model": model.model_copy(update={"file": placed(model.file), "segmenter": placed(model.segmenter)}),
         "classifier": config.classifier
         and config.classifier.model_copy(update={"file": placed(config.classifier.file)}),
-        "state_dir": config.state_dir and str(folder / Path(config.state_dir).expanduser()),
+        "state_dir": config.state_dir and anchored(folder, config.state_dir),
         "console": config.console.anchored(folder),
     }
     return config.model_copy(update=sections)

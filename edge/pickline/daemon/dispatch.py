@@ -14,6 +14,7 @@ from pickline.sorting.orders import Fate, Order, Returned
 from pickline.sorting.piece import Piece
 from pickline.sorting.planner import POSITION_UNKNOWN, Decision, Planner
 from pickline.sorting.recipe import Recipe
+from pickline_bridge.clock import unix_ms_at_zero
 from pickline_bridge.link import Link
 from pickline_bridge.messages import Pick
 
@@ -115,12 +116,11 @@ class Dispatcher:
                 self._count(decision)
 
     def _send(self, order: Order) -> None:
-        now_s = self._clock()
         # The process can be held up between planning and here.
-        if order.revision == order.offer.revision and now_s > order.due_s - order.picker.lead_s:
+        if order.revision == order.offer.revision and self._clock() > order.due_s - order.picker.lead_s:
             self._carry_out([Returned(order, "late"), *self._planner.unsent(order, "late")])
             return
-        message = command(order, now_s)
+        message = command(order, unix_ms_at_zero(self._clock))
         sent = self._links[order.picker.name].send(message)
         self._lap("link", [message.id])
         if sent:

@@ -1,5 +1,6 @@
 """What a line did over a stretch of time, from the journal's sums for each quarter of an hour."""
 
+import itertools
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -80,14 +81,19 @@ def read_history(state_dir: str, start: datetime, end: datetime, by: Period, shi
     total, periods, places = Sums("total", start), dict[datetime, Sums](), dict[int, Sums]()
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
-            query = "SELECT * FROM sums WHERE quarter >= ? AND quarter < ? ORDER BY quarter"
-            for quarter, *row in database.execute(query, (span[0] // QUARTER_MS, -(-span[1] // QUARTER_MS))):
+            query = "SELECT DISTINCT quarter FROM sums WHERE quarter >= ? AND quarter < ? ORDER BY quarter"
+            for (quarter,) in database.execute(query, (span[0] // QUARTER_MS, -(-span[1] // QUARTER_MS))):
                 # The periods in between are kept too, or a stoppage would not show.
                 for each in range(max(next(reversed(places), quarter - 1) + 1, quarter - LONGEST_GAP), quarter + 1):
                     label, begins = _period(datetime.fromtimestamp(each * QUARTER_MS / 1000), by, shifts)
-                    places[each] = periods.setdefault(begins, Sums(label, begins))
-                places[quarter].add(*row)
-                total.add(*row)
+                    places[each] = periods.get(begins) or periods.setdefault(begins, Sums(label, begins))
+            query = """SELECT material, state, reason, sum(pieces), sum(weighed), sum(mass_kg), sum(value) FROM sums
+                WHERE quarter BETWEEN ? AND ? GROUP BY 1, 2, 3"""
+            for _, run in itertools.groupby(places, lambda quarter: places[quarter].start):
+                quarters = list(run)
+                for row in database.execute(query, (quarters[0], quarters[-1])):
+                    places[quarters[0]].add(*row)
+                    total.add(*row)
             return History(total, end, list(periods.values()), list(_alarms(database, *span)))
     except sqlite3.Error as error:
         raise PicklineError(f"{path}: cannot read the journal: {error}.\nRun the line first, or use sudo.") from error
