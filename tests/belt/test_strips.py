@@ -32,5 +32,22 @@ def test_two_strips_show_each_piece_once_and_whole(length, pieces):
         assert set(np.flatnonzero(only_there)) <= set(settled.materials)
 
 
+@pytest.mark.parametrize(("tail", "front"), [(20, 360), (100, 375), (150, 378), (5, 230)])
+def test_a_long_lath_that_lies_aslant_across_both_strips_is_one_piece(tail, front):
+    def seen(start, stop):
+        x0, x1 = max(tail, start), min(front, stop)
+        return Detections(np.array([[x0, x0, x1, x1 + 4]], float), np.ones((1, 1)))
+
+    strips = Strips.of((380, 400))
+    joined = strips.join(seen(0, strips.columns), seen(strips.start, 380))
+    assert joined.boxes.tolist() == [[tail, tail, front, front + 4]]
+
+
+@pytest.mark.parametrize(("ends", "begins"), [(212, 160), (224, 172)])
+def test_a_long_piece_keeps_both_ends_though_a_box_stops_short_of_the_cut(ends, begins):
+    parts = (Detections(np.array([[x0, 0, x1, 50.0]]), np.ones((1, 1))) for x0, x1 in ((120, ends), (begins, 280)))
+    assert Strips.of((380, 304)).join(*parts).boxes.tolist() == [[120, 0, 280, 50]]
+
+
 def test_a_short_window_is_taken_whole():
     assert Strips.of((224, 600)) is None

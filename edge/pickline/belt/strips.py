@@ -12,6 +12,8 @@ LEAST_COLUMNS = 8 * STRIDE
 """In a shorter window, a strip would be nearly all of it."""
 CUT_PX = 3.0
 LEAST_IOU = 0.3
+ACROSS = 0.75
+"""A box that fills this share of the overlap's length crosses it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +51,11 @@ class Strips:
                 continue
             other = boxes[partners[row]]
             both = other[0], min(box[1], other[1]), box[2], max(box[3], other[3])
-            if self._settled(box, downstream=True):
+            # The box of a piece that a strip cuts may stop well short of the cut, so the other strip has a say.
+            long = min(self.start - other[0], box[2] - self.columns) > 2 * CUT_PX
+            if not long and self._settled(box, downstream=True):
                 kept[row] = box
-            elif other[2] < self.columns - CUT_PX:
+            elif not long and other[2] < self.columns - CUT_PX:
                 kept[partners[row]] = other
             else:
                 kept[row if self._past(both) else partners[row]] = both
@@ -71,9 +75,12 @@ class Strips:
             for row, (x0, y0, x1, y1) in enumerate(boxes)
             if x1 > self.start and x0 < self.columns
         }
+        # A long piece that lies aslant has other y in each strip, so its two boxes may hardly meet.
+        across = {row for row, box in shared.items() if box[2] - box[0] > ACROSS * (self.columns - self.start)}
         return best_of(
             (likeness, one, other)
             for one in shared
             for other in shared
-            if one < first <= other and (likeness := iou(shared[one], shared[other])) >= LEAST_IOU
+            if one < first <= other and (likeness := iou(shared[one], shared[other]))
+            if likeness >= LEAST_IOU or {one, other} <= across
         )
