@@ -21,6 +21,11 @@ def test_the_example_is_complete_and_starts_disarmed(tmp_path):
     assert loaded(tmp_path, "\ufeff" + EXAMPLE.replace("\n", "\r\n")) == config
 
 
+def test_a_line_with_pickers_has_a_state_folder_however_it_is_started(tmp_path):
+    assert loaded(tmp_path, EXAMPLE).state_dir == f"{tmp_path}/line1.state"
+    assert loaded(tmp_path, EXAMPLE.split("[[picker]]")[0]).state_dir is None
+
+
 def test_the_manual_names_every_key(tmp_path):
     schema, manual = loaded(tmp_path, EXAMPLE).model_json_schema(), (ROOT / "docs/config.md").read_text()
     keys = {key for section in (schema, *schema["$defs"].values()) for key in section["properties"]}

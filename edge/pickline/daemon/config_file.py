@@ -22,7 +22,9 @@ def load_config(path: Path, source: str | None = None) -> Config:
     data = read_toml(path)
     if source and isinstance(data.setdefault("camera", {}), dict):
         data["camera"]["source"] = source
-    return _anchored(validated(Config, data, path), path.resolve(), keep_source=bool(source))
+    config = _anchored(validated(Config, data, path), path.resolve(), keep_source=bool(source))
+    # Whoever starts a line that has pickers, it must follow a disarm and remember a stop.
+    return with_state_dir(config, path) if config.picker else config
 
 
 def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
