@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
@@ -44,9 +45,9 @@ def model(tmp_path_factory):
     )
     fields = {"photo_side": SIDE, "mm_per_px": None, "input_size": (SIDE, SIDE), "min_score": 0.8}
     card = Card(task="classify", network="mean colour", materials=("glass", "Brick"), **fields)
-    onnx = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    helper.set_model_props(onnx, {METADATA_KEY: card.model_dump_json()})
-    (path := tmp_path_factory.mktemp("classifier") / "colours.onnx").write_bytes(onnx.SerializeToString())
+    proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    helper.set_model_props(proto, {METADATA_KEY: card.model_dump_json()})
+    (path := tmp_path_factory.mktemp("classifier") / "colours.onnx").write_bytes(proto.SerializeToString())
     return path
 
 
@@ -125,6 +126,18 @@ def test_a_recipe_takes_unknown_pieces_only_if_it_says_so(model, recipe, taken):
 def test_a_wrong_model_or_material_is_named(model, file, materials, recipe, cause):
     with pytest.raises(PicklineError, match=cause):
         recipes_of(with_classifier(file or model, materials, recipe=recipe), ColourDetector.card)
+
+
+def test_a_shipped_classifier_is_taken_in_the_lines_precision(model, tmp_path, monkeypatch):
+    proto = onnx.load(model)
+    onnx.save(proto, tmp_path / "classifier.onnx")
+    card = json.loads(proto.metadata_props[0].value) | {"precision": "fp16", "target": "tensorrt"}
+    helper.set_model_props(proto, {METADATA_KEY: json.dumps(card)})
+    (tmp_path / "tensorrt").mkdir()
+    onnx.save(proto, tmp_path / "tensorrt/classifier-fp16.onnx")
+    monkeypatch.setattr("pickline.vision.model.SHIPPED", tmp_path)
+    settings = with_classifier("classifier", ["tile"]).with_model(precision="fp16")
+    assert classifier_of(settings, ColourDetector.card).runner.card.target == "tensorrt"
 
 
 def test_events_and_the_journal_give_both_names(model, clip, tmp_path):

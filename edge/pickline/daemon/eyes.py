@@ -11,10 +11,10 @@ from pickline.errors import PicklineError
 from pickline.sorting.classifier import Classifier
 from pickline.sorting.outliner import Outliner
 from pickline.vision.card import Card
-from pickline.vision.model import Model, shipped_names
+from pickline.vision.model import shipped_names
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner
-from pickline.vision.runtime import ON_GPU, choose, default_threads, installed, model_for
+from pickline.vision.runtime import ON_GPU, default_threads, model_for
 
 log = logging.getLogger(__name__)
 
@@ -77,23 +77,24 @@ def classifier_of(config: Config, detector: Card) -> Classifier | None:
             f"classifier.materials: the detector does not know {odd[0]}. It finds {', '.join(detector.materials)}.\n"
             "Name those of its materials whose pieces the classifier is to see."
         )
-    model, runtime = Model.load(settings.file), choose(config.model.runtime)
-    for_cpu = model.card.precision == "int8" and model.card.target == "cpu"
-    runner = Runner(model, installed()[0] if for_cpu and runtime in ON_GPU else runtime, 1)
+    runner = _beside_the_detector(config, settings.file)
     runner.require("classify", f"classifier.file, {settings.file},")
     return Classifier(runner, settings.materials, detector.materials, settings.min_score)
 
 
 def _segmenter_of(config: Config) -> Runner | None:
     """It serves only a recipe, so needs one."""
-    settings = config.model
-    if not ((name := settings.segmenter_file) and any(config.all_recipes.values())):
+    if not ((name := config.model.segmenter_file) and any(config.all_recipes.values())):
         return None
-    precision = settings.precision if name in shipped_names() else None
-    # A tile is too small to share between threads.
-    segmenter = Runner(model_for(name, settings.runtime, precision), settings.runtime, 1)
+    segmenter = _beside_the_detector(config, name)
     segmenter.require("segment", f"model.segmenter, {name},")
     return segmenter
+
+
+def _beside_the_detector(config: Config, name: str) -> Runner:
+    """Its pictures are too small to share between threads."""
+    runtime, precision = config.model.runtime, config.model.precision if name in shipped_names() else None
+    return Runner(model_for(name, runtime, precision), runtime, 1)
 
 
 def _warn_of_gaps(config: Config, detector: Card, outliner: Outliner) -> None:
