@@ -60,8 +60,7 @@ models: .venv/dev
 	cp runs/segmenter/weights.safetensors $(MODELS)/segmenter.safetensors
 	$(BIN)/pickline train classifier $(RECYCLABLES) --distil --credit 'MIT. TrashNet, by Gary Thung and Mindy Yang.'
 	$(BIN)/pickline export runs/classifier --data $(RECYCLABLES) --out $(MODELS)/classifier.onnx
-	for precision in fp16 int8; do $(BIN)/pickline export runs/classifier --data $(RECYCLABLES) --target tensorrt \
-		--precision $$precision --out $(MODELS)/tensorrt/classifier-$$precision.onnx || exit; done
+	$(BIN)/pickline export runs/classifier --data $(RECYCLABLES) --target tensorrt --out $(MODELS)/tensorrt/classifier-fp16.onnx
 
 debian:
 	@[ "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(DEBIAN) 2>&1 | sort -u)" = installed ] || { \

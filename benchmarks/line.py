@@ -11,6 +11,7 @@ import json
 import math
 import multiprocessing
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -138,7 +139,9 @@ def start_up(video: Path) -> tuple[float, float]:
         next(line for line in daemon.stderr if " is ready" in line)
         ready_s = time.monotonic() - started_s
         while daemon.status() != psutil.STATUS_ZOMBIE:
-            peak_mb = max(peak_mb, daemon.memory_info().rss / 1e6)
+            # The kernel's own high-water mark, which covers the loading too.
+            marks = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.pid}/status").read_text())
+            peak_mb = max([peak_mb, *(int(kib) * 1024 / 1e6 for kib in marks)])
             time.sleep(0.02)
     return ready_s, peak_mb
 

@@ -104,7 +104,8 @@ def _checked_accuracy(original: Predictor, runners: list[Runner], check: Dataset
 def _calibrated(graph: onnx.ModelProto, card: Card, learn: Dataset, runtime: str) -> onnx.ModelProto:
     model, photos = described(graph, card), learn.photos[:CALIBRATION_PHOTOS]
     log.info("Calibrating on %d training photos", len(photos))
-    return quantise(graph, (input_tensor(model, _as_seen(photo, card)) for photo in photos), runtime)
+    tensors = (input_tensor(model, _as_seen(photo, card)) for photo in photos)
+    return quantise(graph, tensors, runtime, gently=card.task == "classify")
 
 
 def _as_seen(photo: Photo, card: Card) -> Image:

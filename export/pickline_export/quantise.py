@@ -10,6 +10,7 @@ import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
 
 from pickline.arrays import Image
+from pickline_export.rounding import is_grouped, round_filters
 
 
 class _Tensors(CalibrationDataReader):  # type: ignore[misc]
@@ -20,9 +21,18 @@ class _Tensors(CalibrationDataReader):  # type: ignore[misc]
         return next(self._feeds, None)
 
 
-def quantise(model: onnx.ModelProto, tensors: Iterable[Image], runtime: str) -> onnx.ModelProto:
-    """Ranges are calibrated on `tensors`. With ReLU, the result is the same for all of the CPU's runtimes."""
+def quantise(model: onnx.ModelProto, tensors: Iterable[Image], runtime: str, gently: bool = False) -> onnx.ModelProto:
+    """Ranges are calibrated on `tensors`. With ReLU, the result is the same for all of the CPU's runtimes.
+
+    `gently` applies to a MobileNet or its like, whose rare large values would take most of the range.
+    """
     options = _for_tensorrt(model.graph) if runtime == "tensorrt" else _for_cpu(model.graph, runtime)
+    if gently and (depthwise := [node.name for node in model.graph.node if is_grouped(node)]):
+        tensors = list(tensors)
+        model = round_filters(model, tensors, 64 if options.get("reduce_range") else 127)
+        options["op_types_to_quantize"] = ["Conv"]
+        options["nodes_to_exclude"] += depthwise
+        options["extra_options"] |= {"CalibMovingAverage": True, "OpTypesToExcludeOutputQuantization": ["Conv"]}
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
         onnx.save(model, source)

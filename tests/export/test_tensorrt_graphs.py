@@ -5,8 +5,10 @@ import onnx
 import onnxruntime
 import pytest
 
+from pickline.datasets.read import read_dataset
 from pickline.errors import PicklineError
-from pickline.vision.model import Model, shipped_names
+from pickline.photos import read_photo
+from pickline.vision.model import Model
 from pickline.vision.runner import Runner
 from pickline_export.engine import build_plan
 from pickline_export.for_tensorrt import keep_best
@@ -15,7 +17,7 @@ from pickline_train.weights import Weights
 from tests.support.drawn import drawn_photo
 from tests.support.peers import pickline
 
-SHIPPED = [(name, precision) for name in shipped_names() for precision in ("fp16", "int8")]
+SHIPPED = [(name, precision) for name in ("detector", "segmenter") for precision in ("fp16", "int8")]
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +29,18 @@ def build(tmp_path_factory):
     return lambda model, shape: build_plan(trt, logger, model, shape, tmp_path_factory.mktemp("trt") / "timings")
 
 
-@pytest.mark.parametrize(("name", "precision"), SHIPPED)
+@pytest.mark.parametrize(("name", "precision"), [*SHIPPED, ("classifier", "fp16")])
 def test_it_builds_strongly_typed_for_a_tile_and_a_wide_window(build, name, precision):
-    assert min(len(build(Model.load(name, precision), shape)) for shape in ((1, 96, 96, 3), (1, 736, 608, 3))) > 100_000
+    model = Model.load(name, precision)
+    shapes = [model.input_shape] if model.card.input_size else [(1, 96, 96, 3), (1, 736, 608, 3)]
+    assert min(len(build(model, shape)) for shape in shapes) > 100_000
+
+
+def test_the_classifier_names_recyclables_as_its_file_for_the_cpu_does(real_data):
+    photos = read_dataset(real_data / "trashnet", "valid")
+    cpu, gpu = (Runner(Model.load("classifier", form), "onnxruntime") for form in (None, "fp16"))
+    pictures = [read_photo(photo.path) for photo in photos.photos[::5]]
+    assert np.mean([cpu.classify(each)[0].argmax() == gpu.classify(each)[0].argmax() for each in pictures]) > 0.95
 
 
 @pytest.mark.parametrize(("name", "precision"), SHIPPED)
@@ -41,7 +52,7 @@ def test_it_finds_what_the_shipped_float_weights_find(name, precision):
     )
 
 
-@pytest.mark.parametrize("name", shipped_names())
+@pytest.mark.parametrize("name", ["detector", "segmenter"])
 def test_int8_is_symmetric_with_float_biases_and_fp16_has_no_float_weights(name):
     graph = onnx.load_from_string(Model.load(name, "int8").onnx).graph
     tensors = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
@@ -72,9 +83,10 @@ def test_parity_tells_a_wrong_model_from_a_right_one():
         def run(self, image):
             return super().run(image[..., ::-1].copy())
 
-    for name in shipped_names():
+    for name, words in (("detector", "alike"), ("segmenter", "alike"), ("classifier", "scores differ")):
         model = Model.load(name)
-        assert "alike" in difference(Runner(model), Swapped(model), pictures_for(model.card, (256, 256), None))
+        pictures = pictures_for(model.card, model.card.input_size or (256, 256), None)
+        assert words in difference(Runner(model), Swapped(model), pictures)
 
 
 def test_a_graph_of_a_newer_opset_keeps_its_best_too():

@@ -102,7 +102,7 @@ def test_what_cannot_train_says_why(folders, tmp_path, network, message):
 
 def test_the_shipped_classifier_names_recyclables_and_doubts_when_asked_to(real_data):
     figures = json.loads(pickline("evaluate", real_data / "trashnet", "--model", "classifier", "--json").stdout)
-    assert figures["accuracy"] > 0.93
+    assert figures["accuracy"] > 0.96
     assert figures["calibration_error"] < 0.05
     assert "MIT" in Runner(Model.load("classifier")).card.training_data[0].credit
     photo = min((real_data / "trashnet/valid/cardboard").iterdir())

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from pickline.errors import PicklineError
-from pickline.vision.model import Model, shipped_names
+from pickline.vision.model import SHIPPED, Model
 from pickline.vision.runner import Runner
 from pickline.vision.runtime import model_for
 from pickline_export import engine
@@ -47,12 +47,12 @@ def on_tensorrt(name="detector", precision=None):
     return Runner(model_for(name, "tensorrt", precision), "tensorrt")
 
 
-@pytest.mark.parametrize("precision", ["fp16", "int8"])
-@pytest.mark.parametrize("name", shipped_names())
+@pytest.mark.parametrize(("name", "precision"), [file.stem.split("-") for file in sorted(SHIPPED.glob("tensorrt/*"))])
 def test_an_engine_from_the_cache_finds_what_its_file_finds(gpu, name, precision):
-    on_tensorrt(name, precision).prepare(SIZE)
+    size = Model.load(name).card.input_size or SIZE
+    on_tensorrt(name, precision).prepare(size)
     runner = on_tensorrt(name, precision)
-    pictures = list(pictures_for(runner.card, SIZE, None))[:4]
+    pictures = list(pictures_for(runner.card, size, None))[:4]
     assert difference(Runner(runner.model, "onnxruntime"), runner, pictures) is None
     assert gpu is None or len(gpu.builds) == 1
 

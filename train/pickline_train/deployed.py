@@ -22,13 +22,13 @@ class Deployed(nn.Module):
         network = copy.deepcopy(network).cpu()
         unfold(network, WIDEST_MERGED)
         self.network = fused(network)
-        first = next(layer for layer in self.network.modules() if isinstance(layer, nn.Conv2d))
         # A pretrained encoder takes the mean from its input, so the scaling cannot move behind that.
         self._scale = 255 if isinstance(network, FromImageNet) else 1
-        first.weight = nn.Parameter(first.weight.flip(1) * (self._scale / 255))
-        for head in self.network.modules():
-            if isinstance(head, Detect):
-                head.export, head.dynamic, head.format = True, True, "onnx"
+        for layer in self.network.modules():
+            if isinstance(layer, nn.Conv2d) and layer.in_channels == 3:  # it reads the picture
+                layer.weight = nn.Parameter(layer.weight.flip(1) * (self._scale / 255))
+            elif isinstance(layer, Detect):
+                layer.export, layer.dynamic, layer.format = True, True, "onnx"
 
     def forward(self, pixels: Tensor) -> Tensor:
         images = pixels.to(torch.float32).permute(0, 3, 1, 2)

@@ -77,7 +77,8 @@ def classifier_of(config: Config, detector: Card) -> Classifier | None:
             f"classifier.materials: the detector does not know {odd[0]}. It finds {', '.join(detector.materials)}.\n"
             "Name those of its materials whose pieces the classifier is to see."
         )
-    runner = _beside_the_detector(config, settings.file)
+    # The shipped one has no INT8 form for a GPU, as that loses accuracy.
+    runner = _beside_the_detector(config, settings.file, "fp16" if config.model.precision == "fp16" else None)
     runner.require("classify", f"classifier.file, {settings.file},")
     return Classifier(runner, settings.materials, detector.materials, settings.min_score)
 
@@ -86,14 +87,14 @@ def _segmenter_of(config: Config) -> Runner | None:
     """It serves only a recipe, so needs one."""
     if not ((name := config.model.segmenter_file) and any(config.all_recipes.values())):
         return None
-    segmenter = _beside_the_detector(config, name)
+    segmenter = _beside_the_detector(config, name, config.model.precision)
     segmenter.require("segment", f"model.segmenter, {name},")
     return segmenter
 
 
-def _beside_the_detector(config: Config, name: str) -> Runner:
+def _beside_the_detector(config: Config, name: str, precision: str | None) -> Runner:
     """Its pictures are too small to share between threads."""
-    runtime, precision = config.model.runtime, config.model.precision if name in shipped_names() else None
+    runtime, precision = config.model.runtime, precision if name in shipped_names() else None
     return Runner(model_for(name, runtime, precision), runtime, 1)
 
 
