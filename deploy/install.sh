@@ -88,14 +88,14 @@ rehearse() {
 name_of() {
     "$home/current/bin/python" - "$1" "$scratch" <<'PYTHON'
 import pathlib, re, shutil, sys
-from pickline.daemon.config_file import load_config
+from pickline.daemon.config_file import config_as_written
 from pickline.errors import PicklineError
 file = pathlib.Path(sys.argv[1]).resolve()
 try:
-    config = load_config(file)
+    config = config_as_written(file)
 except PicklineError as error:
     sys.exit(str(error))
-moved = config if file.parent == pathlib.Path("/etc/pickline") else load_config(pathlib.Path(shutil.copy(file, sys.argv[2])))
+moved = config if file.parent == pathlib.Path("/etc/pickline") else config_as_written(pathlib.Path(shutil.copy(file, sys.argv[2])))
 if config != moved or re.search(r'[?&]\w+_file=[^/]|"(/home|/root)/', config.model_dump_json()):
     sys.exit(f"{file} is copied to /etc/pickline, so give each file in it by its whole path, outside /home.")
 if config.state_dir not in (None, f"/var/lib/pickline/{config.name}"):

@@ -4,8 +4,9 @@ import pytest
 import torch
 
 from pickline.errors import PicklineError
+from pickline.photos import photo_size
 from pickline.vision.card import Card
-from pickline_train.architecture import NETWORKS, ZOO, Architecture
+from pickline_train.architecture import LARGE, NETWORKS, Architecture
 from pickline_train.attention import ECA
 from pickline_train.cpu import in_bf16, spare_from_bf16
 from pickline_train.deployed import Deployed
@@ -59,7 +60,11 @@ def test_the_variants_have_the_sizes_of_the_papers_tables(name, millions, gflops
 @pytest.mark.parametrize(
     "architecture",
     [
-        *(Architecture.named(name) for name in NETWORKS if name not in ZOO),
+        *(
+            Architecture.named(name)
+            for name in NETWORKS
+            if name not in (*LARGE, "rwnet-34", "rwnet-50", "rwnet-101", "rwnet-152")
+        ),
         Architecture(width=0.5, activation="relu"),
         Architecture(width=0.3),
     ],
@@ -111,3 +116,9 @@ def test_bf16_gives_nearly_the_loss_that_float_gives():
     rough.backward()
     assert rough.item() != exact.item() == pytest.approx(rough.item(), rel=0.1)
     assert network.model[0].conv.weight.grad.abs().sum() > 0
+
+
+def test_a_damaged_photo_is_still_named_once_ultralytics_is_loaded(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(b"no picture")
+    with pytest.raises(PicklineError, match=r"a\.jpg: cannot read the picture"):
+        photo_size(tmp_path / "a.jpg")

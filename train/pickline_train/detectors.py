@@ -3,16 +3,21 @@
 import math
 from typing import Any
 
+import PIL.Image
 import torch
 from torch import Tensor, nn
 from ultralytics.nn.modules import C2f, Conv
 from ultralytics.nn.tasks import DetectionModel, yaml_model_load
+from ultralytics.utils import patches
 from ultralytics.utils.torch_utils import initialize_weights
 
 from pickline_train.architecture import Architecture
 from pickline_train.attention import ATTENTIONS
 from pickline_train.cpu import in_bf16
 from pickline_train.distil import distillation_loss, remembering_loss
+
+# Ultralytics puts in its own, which on a damaged picture fails to import a plugin and hides the cause.
+PIL.Image.open = patches._image_open
 
 ACTIVATIONS = {"relu": nn.ReLU, "silu": nn.SiLU}
 

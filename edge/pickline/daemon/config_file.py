@@ -19,12 +19,17 @@ SERVICES = Path("/var/lib/pickline")
 
 def load_config(path: Path, source: str | None = None) -> Config:
     """Paths in the file count from the file's folder. `source`, if given, replaces camera.source."""
+    config = config_as_written(path, source)
+    # Whoever starts a line that has pickers, it must follow a disarm and remember a stop.
+    return with_state_dir(config, path) if config.picker else config
+
+
+def config_as_written(path: Path, source: str | None = None) -> Config:
+    """With no folder for its state unless it names one."""
     data = read_toml(path)
     if source and isinstance(data.setdefault("camera", {}), dict):
         data["camera"]["source"] = source
-    config = _anchored(validated(Config, data, path), path.resolve(), keep_source=bool(source))
-    # Whoever starts a line that has pickers, it must follow a disarm and remember a stop.
-    return with_state_dir(config, path) if config.picker else config
+    return _anchored(validated(Config, data, path), path.resolve(), keep_source=bool(source))
 
 
 def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
