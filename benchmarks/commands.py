@@ -79,7 +79,8 @@ def start(folder: Path) -> None:
 
 
 def photos(folder: Path) -> None:
-    drawn, many = write_drawn_dataset(folder), folder / "many"
+    (folder / "few").mkdir()
+    drawn, many = write_drawn_dataset(folder / "few"), folder / "many"
     (many / "valid").mkdir(parents=True)
     shutil.copy(drawn / "data.yaml", many)
     for number, suffix in itertools.product(range(500), ("jpg", "txt")):

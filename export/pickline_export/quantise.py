@@ -49,11 +49,14 @@ def quantise(model: onnx.ModelProto, tensors: Iterable[Image], runtime: str, gen
 
 def _for_cpu(graph: onnx.GraphProto, runtime: str) -> dict[str, Any]:
     smooth = smooth_activations(graph) if runtime == "openvino" else []
+    # OpenVINO cannot compile a quantised addition of such a total, which FastFCN's head has.
+    totals = {node.output[0] for node in graph.node if node.op_type == "ReduceSum"}
+    adding = [node.name for node in graph.node if node.op_type == "Add" and totals & set(node.input)]
     return {
         # 7-bit weights: with 8, the sums overflow on x86 processors that lack VNNI.
         "reduce_range": True,
         "activation_type": QuantType.QUInt8,
-        "nodes_to_exclude": decode_nodes(graph) + smooth,
+        "nodes_to_exclude": decode_nodes(graph) + smooth + adding,
         "extra_options": {"OpTypesToExcludeOutputQuantization": ["Conv"] if smooth else []},
     }
 

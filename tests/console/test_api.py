@@ -17,9 +17,13 @@ def test_on_loopback_it_serves_programs_and_no_other_site(site, broker):
     site.open(broker)
     assert psutil.Process(site.process.pid).children() == [], "a console that no one has opened is no process"
     assert eventually(lambda: site.ask("/healthz")[0] == 200)
-    families = {each.name: each.samples for each in text_string_to_metric_families(site.ask("/metrics")[1].decode())}
-    assert all(name.startswith("pickline_") for name in families)
-    assert {"line": "test", "material": "brick"} in [sample.labels for sample in families["pickline_pieces"]]
+
+    def families():
+        return {each.name: each.samples for each in text_string_to_metric_families(site.ask("/metrics")[1].decode())}
+
+    brick = {"line": "test", "material": "brick"}
+    assert eventually(lambda: brick in [sample.labels for sample in families()["pickline_pieces"]])
+    assert all(name.startswith("pickline_") for name in families())
     assert {"/api/switches", "/api/history", "/metrics"} <= site.get("/openapi.json")["paths"].keys()
     for headers in (
         {"Origin": "http://other.example"},

@@ -7,12 +7,14 @@ import torch
 from pickline.errors import PicklineError
 from pickline.vision.card import Card
 from pickline.vision.runner import Runner
+from pickline.vision.runtime import installed
 from pickline_export.export import described
 from pickline_export.outside import load_any
 from pickline_train import zoo
 from pickline_train.architecture import ZOO, Architecture
 from pickline_train.handover import graph_of
 from pickline_train.heads import SPAN, GridPool, by_place
+from pickline_train.latency import forms_of
 from pickline_train.ranking import recommended
 from pickline_train.weights import Weights, build
 
@@ -30,6 +32,14 @@ def test_each_exports_as_the_same_function_at_a_size_that_it_was_not_traced_at(n
     expected, exported = weights.run(image), Runner(described(graph_of(weights), weights.card), "onnxruntime")
     assert expected.shape in ((3, 8, 36), (3, 16, 72))
     assert exported.run(image) == pytest.approx(expected, abs=0.01 * float(expected.std()))
+
+
+def test_fastfcn_runs_in_int8_on_each_runtime(monkeypatch):
+    monkeypatch.setattr(zoo, "RESNET", "resnet10t")
+    card = Card(task="segment", network="", materials=("a",), photo_side=64, mm_per_px=None, input_size=(64, 64))
+    image = np.random.default_rng(0).integers(255, size=(64, 64, 3), dtype=np.uint8)
+    int8 = forms_of(Weights(build(Architecture.named("fastfcn"), 1).eval(), card), image)[1]
+    assert {Runner(int8, runtime).run(image).shape for runtime in installed()} == {(2, 8, 8)}
 
 
 @pytest.mark.parametrize("cells", [2, 3, 6])
