@@ -55,6 +55,7 @@ install_release() {
             --constraint "$here/constraints.txt" "$wheel" "${extras[@]}"
         find "$release/lib" -type d -name tests -prune -exec rm -rf {} +
         rm -rf "$release"/lib/*/site-packages/onnxruntime/{quantization,tools,transformers}
+        rm -f "$release"/lib/*/site-packages/cv2/data/haarcascade_*.xml
         "$release/bin/pickline" --help >/dev/null
         if [ -e /etc/nv_tegra_release ]; then "$release/bin/python" -c 'import tensorrt, cuda.bindings.runtime'; fi
         touch "$release/complete"
