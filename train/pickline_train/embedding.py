@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from pickline.arrays import Floats, Image
-from pickline_train.pretrained import pretrained
+from pickline_train.pretrained import DEVIATION, MEAN, pretrained
 
 NETWORK = "mobilenetv3_large_100.ra_in1k"
 SIDE, BATCH = 224, 4
@@ -22,6 +22,6 @@ def embed(images: Iterable[Image], name: str = NETWORK) -> Floats:
     squares = (cv2.resize(image, (SIDE, SIDE), interpolation=cv2.INTER_AREA)[..., ::-1] for image in images)
     while batch := list(islice(squares, BATCH)):
         pixels = torch.from_numpy(np.stack(batch)).to(device).permute(0, 3, 1, 2)
-        features = network.forward_features((pixels / 255 - 0.45) / 0.226).mean((2, 3))
+        features = network.forward_features((pixels / 255 - MEAN) / DEVIATION).mean((2, 3))
         rows.append(torch.nn.functional.normalize(features).cpu().numpy())
     return np.vstack(rows)

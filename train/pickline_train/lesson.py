@@ -14,7 +14,7 @@ from pickline.datasets.labels import Dataset, Label
 from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.photos import read_photo
-from pickline.vision.geometry import PADDING, framing, project, resize, warp
+from pickline.vision.geometry import PADDING, close_up, project, resize, warp
 from pickline_train.stand_ins import Picture, drawn, repainted
 from pickline_train.weights import Weights
 
@@ -74,8 +74,7 @@ def sheet_of(batches: Mapping[str, list[Picture]]) -> bytes:
 
 
 def _tile(image: Image, label: Label) -> Image:
-    x0, y0, x1, y1 = label.box
-    matrix = framing(label.box, TILE, TILE / (1.2 * max(x1 - x0, y1 - y0)))
+    matrix = close_up(label.box, (TILE, TILE))
     outline = project(matrix, label.polygons[0]).astype(np.int32)
     return cv2.polylines(warp(image, matrix, (TILE, TILE), 0), [outline], True, (80, 255, 80))
 

@@ -6,6 +6,8 @@ from typing import Any
 from pickline.errors import PicklineError
 
 RESNET = "resnet50.a1_in1k"
+MEAN, DEVIATION = 0.45, 0.226
+"""Of ImageNet's pixels, from 0 to 1, over all three colours."""
 
 
 def pretrained(name: str, **options: Any) -> Any:

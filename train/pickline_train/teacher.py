@@ -14,7 +14,7 @@ from pickline.photos import read_photo
 from pickline.vision.geometry import framing, warp
 from pickline_train.architecture import TRANSFORMERS
 from pickline_train.cpu import in_bf16
-from pickline_train.pretrained import pretrained
+from pickline_train.pretrained import DEVIATION, MEAN, pretrained
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def relabelled(dataset: Dataset, changes: list[Change]) -> Dataset:
 @torch.no_grad()
 def tokens_of(network: Any, pictures: list[Image], bf16: bool = False) -> Floats:
     images = torch.from_numpy(np.stack([each[..., ::-1] for each in pictures])).permute(0, 3, 1, 2)
-    images = (images.to(network.cls_token.device) / 255 - 0.45) / 0.226
+    images = (images.to(network.cls_token.device) / 255 - MEAN) / DEVIATION
     return np.asarray(in_bf16(network.forward_features, images, bf16).cpu().numpy())
 
 

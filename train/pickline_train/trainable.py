@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pickline_train.architecture import Architecture
+from pickline_train.pretrained import DEVIATION, MEAN
 
 
 class Trainable(nn.Module):
@@ -30,7 +31,7 @@ class Trainable(nn.Module):
 class FromImageNet(Trainable):
     """A network with a pretrained encoder."""
 
-    mean, deviation = 0.45, 0.226
+    mean, deviation = MEAN, DEVIATION
 
     def start_from_imagenet(self) -> None:
         raise NotImplementedError
