@@ -9,17 +9,41 @@ from pickline.vision.accuracy import Accuracy
 from pickline.vision.geometry import padded, scaled
 
 METADATA_KEY = "pickline"
-FORMAT = 1
-Task = Literal["detect", "segment", "instances", "classify"]
-KINDS = {"detect": "a detector", "segment": "a segmenter", "instances": "an instance model", "classify": "a classifier"}
+FORMAT = 2
+Task = Literal["detect", "segment", "instances", "classify", "embed"]
+KINDS = {
+    "detect": "a detector",
+    "segment": "a segmenter",
+    "instances": "an instance model",
+    "classify": "a classifier",
+    "embed": "an embedder",
+}
 UNKNOWN = "unknown"
-"""What a classifier calls a piece whose best score is under its threshold."""
+"""The material of a piece that is like none that was learnt, or whose best score is under the threshold."""
+PIECE = "piece"
+"""The one class of a class-agnostic detector, and the first of a class-agnostic segmenter."""
+SEAM = "seam"
+"""A class-agnostic segmenter's second class: the line along which two pieces touch."""
 
 
 class TrainingData(BaseModel):
     name: str
     photos: int
     credit: str
+
+
+class ShippedExamples(BaseModel):
+    """The examples inside an embedder, and how similarities to examples become probabilities.
+
+    The model's output is its cosine similarity to each of these examples, and then the embedding, of length 1.
+    """
+
+    counts: dict[str, int]
+    """For each material, in the output's order. Those of `unknown` show things that are none of the materials."""
+    temperature: float = Field(gt=0)
+    """Of the softmax over each material's nearest example."""
+    least_similarity: float = Field(gt=-1, lt=1)
+    """`unknown` always counts as at least this near, so that it wins where no example is."""
 
 
 class Card(BaseModel):
@@ -37,6 +61,10 @@ class Card(BaseModel):
     """Nearly all that an instance model learnt from was shorter than this, at the model's scale."""
     mm_per_px: float | None = Field(gt=0)
     """The scale of the input on a line. None where it is unknown: the window is then taken as a photo."""
+    smallest_px: float | None = Field(None, gt=0)
+    """Only a class-agnostic model has it: the length at which it should see the smallest piece that matters."""
+    examples: ShippedExamples | None = None
+    """Only an embedder has them."""
     input_size: Size | None = None
     """None where the input may be any multiple of 32 pixels each way."""
     min_score: float = Field(0.25, gt=0, lt=1)
@@ -50,6 +78,11 @@ class Card(BaseModel):
     training_data: tuple[TrainingData, ...] = ()
     held_out: Accuracy | None = None
     """Measured on the training photos that were held out."""
+
+    @property
+    def class_agnostic(self) -> bool:
+        """Whether it finds or outlines pieces of any material, and leaves their names to an embedder."""
+        return self.smallest_px is not None
 
     def size_for_photo(self, photo: Size) -> Size:
         if self.zoom:
