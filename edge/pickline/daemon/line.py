@@ -33,6 +33,8 @@ CARRY_S = 0.05
 
 Reviewer = Callable[[Piece, Sighting, Sequence[str], Card], None]
 """Told of each piece as the detector saw it."""
+Observer = Callable[[Piece, Sequence[Sighting]], None]
+"""Told of each piece as it is reported. The list of its sightings grows for as long as the piece is in view."""
 
 
 class Line:
@@ -44,6 +46,7 @@ class Line:
         x_mm, y_mm = camera.below_mm or window.below_camera_mm.tolist()
         self._appraiser = Appraiser(self.looker, Viewpoint(x_mm, y_mm, camera.height_mm), recipe)
         self.reviewer: Reviewer | None = None
+        self.observer: Observer | None = None
         self.look: Look | None = None
         self._latency_s = camera.latency_ms / 1000
         self._first_picker = min(pickers, key=lambda picker: picker.start_mm, default=None)
@@ -109,7 +112,9 @@ class Line:
         for frame in self._recent:
             if self.position and frame.time_s > self._looked_s:
                 pieces += [each for some in self._look(frame, self.position.carried_to(frame.time_s)) for each in some]
-        return pieces + self._pieces.remaining()
+        pieces += self._pieces.remaining()
+        self._tell_of_pieces()
+        return pieces
 
     def _count(self, frame: Frame) -> Frame:
         frame = Frame(frame.picture, frame.time_s - self._latency_s, frame.decoded_s)
@@ -168,11 +173,17 @@ class Line:
                 yield pieces
             self._coverage.add(pieces)
         self.look = look
-        for piece, seen in self._appraiser.as_detected():
-            if self.reviewer:
-                self.reviewer(piece, seen, self.looker.materials, self.looker.eyes.detector.card)
+        self._tell_of_pieces()
         for _ in self._pieces.work_ahead():
             yield []
+
+    def _tell_of_pieces(self) -> None:
+        for piece, as_detected, sightings in self._appraiser.as_detected():
+            if self.observer:
+                self.observer(piece, sightings)
+            if self.reviewer:
+                seen = max(reversed(sightings), key=lambda seen: seen.whole)
+                self.reviewer(as_detected, seen, self.looker.materials, self.looker.eyes.detector.card)
 
     def _open_run(self) -> None:
         first, length_mm = self._first_picker, self._window.length_mm

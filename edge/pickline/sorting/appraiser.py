@@ -80,15 +80,16 @@ class Appraiser:
         self._appraised.append((piece, track))
         return piece
 
-    def as_detected(self) -> list[tuple[Piece, Sighting]]:
-        """The pieces since the last call as the detector named them, each with the sighting that showed it best."""
+    def as_detected(self) -> list[tuple[Piece, Piece, list[Sighting]]]:
+        """The pieces since the last call as reported and as the detector named them, with their sightings."""
         appraised, self._appraised = self._appraised, []
         return [
             (
+                piece,
                 replace(piece, material=piece.detected_as, score=round(track.vote()[1], 3))
                 if piece.detected_as
                 else piece,
-                max(reversed(track.sightings), key=lambda seen: seen.whole),
+                track.sightings,
             )
             for piece, track in appraised
         ]

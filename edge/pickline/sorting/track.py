@@ -83,7 +83,7 @@ class Track:
             self.box = tail, min(y0, seen[1]), max(front, seen[2]), max(y1, seen[3])
         self.tail_unseen = self.tail_unseen and sighting.tail_cut
         # The first and the latest say all there is to say about a piece that goes on and on.
-        self.sightings = [*self.sightings[:4], *self.sightings[4:][-7:], sighting]
+        self.sightings[:] = [*self.sightings[:4], *self.sightings[4:][-7:], sighting]
         self.presence = self._presence()
 
     def _presence(self) -> float:
