@@ -21,6 +21,7 @@ import numpy as np
 
 from pickline.daemon.config import Config
 from pickline.daemon.eyes import Eyes
+from pickline.daemon.scale import window_size
 from pickline.daemon.start import start
 from tests.support.painted import BELT, ColourDetector, LivePainting, Scene
 from tests.support.peers import Client, mosquitto
@@ -63,7 +64,7 @@ def main(folder: Path) -> None:
             recipe={"*": {"bin": 1}},
         )
         camera = LivePainting(Scene(time.monotonic(), [(0, SPEED_MM_S)], SPEED_MM_S / PER_S, 32, 7, 60), str)
-        eyes = Eyes(ColourDetector(), None, "colours")
+        eyes = Eyes(ColourDetector(), None, "colours", window_size(config.belt, ColourDetector.card))
         with patch("pickline.daemon.start.load_eyes", lambda _: eyes), start(config, camera, lap=lap) as daemon:
             threading.Timer(SECONDS, daemon.stopping.set).start()
             status = daemon.run()

@@ -13,12 +13,14 @@ from pickline.camera.frame import Frame, Picture
 from pickline.daemon.config import ClassifierConfig, Config
 from pickline.daemon.config_file import load_config
 from pickline.daemon.equipment import recipes_of
-from pickline.daemon.eyes import classifier_of
+from pickline.daemon.eyes import namers_of
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
 from pickline.errors import PicklineError
+from pickline.sorting.classifier import Classifier
 from pickline.twin.truth import Drive
 from pickline.vision.card import METADATA_KEY, Card
+from pickline.vision.naming import materials_of
 from tests.cli.test_run import config_for
 from tests.support.painted import ColourDetector, Painter, block, config, line_for, pieces_in
 
@@ -57,9 +59,15 @@ def with_classifier(model, materials, **keys):
     return Config.model_validate(config(speed_mm_s=600).model_dump() | settings)
 
 
+def recipes_for(settings):
+    card = ColourDetector.card
+    return recipes_of(settings, materials_of(card.materials, namers_of(settings, card)))
+
+
 def watched(settings):
     """A line, and the pictures that its classifier is given."""
-    classifier, cuts = classifier_of(settings, ColourDetector.card), []
+    (namer,), cuts = namers_of(settings, ColourDetector.card), []
+    classifier = Classifier(namer, settings.classifier.materials)
     name = classifier.name
     classifier.name = lambda cut: cuts.append(cut) or name(cut)
     return line_for(settings, classifier=classifier), cuts
@@ -109,7 +117,7 @@ def test_a_piece_that_no_look_shows_whole_is_unknown(model):
     ],
 )
 def test_a_recipe_takes_unknown_pieces_only_if_it_says_so(model, recipe, taken):
-    (rules,) = recipes_of(with_classifier(model, ["tile"], recipe=recipe), ColourDetector.card).values()
+    (rules,) = recipes_for(with_classifier(model, ["tile"], recipe=recipe)).values()
     assert [name for name in ("glass", "brick", "unknown") if rules.want_for(name, 0.5)] == taken
 
 
@@ -125,7 +133,7 @@ def test_a_recipe_takes_unknown_pieces_only_if_it_says_so(model, recipe, taken):
 )
 def test_a_wrong_model_or_material_is_named(model, file, materials, recipe, cause):
     with pytest.raises(PicklineError, match=cause):
-        recipes_of(with_classifier(file or model, materials, recipe=recipe), ColourDetector.card)
+        recipes_for(with_classifier(file or model, materials, recipe=recipe))
 
 
 def test_a_shipped_classifier_is_taken_in_the_lines_precision(model, tmp_path, monkeypatch):
@@ -137,7 +145,7 @@ def test_a_shipped_classifier_is_taken_in_the_lines_precision(model, tmp_path, m
     onnx.save(proto, tmp_path / "tensorrt/classifier-fp16.onnx")
     monkeypatch.setattr("pickline.vision.model.SHIPPED", tmp_path)
     settings = with_classifier("classifier", ["tile"]).with_model(precision="fp16")
-    assert classifier_of(settings, ColourDetector.card).runner.card.target == "tensorrt"
+    assert namers_of(settings, ColourDetector.card)[0].network.card.target == "tensorrt"
 
 
 def test_events_and_the_journal_give_both_names(model, clip, tmp_path):

@@ -1,11 +1,11 @@
 """A running line changes its model."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
 from pickline.daemon.config_file import load_config
-from pickline.daemon.eyes import Eyes
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
 from pickline.twin.truth import Drive
@@ -31,7 +31,7 @@ def test_no_piece_is_lost_doubled_or_renamed_when_the_model_changes_and_changes_
     line, pieces = line_for(config(speed_mm_s=600)), []
     for number, frame in enumerate(Painter(Drive.steady(600), blocks).frames(4.5)):
         if number in (40, 80):
-            line.looker.adopt(Eyes(Taught() if number == 40 else ColourDetector(), None, "another"))
+            line.looker.adopt(replace(line.looker.eyes, detector=Taught() if number == 40 else ColourDetector()))
         pieces += pieces_in(line, [frame])
     assert [piece.material for piece in pieces + line.finish()] == [each.material for each in blocks]
     assert {piece.looks for piece in pieces} >= {3}

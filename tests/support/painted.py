@@ -149,7 +149,7 @@ class ColourDetector:
 def line_for(settings, detector=None, classifier=None, recipe=None):
     """A detector of the test's own is given the window whole, so that it knows which look it sees, and where."""
     strips = None if detector else Strips.of((LENGTH, WIDTH))
-    eyes = Eyes(detector or ColourDetector(), None, "colours", classifier, strips)
+    eyes = Eyes(detector or ColourDetector(), None, "colours", (LENGTH, WIDTH), classifier=classifier, strips=strips)
     window = window_of(settings.belt, tuple(map(int, settings.belt.corners_px[2])))
     return Line(settings, window, eyes, pickers_of(settings), recipe or Recipe("none", {}), no_lap)
 

@@ -14,6 +14,7 @@ import pickline.daemon.source
 import pickline.daemon.start
 from pickline.cli.main import main
 from pickline.daemon.eyes import Eyes
+from pickline.daemon.scale import window_size
 from tests.support.painted import ColourDetector, LivePainting, Scene
 
 
@@ -30,7 +31,9 @@ if __name__ == "__main__":
     path, detector, real = Path(sys.argv.pop(1)), StallingDetector(), pickline.daemon.source.open_source
     painting = LivePainting(Scene(**json.loads(path.read_text())), path.with_suffix(".camera").read_text)
     pickline.daemon.source.open_source = lambda camera: painting if camera.source.endswith("painted") else real(camera)
-    pickline.daemon.start.load_eyes = lambda config: Eyes(detector, None, "colours")
+    pickline.daemon.start.load_eyes = lambda config: Eyes(
+        detector, None, "colours", window_size(config.belt, detector.card)
+    )
     signal.signal(signal.SIGUSR1, lambda *_: setattr(detector, "stall_s", 2))
     step_s, wall_ns = [0], time.time_ns
     signal.signal(signal.SIGUSR2, lambda *_: step_s.append(int(path.with_suffix(".clock").read_text())))

@@ -82,6 +82,9 @@ class BeltConfig(Section):
     max_blind_mm: float = Field(
         1500, ge=100, le=FARTHEST_MM, description="how far the belt may run with no sign of it in the picture"
     )
+    min_piece_mm: float | None = Field(
+        None, gt=0, le=4000, description="the length of the smallest piece that matters, in millimetres"
+    )
 
     @field_validator("corners_px")
     @classmethod
@@ -95,16 +98,12 @@ class BeltConfig(Section):
 class ModelConfig(Section):
     file: str = Field("detector", description="an ONNX file, or a shipped model's name")
     segmenter: str | None = Field(None, description='an ONNX file, a shipped model\'s name, or "none"')
+    embedder: str = Field("embedder", description="an ONNX file, or a shipped model's name")
+    examples: str | None = Field(None, min_length=1, description="a file that `pickline teach` has made")
     runtime: Literal["openvino", "onnxruntime", "tensorrt", "cuda"] | None = Field(None, description="one of those")
     precision: Literal["int8", "fp16"] | None = Field(None, description="the form of the shipped models to use")
     threads: int | None = Field(None, ge=1, le=64, description="the number of threads for the network")
     min_score: float | None = Field(None, gt=0, lt=1, description="a threshold in place of the model's own")
-
-    @property
-    def segmenter_file(self) -> str | None:
-        """The shipped segmenter goes with the shipped detector, and knows no other plant's waste."""
-        name = self.segmenter or ("segmenter" if self.file == "detector" else "none")
-        return None if name == "none" else name
 
 
 class ClassifierConfig(Section):

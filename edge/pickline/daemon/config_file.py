@@ -40,9 +40,15 @@ def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
     def placed(name: str | None) -> str | None:
         return name if name in (None, "none", *shipped_names()) else anchored(folder, str(name))
 
+    model_files = {
+        "file": placed(model.file),
+        "segmenter": placed(model.segmenter),
+        "embedder": placed(model.embedder),
+        "examples": model.examples and anchored(folder, model.examples),
+    }
     sections = {
         "camera": camera,
-        "model": model.model_copy(update={"file": placed(model.file), "segmenter": placed(model.segmenter)}),
+        "model": model.model_copy(update=model_files),
         "classifier": config.classifier
         and config.classifier.model_copy(update={"file": placed(config.classifier.file)}),
         "state_dir": config.state_dir and anchored(folder, config.state_dir),

@@ -4,34 +4,23 @@ import math
 from collections.abc import Sequence
 
 from pickline.daemon.config import ArmConfig, Config, EjectorConfig, KeepConfig, PickerConfig, Rule, WantConfig
-from pickline.daemon.eyes import classifier_of
 from pickline.errors import PicklineError
 from pickline.sorting.arm import Arm
 from pickline.sorting.ejector import Ejector
 from pickline.sorting.orders import Picker
 from pickline.sorting.recipe import Recipe, Want
-from pickline.vision.card import UNKNOWN, Card
 
 OTHERS = "*"
 
 
-def recipes_of(config: Config, card: Card) -> dict[str, Recipe]:
-    """`card` is the detector's."""
-    materials = materials_of(config, card)
+def recipes_of(config: Config, materials: Sequence[str]) -> dict[str, Recipe]:
+    """`materials` are all that the line can call a piece."""
     recipes = {name: _recipe(config, materials, name, rules) for name, rules in config.all_recipes.items()}
     if unknown := [name for name in config.materials if name.casefold() not in map(str.casefold, materials)]:
         raise PicklineError(f"materials.{unknown[0]}: the model does not know it. It finds {', '.join(materials)}.")
     if config.armed and config.picker and not any(config.all_recipes.values()):
         raise PicklineError("The line is armed, but has no [recipe]. Add one, with a line such as brick = { bin = 1 }.")
     return recipes
-
-
-def materials_of(config: Config, card: Card) -> list[str]:
-    """All that a piece can be called, given the detector's card."""
-    if not (classifier := classifier_of(config, card)):
-        return list(card.materials)
-    kept = [name for name in card.materials if name.casefold() not in classifier.materials]
-    return list(dict.fromkeys([*kept, *classifier.names, UNKNOWN]))
 
 
 def pickers_of(config: Config) -> list[Picker]:

@@ -3,15 +3,18 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import cast
 
 from pickline.arrays import Size
 from pickline.belt.strips import Strips
-from pickline.daemon.config import Config
+from pickline.daemon.config import ClassifierConfig, Config
+from pickline.daemon.scale import min_piece_mm, window_size
 from pickline.errors import PicklineError
 from pickline.sorting.classifier import Classifier
 from pickline.sorting.outliner import Outliner
 from pickline.vision.card import Card
 from pickline.vision.model import shipped_names
+from pickline.vision.naming import Namer, materials_of
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner
 from pickline.vision.runtime import ON_GPU, default_threads, model_for
@@ -26,9 +29,19 @@ class Eyes:
     detector: Predictor
     outliner: Outliner | None
     description: str
+    size: Size
+    """Of the window's picture, in pixels: along the belt, and across it."""
+    min_piece_mm: float | None = None
+    """The smallest piece that matters. None where every piece that the detector finds does."""
+    namers: tuple[Namer, ...] = ()
+    """They apply in this order, each to a piece whose present name it renames."""
     classifier: Classifier | None = None
     strips: Strips | None = None
-    """None where the detector takes the window whole."""
+
+    @property
+    def materials(self) -> list[str]:
+        """All that a piece can be called."""
+        return materials_of(self.detector.card.materials, self.namers)
 
 
 def load_eyes(config: Config) -> Eyes:
@@ -43,20 +56,20 @@ def load_eyes(config: Config) -> Eyes:
 def unprepared(config: Config) -> tuple[Eyes, list[tuple[Runner, Size]]]:
     """With each network and the size of its pictures, the detector first."""
     detector = detector_of(config)
-    card, size = detector.card, detector.card.size_for_window(config.belt.length_mm, config.belt.width_mm)
-    on_gpu, threads = detector.runtime in ON_GPU, "1 thread" if detector.threads == 1 else f"{detector.threads} threads"
-    # A GPU takes about as long for a strip as for the window.
-    strips = None if on_gpu or card.input_size else Strips.of(size)
-    networks = [(detector, (strips.columns, size[1]) if strips else size)]
-    outliner, classifier = None, classifier_of(config, card)
-    if segmenter := _segmenter_of(config):
+    card = detector.card
+    size = window_size(config.belt, card)
+    on_gpu = detector.runtime in ON_GPU
+    networks = [(detector, size)]
+    outliner = None
+    if segmenter := _segmenter_of(config, card):
         outliner = Outliner(segmenter, card.materials, config.belt.length_mm / size[0], None if on_gpu else size)
         networks.append((segmenter, outliner.size))
-        _warn_of_gaps(config, card, outliner)
-    networks += [(classifier.runner, classifier.size)] if classifier else []
-    first = "{}, {}, {}x{} on {}".format(card.network, card.precision, *size, detector.runtime)
-    names = [first if on_gpu else f"{first} with {threads}", *(each.card.network for each, _ in networks[1:])]
-    return Eyes(detector, outliner, ", and ".join(names), classifier, strips), networks
+        _warn_of_gaps(config, card, segmenter.card)
+    namers = namers_of(config, card)
+    networks += [(cast(Runner, namer.network), namer.size) for namer in namers]
+    description = _description(detector, size, [each.card for each, _ in networks[1:]])
+    classifier = config.classifier and Classifier(namers[-1], config.classifier.materials)
+    return Eyes(detector, outliner, description, size, min_piece_mm(config.belt, card), namers, classifier), networks
 
 
 def detector_of(config: Config) -> Runner:
@@ -68,24 +81,40 @@ def detector_of(config: Config) -> Runner:
     return detector
 
 
-def classifier_of(config: Config, detector: Card) -> Classifier | None:
-    if not (settings := config.classifier):
-        return None
-    known = [name.casefold() for name in detector.materials]
+def namers_of(config: Config, detector: Card) -> tuple[Namer, ...]:
+    """The embedder's if the detector is class-agnostic, and then the classifier's if the config has one."""
+    namers = []
+    if detector.class_agnostic:
+        embedder = _naming_network(config, config.model.embedder)
+        embedder.require("embed", f"model.embedder, {config.model.embedder},")
+        namers.append(Namer(embedder))
+    if config.classifier:
+        namers.append(_classifier_of(config, config.classifier, materials_of(detector.materials, namers)))
+    return tuple(namers)
+
+
+def _classifier_of(config: Config, settings: ClassifierConfig, found: list[str]) -> Namer:
+    known = [name.casefold() for name in found]
     if odd := [name for name in settings.materials if name.casefold() not in known]:
         raise PicklineError(
-            f"classifier.materials: the detector does not know {odd[0]}. It finds {', '.join(detector.materials)}.\n"
+            f"classifier.materials: the detector does not know {odd[0]}. It finds {', '.join(found)}.\n"
             "Name those of its materials whose pieces the classifier is to see."
         )
-    # The shipped one has no INT8 form for a GPU, as that loses accuracy.
-    runner = _beside_the_detector(config, settings.file, "fp16" if config.model.precision == "fp16" else None)
-    runner.require("classify", f"classifier.file, {settings.file},")
-    return Classifier(runner, settings.materials, detector.materials, settings.min_score)
+    classifier = _naming_network(config, settings.file)
+    classifier.require("classify", f"classifier.file, {settings.file},")
+    return Namer(classifier, settings.materials, settings.min_score, spellings=found)
 
 
-def _segmenter_of(config: Config) -> Runner | None:
-    """It serves only a recipe, so needs one."""
-    if not ((name := config.model.segmenter_file) and any(config.all_recipes.values())):
+def _naming_network(config: Config, name: str) -> Runner:
+    """The shipped ones have no INT8 form for a GPU, as that loses accuracy."""
+    return _beside_the_detector(config, name, "fp16" if config.model.precision == "fp16" else None)
+
+
+def _segmenter_of(config: Config, detector: Card) -> Runner | None:
+    """It serves only a recipe, so needs one. The shipped one does not go with a plant's own detector of materials."""
+    goes_with_shipped = config.model.file == "detector" or detector.class_agnostic
+    name = config.model.segmenter or ("segmenter" if goes_with_shipped else "none")
+    if name == "none" or not any(config.all_recipes.values()):
         return None
     segmenter = _beside_the_detector(config, name, config.model.precision)
     segmenter.require("segment", f"model.segmenter, {name},")
@@ -98,8 +127,16 @@ def _beside_the_detector(config: Config, name: str, precision: str | None) -> Ru
     return Runner(model_for(name, runtime, precision), runtime, 1)
 
 
-def _warn_of_gaps(config: Config, detector: Card, outliner: Outliner) -> None:
-    found = set(map(str.casefold, detector.materials))
-    named = [each for rules in config.all_recipes.values() for each in rules if each.casefold() in found]
-    if unknown := sorted({each for each in named if not outliner.knows(each)}):
-        log.warning("The segmenter does not know %s, so such pieces go by their boxes.", ", ".join(unknown))
+def _description(detector: Runner, size: Size, others: list[Card]) -> str:
+    first = f"{detector.card.network}, {detector.card.precision}, {size[0]}x{size[1]} on {detector.runtime}"
+    if detector.runtime not in ON_GPU:
+        first += " with 1 thread" if detector.threads == 1 else f" with {detector.threads} threads"
+    return ", and ".join([first, *(card.network for card in others)])
+
+
+def _warn_of_gaps(config: Config, detector: Card, segmenter: Card) -> None:
+    if segmenter.class_agnostic:
+        return
+    gaps = set(map(str.casefold, detector.materials)) - set(map(str.casefold, segmenter.materials))
+    if named := sorted({each for rules in config.all_recipes.values() for each in rules if each.casefold() in gaps}):
+        log.warning("The segmenter does not know %s, so such pieces go by their boxes.", ", ".join(named))

@@ -50,7 +50,7 @@ def start(
         if taught := board.model_file(board.read()):
             log.info("Using %s in place of model.file, as `pickline model` chose", taught)
         eyes = load_eyes(with_detector(config, taught))
-        recipes = recipes_of(config, eyes.detector.card)
+        recipes = recipes_of(config, eyes.materials)
         links, encoder = _open_links(stack, config)
         audience = Audience(stack, config, file, source.live)
         events = stack.enter_context(

@@ -16,7 +16,8 @@ def with_detector(config: Config, file: str | None) -> Config:
     """A taught model keeps the line's segmenter."""
     if file is None:
         return config
-    return config.with_model(file=file, precision=None, min_score=None, segmenter=config.model.segmenter_file or "none")
+    segmenter = config.model.segmenter or ("segmenter" if config.model.file == "detector" else None)
+    return config.with_model(file=file, precision=None, min_score=None, segmenter=segmenter)
 
 
 def as_switched(config: Config) -> Config:
@@ -26,8 +27,8 @@ def as_switched(config: Config) -> Config:
 
 def checked_detector(config: Config, file: str | None) -> Runner:
     """Not compiled, but known to find what the recipes name."""
-    (detector, _), *_ = unprepared(with_detector(config, file))[1]
-    recipes_of(config, detector.card)
+    eyes, ((detector, _), *_) = unprepared(with_detector(config, file))
+    recipes_of(config, eyes.materials)
     return detector
 
 
@@ -57,5 +58,5 @@ class Swapper:
 
     def _load(self, file: str | None) -> Eyes:
         eyes = load_eyes(with_detector(self._config, file))
-        recipes_of(self._config, eyes.detector.card)
+        recipes_of(self._config, eyes.materials)
         return eyes

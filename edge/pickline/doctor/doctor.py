@@ -63,8 +63,8 @@ class Doctor:
 
     def _model(self, config: Config) -> Iterator[Finding]:
         eyes = load_eyes(config)
-        recipes_of(config, eyes.detector.card)
-        width, height = eyes.detector.card.size_for_window(config.belt.length_mm, config.belt.width_mm)
+        recipes_of(config, eyes.materials)
+        width, height = eyes.size
         stamps = [time.perf_counter()]
         for _ in range(11):
             eyes.detector.run(np.zeros((height, width, 3), np.uint8))

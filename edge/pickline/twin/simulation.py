@@ -15,8 +15,8 @@ from pickline.camera.frame import Frame, Picture, Source
 from pickline.camera.recording import Playback, Recording
 from pickline.daemon.config import ArmConfig, Config, WantConfig
 from pickline.daemon.config_file import load_config
-from pickline.daemon.equipment import materials_of
 from pickline.daemon.events import Event, Listener
+from pickline.daemon.eyes import unprepared
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
 from pickline.errors import PicklineError
@@ -26,7 +26,6 @@ from pickline.twin.picker import Grasp, SimulatedPicker
 from pickline.twin.scenario import Scenario
 from pickline.twin.score import Report, score
 from pickline.twin.truth import Truth
-from pickline.vision.model import Model
 from pickline_bridge.address import Address, hide_secrets
 from pickline_bridge.link import PickerEnd
 from pickline_bridge.mqtt import MqttPickerEnd
@@ -59,7 +58,7 @@ def reports_in(events: Iterable[Event], origin_s: float = 0) -> list[Report]:
 def taking_everything(config: dict[str, Any]) -> dict[str, Any]:
     """An armed line whose recipe has a bin for each material, the first being worth the most."""
     line = Config.model_validate(config)
-    materials = materials_of(line, Model.load(line.model.file).card)
+    materials = unprepared(line)[0].materials
     recipe = {name: {"bin": number + 1, "value": len(materials) - number} for number, name in enumerate(materials)}
     return config | {"armed": True, "recipe": recipe}
 
