@@ -12,6 +12,7 @@ OUTPUTS: dict[str, tuple[str, dict[int, str]]] = {
     "segment": ("logits", {2: "rows", 3: "columns"}),
     "instances": ("detections_and_prototypes", {1: "numbers"}),
     "classify": ("chances_and_features", {}),
+    "embed": ("similarities_and_embedding", {}),
 }
 
 

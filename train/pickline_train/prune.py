@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -20,8 +21,9 @@ log = logging.getLogger(__name__)
 
 CHANNEL_STEP = 16
 """Widths become multiples of this, which fill the registers of integer kernels and the tiles of tensor cores."""
-LEAST_SHARE = 1 / 4
-"""Of a layer's width. Large pieces are rare in a batch, so the deep layers that serve them would else go whole."""
+LEAST_SHARE, LEAST_DEEP_SHARE = 1 / 4, 1 / 2
+"""Of a layer's width. The deep layers give the network its reach, and large pieces are rare in a batch."""
+DEEP_STRIDE, TRIAL_SIDE = 32, 64
 BATCHES_PER_ROUND = 8
 """Each weighs the channels, and also trains, so that the next round weighs a network that still works."""
 HEALING_RATE = 0.003
@@ -43,7 +45,7 @@ def prune(network: DetectorNetwork, batches: Iterator[dict[str, Any]], over_budg
     unfold(network, math.inf)
     network.architecture = network.architecture.model_copy(update={"pruned": True})
     network.args = get_cfg()
-    least = {layer: LEAST_SHARE * layer.out_channels for layer in network.modules() if isinstance(layer, nn.Conv2d)}
+    least = _least_widths(network)
     while complaint := over_budget():
         log.info("Pruning: %s", complaint)
         cuts = _cheapest_cuts(network, batches, least)
@@ -60,6 +62,14 @@ def prune(network: DetectorNetwork, batches: Iterator[dict[str, Any]], over_budg
 def remove(network: DetectorNetwork, layer: nn.Conv2d, channels: list[int]) -> None:
     """Takes output channels from a layer, and from every layer that shares or reads them."""
     _dependencies(network).get_pruning_group(layer, torch_pruning.prune_conv_out_channels, channels).prune()
+
+
+def _least_widths(network: DetectorNetwork) -> dict[nn.Conv2d, float]:
+    least: dict[nn.Conv2d, float] = defaultdict(float)
+    for layer, shape in _output_shapes(network).items():
+        deep = TRIAL_SIDE / shape[-1] >= DEEP_STRIDE
+        least[layer] = (LEAST_DEEP_SHARE if deep else LEAST_SHARE) * layer.out_channels
+    return least
 
 
 def _dependencies(network: DetectorNetwork) -> Any:
@@ -115,17 +125,23 @@ def _share_of(group: Any, costs: dict[nn.Module, float]) -> float:
     return share
 
 
-@torch.no_grad()
 def _costs(network: DetectorNetwork) -> dict[nn.Module, float]:
-    products: dict[nn.Module, float] = {}
+    products = {layer: shape.numel() * layer.weight[0].numel() for layer, shape in _output_shapes(network).items()}
+    return {layer: each / sum(products.values()) for layer, each in products.items()}
 
-    def count(layer: Any, _: Any, output: Tensor) -> None:
-        products[layer] = output.numel() * layer.weight[0].numel()
+
+@torch.no_grad()
+def _output_shapes(network: DetectorNetwork) -> dict[nn.Conv2d, torch.Size]:
+    """Of each convolution but the attention's, for a picture of TRIAL_SIDE."""
+    shapes: dict[nn.Conv2d, torch.Size] = {}
+
+    def note(layer: Any, _: Any, output: Tensor) -> None:
+        shapes[layer] = output.shape
 
     gates = {gate.mix for gate in network.modules() if isinstance(gate, ChannelGate)}
     layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d) and layer not in gates]
-    hooks = [layer.register_forward_hook(count) for layer in layers]
-    network(torch.zeros(1, 3, 64, 64))
+    hooks = [layer.register_forward_hook(note) for layer in layers]
+    network.eval()(torch.zeros(1, 3, TRIAL_SIDE, TRIAL_SIDE))
     for hook in hooks:
         hook.remove()
-    return {layer: each / sum(products.values()) for layer, each in products.items()}
+    return shapes

@@ -28,6 +28,7 @@ from pickline.vision.predictor import Predictor
 from pickline_train.architecture import Architecture
 from pickline_train.classifiers import Classifier
 from pickline_train.detectors import DetectorNetwork
+from pickline_train.embedder import Embedder
 from pickline_train.outliners import MaskedDetector, MaskRcnn
 from pickline_train.segmenters import SEGMENTERS
 from pickline_train.trainable import Trainable
@@ -45,6 +46,7 @@ def build(architecture: Architecture, materials: int) -> Network:
         "segment": SEGMENTERS.get(architecture.base, ZooSegmenter),
         "instances": MaskRcnn if architecture.base == "mask-rcnn" else MaskedDetector,
         "classify": Classifier,
+        "embed": Embedder,
     }
     network: Network = kinds[architecture.task](architecture, materials)
     if architecture.pruned:

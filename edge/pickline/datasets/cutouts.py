@@ -41,7 +41,12 @@ def cut_out(image: Image, labels: tuple[Label, ...]) -> list[Cutout]:
 
 
 def paste(
-    canvas: Image, cutout: Cutout, matrix: Floats, shadow_px: tuple[float, float], gain: float = 1.0
+    canvas: Image,
+    cutout: Cutout,
+    matrix: Floats,
+    shadow_px: tuple[float, float],
+    gain: float = 1.0,
+    darkness: float = 0.5,
 ) -> tuple[tuple[slice, slice], Image] | None:
     """Lays a piece and its shadow on the canvas. Returns the region touched and the piece's mask there."""
     margin = MARGIN_PX + max(map(abs, shadow_px))
@@ -55,6 +60,8 @@ def paste(
     shade = cv2.blur(cv2.warpAffine(mask, shifting(*shadow_px)[:2], size), (5, 5))
     region = slice(y0, y1), slice(x0, x1)
     opacity = mask * np.float32(1 / 255)
-    below = canvas[region] * ((1 - opacity) * (1 - shade * np.float32(0.5 / 255)))[..., None]
-    canvas[region] = cv2.convertScaleAbs(below + patch[..., :3] * (opacity * np.float32(gain))[..., None])
+    showing = (1 - opacity) * (1 - shade * np.float32(darkness / 255))
+    below = cv2.multiply(canvas[region], cv2.merge([showing] * 3), dtype=cv2.CV_32F)
+    above = cv2.multiply(cv2.cvtColor(patch, cv2.COLOR_BGRA2BGR), cv2.merge([opacity] * 3), dtype=cv2.CV_32F)
+    canvas[region] = cv2.addWeighted(below, 1, above, gain, 0, dtype=cv2.CV_8U)
     return region, mask

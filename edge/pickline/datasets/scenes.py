@@ -39,19 +39,19 @@ class Scene:
         """Records a piece that the picture already shows. `matrix` leads from its photo to the picture."""
         polygons = [project(matrix, part) for part in label.polygons or (corners(*label.box),)]
         if covered := cover(self.size, polygons):
-            self._claim(label.material, polygons, *covered)
+            self.claim(label.material, polygons, *covered)
 
     def drop(self, rng: Generator, cutout: Cutout, scale: float, piled: bool, gain: float = 1) -> None:
         """Lays a piece at a random angle: against another if `piled`, else on free belt, if there is room."""
         pose = turning(rng.uniform(0, math.tau)) @ scaling(scale, scale * rng.choice([-1, 1])) @ cutout.centred
         outline = project(pose, cutout.outline)
         for _ in range(6):
-            place = self._beside(rng, outline) if piled and self._laid else rng.uniform(0, self.size)
-            if self._hides(outline + place) <= (MOST_COVERED if piled else 0):
+            place = self.beside(rng, outline) if piled and self._laid else rng.uniform(0, self.size)
+            if self.hides(outline + place) <= (MOST_COVERED if piled else 0):
                 matrix = shifting(*place) @ pose
                 shadow = rng.normal(0, 2 * scale), rng.normal(0, 2 * scale)
                 if pasted := paste(self.image, cutout, matrix, shadow, gain * math.exp(rng.normal(0, 0.1))):
-                    self._claim(cutout.material, [outline + place], *pasted)
+                    self.claim(cutout.material, [outline + place], *pasted)
                 return
 
     def labels(self) -> tuple[Label, ...]:
@@ -86,17 +86,19 @@ class Scene:
         visible = np.bincount(self.owners.ravel(), minlength=len(self._laid) + 1)
         return [n for n, laid in enumerate(self._laid, 1) if visible[n] >= max(LEAST_VISIBLE * laid.area, 12)]
 
-    def _claim(self, material: str, polygons: list[Floats], region: tuple[slice, slice], mask: Image) -> None:
+    def claim(self, material: str, polygons: list[Floats], region: tuple[slice, slice], mask: Image) -> None:
+        """Records a piece that has been painted in this region."""
         area = sum(cv2.contourArea(polygon.astype(np.float32)) for polygon in polygons)
         self._laid.append(_Laid(material, np.vstack(polygons), area))
         self.owners[region][mask > 127] = len(self._laid)
 
-    def _beside(self, rng: Generator, outline: Floats) -> Floats:
+    def beside(self, rng: Generator, outline: Floats) -> Floats:
+        """A place at which a piece with this outline lies against, or partly on, one of the others."""
         other = self._laid[rng.integers(len(self._laid))].outline
         distance = rng.uniform(0.45, 0.95) * (np.ptp(other, axis=0).mean() + np.ptp(outline, axis=0).mean()) / 2
         return np.asarray(other.mean(axis=0) + turning(rng.uniform(0, math.tau))[:2, 0] * distance)
 
-    def _hides(self, outline: Floats) -> float:
+    def hides(self, outline: Floats) -> float:
         """The largest share of any piece that would be out of sight with this outline on top."""
         placed = cover(self.size, [outline])
         covered = np.bincount(self.owners[placed[0]][placed[1] > 127]) if placed else np.zeros(1)

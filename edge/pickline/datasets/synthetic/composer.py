@@ -1,0 +1,199 @@
+"""Lays real and drawn pieces on drawn belts."""
+
+import math
+from collections import defaultdict, deque
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from pickline.arrays import Floats, Image
+from pickline.datasets.cutouts import Cutout, paste
+from pickline.datasets.scenes import MOST_COVERED, Scene
+from pickline.datasets.synthetic import materials, shapes
+from pickline.datasets.synthetic.belts import draw_any_belt
+from pickline.datasets.synthetic.chance import any_colour, colour, log_uniform, one_of, weighted
+from pickline.datasets.synthetic.library import Library
+from pickline.datasets.synthetic.sprite import Sprite
+from pickline.vision.geometry import project, scaling, shifting, turning
+
+MIX = {
+    **{"brick": 3, "concrete": 3, "tile": 2, "wood": 3, "rubber": 2.5, "metal": 2.5, "plastic": 3.5},
+    **{"cardboard": 3, "paper": 2, "glass": 0.7, "trash": 1, "textile": 0.6, "device": 1.5, "anything": 4},
+}
+"""How often each material comes."""
+SHORTEST_PX, MOST_PIECES = 6.5, 26
+DRAWN_LENGTHS_PX = (48, 96, 192)
+POOL, FRESH_SHARE = 24, 0.15
+"""Drawing takes longer than laying, so drawn pieces and belts are kept for a while, and used again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lighting:
+    """How the pieces of one scene cast their shadows."""
+
+    heading: float
+    reach: float
+    """As a share of a piece's width."""
+    darkness: float
+    contact: float
+    """The darkness of the thin shadow all round a piece."""
+
+    @classmethod
+    def random(cls, rng: Generator) -> "Lighting":
+        darkness = rng.uniform(0.15, 0.8) * (rng.random() < 0.6)
+        return cls(rng.uniform(0, math.tau), log_uniform(rng, 0.05, 0.9), darkness, max(rng.uniform(-0.25, 0.8), 0))
+
+
+class Composer:
+    """An endless source of labelled scenes."""
+
+    def __init__(self, rng: Generator, library: Library, side: int) -> None:
+        self._rng, self._library, self._side = rng, library, side
+        self._pieces: dict[tuple[str, int], deque[Cutout]] = defaultdict(lambda: deque(maxlen=POOL))
+        self._belts: deque[Image] = deque(maxlen=10 * POOL)
+        self._mix = {name: share for name, share in MIX.items() if name in materials.DRAWN or name in library.cutouts}
+
+    def belt(self, fresh_share: float = 0.35) -> Image:
+        """A bare belt, running any of the four ways."""
+        rng = self._rng
+        if len(self._belts) < POOL or rng.random() < fresh_share:
+            self._belts.append(draw_any_belt(rng, self._library, self._side))
+        return np.rot90(one_of(rng, self._belts), int(rng.integers(4))).copy()
+
+    def piece(self, material: str, length_px: float, fresh_share: float = FRESH_SHARE) -> Cutout:
+        """A real or a drawn one, with detail enough for this length."""
+        rng, real = self._rng, self._library.cutouts.get(material)
+        if real and (material not in materials.DRAWN or rng.random() < 0.5):
+            return one_of(rng, real)
+        drawn_px = next((each for each in DRAWN_LENGTHS_PX if each >= length_px), DRAWN_LENGTHS_PX[-1])
+        pool = self._pieces[material, drawn_px]
+        if pool and rng.random() >= fresh_share:
+            return one_of(rng, pool)
+        pool.append(materials.draw(rng, self._library, material, drawn_px))
+        return pool[-1]
+
+    def any_material(self) -> str:
+        return weighted(self._rng, self._mix)
+
+    def scene(self) -> Scene:
+        """Some are of a bare belt."""
+        scene = Scene(self.belt())
+        if self._rng.random() < 0.9:
+            self.add_pieces(scene)
+        if self._rng.random() < 0.06:
+            self._add_arm(scene)
+        return scene
+
+    def add_pieces(self, scene: Scene) -> None:
+        """Of about one size, apart or in piles, mixed or of one material."""
+        rng, lighting = self._rng, Lighting.random(self._rng)
+        usual_px = log_uniform(rng, 11, 60) if rng.random() < 0.45 else log_uniform(rng, 30, 150)
+        count = min(math.ceil(log_uniform(rng, 0.1, 2.2) * (self._side / usual_px) ** 2), MOST_PIECES)
+        count = int(rng.integers(math.ceil(count / 3), count + 1))
+        piled = weighted(rng, {0.0: 3, 0.3: 4, 0.8: 3})
+        only = self.any_material() if rng.random() < 0.2 else None
+        for _ in range(count):
+            length_px = usual_px * math.exp(rng.normal(0, 0.33))
+            if rng.random() < 0.5 / count:
+                length_px = log_uniform(rng, SHORTEST_PX, 1.5 * self._side)
+            length_px = max(length_px, SHORTEST_PX)
+            self._drop(scene, self.piece(only or self.any_material(), length_px), length_px, lighting, piled)
+        if usual_px < 70 and rng.random() < 0.3:
+            self._add_row(scene, usual_px, lighting)
+
+    def pose(self, cutout: Cutout, length_px: float) -> Floats:
+        """Turns, mirrors and scales a piece, and brings its middle to the origin."""
+        rng = self._rng
+        angle = rng.uniform(0, math.tau) if rng.random() < 0.7 else rng.integers(4) * math.pi / 2 + rng.normal(0, 0.06)
+        length, width = np.ptp(cutout.outline, axis=0)
+        # A rod that is any thinner would be lost between the pixels.
+        scale = max(length_px / max(length, width), 2.5 / min(length, width))
+        stretch = one_of(rng, (-1, 1)) * math.exp(rng.normal(0, 0.08))
+        return turning(angle) @ scaling(scale, scale * stretch) @ cutout.centred
+
+    def lay(self, scene: Scene, cutout: Cutout, matrix: Floats, lighting: Lighting, gain: float = 1) -> None:
+        outline = project(matrix, cutout.outline)
+        if lighting.darkness:
+            _cast_shadow(scene.image, outline, replace(lighting, reach=lighting.reach * self._rng.uniform(0.3, 1)))
+        offset = math.cos(lighting.heading), math.sin(lighting.heading)
+        if pasted := paste(scene.image, cutout, matrix, offset, gain, lighting.contact):
+            # Translucent pieces count as covering the belt too.
+            scene.claim(cutout.material, [outline], pasted[0], cv2.multiply(pasted[1], 1.75))  # type: ignore[call-overload]
+
+    def _drop(self, scene: Scene, cutout: Cutout, length_px: float, lighting: Lighting, piled_share: float) -> None:
+        rng, pose = self._rng, self.pose(cutout, length_px)
+        outline = project(pose, cutout.outline)
+        piled = rng.random() < piled_share and scene.owners.any()
+        for _ in range(3):
+            place = scene.beside(rng, outline) if piled else rng.uniform(0, 1, 2) * scene.size
+            inside = place.min() >= 0 and place.max() <= self._side
+            if inside and scene.hides(outline + place) <= (MOST_COVERED if piled else 0):
+                self.lay(scene, self._recoloured(cutout), shifting(*place) @ pose, lighting, self._gain())
+                return
+
+    def _add_row(self, scene: Scene, length_px: float, lighting: Lighting) -> None:
+        """Pieces of one material that touch each other, and may be alike."""
+        rng = self._rng
+        material = one_of(rng, ("brick", "concrete", "tile", self.any_material()))
+        heading = rng.uniform(0, math.tau) if rng.random() < 0.5 else rng.integers(4) * math.pi / 2
+        along = np.array([math.cos(heading), math.sin(heading)])
+        place = rng.uniform(0.2, 0.8, 2) * scene.size - 2 * length_px * along
+        alike, cutout = rng.random() < 0.4, self.piece(material, length_px)
+        aligned, pose = alike and rng.random() < 0.4, self.pose(cutout, length_px)
+        for _ in range(rng.integers(3, 8)):
+            cutout = cutout if alike else self.piece(material, length_px)
+            pose = pose if aligned else self.pose(cutout, length_px * rng.uniform(0.85, 1.15))
+            outline = project(pose, cutout.outline)
+            reach = outline @ along * rng.uniform(0.75, 1.02)
+            place = place - reach.min() * along
+            if scene.hides(outline + place) <= MOST_COVERED:
+                self.lay(scene, cutout, shifting(*place) @ pose, lighting)
+            place = place + reach.max() * along
+
+    def _add_arm(self, scene: Scene) -> None:
+        """A person reaching in from outside the picture, which has no label."""
+        rng = self._rng
+        sprite = Sprite(rng, shapes.hand(rng, arm=2.5), 192)
+        sprite.paint(colour(rng, (10, 30), (0.25, 0.7), (0.3, 0.95)) if rng.random() < 0.7 else any_colour(rng))
+        if rng.random() < 0.5:
+            sleeve = np.arange(sprite.size[0]) < sprite.size[0] * rng.uniform(0.4, 0.68)
+            sprite.paint(any_colour(rng), np.broadcast_to(sleeve.astype(np.float32), sprite.size[::-1]))
+        sprite.emboss(0.04, bumps=0.15)
+        arm, scale = sprite.cutout("arm"), log_uniform(rng, 0.7, 2.2)
+        inside_px = rng.uniform(50, 150)
+        tip = shifting(inside_px - arm.outline[:, 0].max(), -sprite.size[1] / 2)
+        edge = shifting(-self._side / 2, rng.uniform(-0.4, 0.4) * self._side) @ turning(rng.normal(0, 0.4))
+        whole = shifting(self._side / 2, self._side / 2) @ turning(rng.integers(4) * math.pi / 2)
+        matrix = whole @ edge @ scaling(scale, scale * one_of(rng, (-1, 1))) @ tip
+        if scene.hides(project(matrix, arm.outline)) <= MOST_COVERED and (
+            pasted := paste(scene.image, arm, matrix, (3, 3), darkness=0.3)
+        ):
+            scene.owners[pasted[0]][pasted[1] > 127] = 0
+
+    def _gain(self) -> float:
+        return math.exp(self._rng.normal(0, 0.2))
+
+    def _recoloured(self, cutout: Cutout) -> Cutout:
+        """Now and then with its colour channels exchanged, so that no colour is taken for the mark of a piece."""
+        if self._rng.random() < 0.88:
+            return cutout
+        return replace(cutout, pixels=cutout.pixels.take([*self._rng.permutation(3), 3], axis=2))
+
+
+def _cast_shadow(image: Image, outline: Floats, lighting: Lighting) -> None:
+    """The longer a shadow is, the softer."""
+    reach_px = lighting.reach * math.sqrt(cv2.contourArea(outline.astype(np.float32)))
+    softness = 2 * round(min(reach_px / 3, 10)) + 1
+    shadow = outline + reach_px * np.array([math.cos(lighting.heading), math.sin(lighting.heading)])
+    both = np.vstack([outline, shadow])
+    x0, y0 = np.maximum(both.min(axis=0) - softness, 0).astype(int).tolist()
+    x1, y1 = np.minimum(both.max(axis=0) + softness, image.shape[1::-1]).astype(int).tolist()
+    if x1 <= x0 or y1 <= y0:
+        return
+    light = np.full((y1 - y0, x1 - x0, 3), 255, np.uint8)
+    for share in (0.33, 0.67, 1):
+        swept = outline + share * (shadow - outline) - (x0, y0)
+        cv2.fillPoly(light, [swept.astype(np.int32)], (255 * (1 - lighting.darkness),) * 3)
+    image[y0:y1, x0:x1] = cv2.multiply(image[y0:y1, x0:x1], cv2.blur(light, (softness, softness)), scale=1 / 255)

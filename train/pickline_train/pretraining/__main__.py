@@ -1,0 +1,79 @@
+"""The stages of `make models`, as commands."""
+
+import logging
+import math
+from pathlib import Path
+
+import typer
+
+from pickline_train.cpu import use_cpu_fully
+from pickline_train.pretraining.cut_out import cut_out_items
+from pickline_train.pretraining.embedding import train_embedder
+from pickline_train.pretraining.finding import prune_detector, train_detector, train_segmenter
+from pickline_train.pretraining.loop import Run
+from pickline_train.pretraining.sources import Sources
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.command()
+def cut_out(data: Path, items: Path) -> None:
+    """Cut the items of DATA/trashnet out, into ITEMS."""
+    cut_out_items(data / "trashnet" / "train", items)
+
+
+@app.command()
+def detector(
+    data: Path,
+    items: Path,
+    out: Path,
+    steps: int,
+    init: Path | None = None,
+    minutes: float = math.inf,
+    batch: int = 128,
+    workers: int | None = None,
+    seed: int = 0,
+) -> None:
+    """Train the class-agnostic detector."""
+    train_detector(Sources(data, items), Run(out, steps, minutes, batch, workers, seed), init)
+
+
+@app.command()
+def prune(data: Path, items: Path, out: Path, init: Path, gflops: float) -> None:
+    """Prune the detector of INIT."""
+    prune_detector(Sources(data, items), init, gflops, out)
+
+
+@app.command()
+def segmenter(
+    data: Path,
+    items: Path,
+    out: Path,
+    steps: int,
+    init: Path | None = None,
+    minutes: float = math.inf,
+    batch: int = 32,
+    workers: int | None = None,
+) -> None:
+    """Train the class-agnostic segmenter."""
+    train_segmenter(Sources(data, items), Run(out, steps, minutes, batch, workers), init)
+
+
+@app.command()
+def embedder(
+    data: Path,
+    items: Path,
+    out: Path,
+    steps: int,
+    minutes: float = math.inf,
+    batch: int = 192,
+    workers: int | None = None,
+) -> None:
+    """Train the embedder."""
+    train_embedder(Sources(data, items), Run(out, steps, minutes, batch, workers))
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    use_cpu_fully(None)
+    app()

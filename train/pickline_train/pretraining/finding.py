@@ -1,0 +1,99 @@
+"""Trains the class-agnostic detector and segmenter."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from ultralytics.cfg import get_cfg
+
+from pickline.vision.card import PIECE, SEAM, Card
+from pickline_train.architecture import Architecture
+from pickline_train.cpu import placed
+from pickline_train.detectors import DetectorNetwork
+from pickline_train.muon import Muon
+from pickline_train.pretraining.loop import Batch, Run, as_input, echoed, fit
+from pickline_train.pretraining.scene_batches import SIDE, SceneBatches, turned
+from pickline_train.pretraining.sources import Sources
+from pickline_train.segmenters import LightSegmenter
+from pickline_train.weights import WEIGHTS_FILE, Network, Weights, build, size_of
+
+DETECTOR = Architecture(width=0.75, activation="relu")
+SEGMENTER = Architecture(task="segment", width=0.5, activation="relu")
+PHOTO_SIDE = 384
+SMALLEST_PX = 256 / 30
+"""A thirtieth of the belt's width is then 256 pixels across the belt."""
+RATE, GENTLE_RATE, MOMENTUM, DECAY = 0.008, 0.004, 0.9, 0.03
+CLASS_WEIGHTS = (1.0, 1.0, 2.5)
+"""Of the belt, a piece and a seam. One gap in a seam joins two pieces."""
+PRUNING_BATCH = 16
+
+
+def train_detector(sources: Sources, run: Run, init: Path | None) -> None:
+    network = Weights.load(init).network if init else build(DETECTOR, 1)
+    network.args = get_cfg(overrides={"cls": 1.0})
+    network = placed(network, run.device).requires_grad_()
+    network.model[-1].dfl.requires_grad_(False)
+    batches = echoed(run.batches(SceneBatches(sources, run.batch)), turned)
+    optimiser = Muon(network, GENTLE_RATE if init else RATE, MOMENTUM, DECAY)
+    fit(network, optimiser, lambda: network(_for_the_loss(next(batches)))[0].sum() / run.batch, run)
+    _save(network, sources, (PIECE,), run.folder)
+
+
+def prune_detector(sources: Sources, init: Path, gflops: float, folder: Path) -> None:
+    """The result must be trained again."""
+    from pickline_train.prune import prune
+
+    network = Weights.load(init).network
+    assert isinstance(network, DetectorNetwork)
+
+    def over_budget() -> str | None:
+        now = size_of(network)[1]
+        return f"it takes {now:.2f} GFLOPs, over {gflops:g}" if now > gflops else None
+
+    prune(network, map(_for_the_loss, SceneBatches(sources, PRUNING_BATCH)), over_budget)
+    _save(network, sources, (PIECE,), folder)
+
+
+def train_segmenter(sources: Sources, run: Run, init: Path | None) -> None:
+    network = placed(Weights.load(init).network if init else LightSegmenter(SEGMENTER, 2), run.device)
+    batches = echoed(run.batches(SceneBatches(sources, run.batch, with_classes=True)), turned)
+    weights = torch.tensor(CLASS_WEIGHTS, device=run.device)
+
+    def loss() -> Tensor:
+        batch = next(batches)
+        logits = functional.interpolate(network(as_input(batch["pixels"])), (SIDE, SIDE), mode="bilinear")
+        return functional.cross_entropy(logits, batch["classes"].long(), weights)
+
+    fit(network, Muon(network, GENTLE_RATE if init else RATE, MOMENTUM, DECAY), loss, run)
+    _save(network, sources, (PIECE, SEAM), run.folder)
+
+
+def _for_the_loss(batch: Batch) -> dict[str, Any]:
+    """As Ultralytics' loss reads it."""
+    scenes, starts, ends = batch["boxes"].split([1, 2, 2], 1)
+    return {
+        "img": as_input(batch["pixels"]),
+        "batch_idx": scenes[:, 0],
+        "cls": torch.zeros_like(scenes),
+        "bboxes": torch.hstack([(starts + ends) / 2, ends - starts]) / SIDE,
+    }
+
+
+def _save(network: Network, sources: Sources, classes: tuple[str, ...], folder: Path) -> None:
+    network.criterion, network.bf16 = None, False
+    parameters, gflops = size_of(network.cpu())
+    card = Card(
+        task=network.architecture.task,
+        network=str(network.architecture),
+        materials=classes,
+        photo_side=PHOTO_SIDE,
+        mm_per_px=None,
+        smallest_px=SMALLEST_PX,
+        min_score=0.4,
+        parameters=parameters,
+        gflops=gflops,
+        training_data=sources.credits,
+    )
+    Weights(network, card).save(folder / WEIGHTS_FILE)
