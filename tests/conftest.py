@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from pickline.gate.densities import Densities
 from tests.support.board import build
+from tests.support.colour_models import write_colour_models
 from tests.support.drawn import write_drawn_dataset
 from tests.support.loads import counts_of, pure_densities
 from tests.support.peers import mosquitto, pickline
@@ -48,6 +49,14 @@ def clip(tmp_path_factory):
 def drawn_photos(tmp_path_factory):
     """A small YOLO dataset of the twin's pieces, with outlines."""
     return write_drawn_dataset(tmp_path_factory.mktemp("drawn"))
+
+
+@pytest.fixture
+def colour_models(tmp_path_factory, monkeypatch):
+    """A folder of models that go by colour. In the test's own process, they stand in for the shipped ones."""
+    folder = write_colour_models(tmp_path_factory.mktemp("models"))
+    monkeypatch.setattr("pickline.vision.model.SHIPPED", folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

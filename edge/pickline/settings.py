@@ -16,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 from pydantic_core import ErrorDetails
 
 from pickline.errors import PicklineError
+from pickline.videos import refuse_video
 from pickline_bridge.address import Address, hide_secrets
 
 MOST_BYTES = 10**6
@@ -55,6 +56,7 @@ def anchored(folder: Path, name: str) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    refuse_video(path, "a config")
     try:
         with path.open("rb") as file:
             data = file.read(MOST_BYTES + 1)

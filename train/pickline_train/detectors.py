@@ -14,7 +14,7 @@ from ultralytics.utils.torch_utils import initialize_weights
 from pickline_train.architecture import Architecture
 from pickline_train.attention import ATTENTIONS
 from pickline_train.cpu import in_bf16
-from pickline_train.distil import distillation_loss, remembering_loss
+from pickline_train.distil import distillation_loss
 
 # Ultralytics puts in its own, which on a damaged picture fails to import a plugin and hides the cause.
 PIL.Image.open = patches._image_open
@@ -66,7 +66,7 @@ class DetectorNetwork(DetectionModel):
         preds = in_bf16(self.predict, batch["img"], self.bf16) if preds is None else preds
         losses, items = super().loss(batch, preds)
         if "teacher" in batch:
-            taught = remembering_loss(preds, batch) if "known" in batch else distillation_loss(preds, batch["teacher"])
+            taught = distillation_loss(preds, batch["teacher"])
             losses = losses.sum() + batch["teacher_weight"] * taught
         return losses, items
 

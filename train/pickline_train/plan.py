@@ -1,9 +1,9 @@
 """What a training run is asked to do. It is saved in the run's folder, for resuming and for GPU workers."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from pickline_train.architecture import Architecture
 
@@ -38,8 +38,6 @@ class Plan(BaseModel):
     gflops: float | None = None
     latency_ms: float | None = None
     """With either budget, `init` is pruned to it, and then teaches the pruned network."""
-    remember: bool = False
-    """`init` goes on teaching the materials that it knows, wherever it agrees with the labels."""
     any_light: bool = False
     """Exposure varies by over a stop, and not by a fifth."""
     distil: bool = False
@@ -48,6 +46,12 @@ class Plan(BaseModel):
     loss: Literal["focal", "weighted"] = "focal"
     inputs: str = ""
     """A digest of the labels and of `init`, so that a run is resumed only on what it began with."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_retired_keys(cls, fields: Any) -> Any:
+        """Stored plans may have `remember`, which no longer has an effect."""
+        return {key: value for key, value in fields.items() if key != "remember"}
 
     @property
     def prunes(self) -> bool:

@@ -21,8 +21,8 @@ def measure_of(row: Row) -> str | None:
 
 
 def ms_at(row: Row, size: Size) -> float:
-    """A model that takes only one size was timed at that, and is scaled by the pixels, unless it is a classifier."""
-    timed = size if row.get("task") == "classify" else row.get("size", size)
+    """A model that takes only one size was timed at that, and is scaled by the pixels, unless it names close-ups."""
+    timed = size if row.get("task") in ("classify", "embed") else row.get("size", size)
     return max(float(row["ms"]), 0.001) * math.prod(size) / int(math.prod(timed))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pickline.arrays import Image
-from pickline.datasets.evaluate import Trial
+from pickline.datasets.evaluate import Trial, classes_found
 from pickline.datasets.masks import classes_of
 from pickline.datasets.metrics import precision_curves
 from pickline.datasets.mistakes import Pairing, confusion, pairings
@@ -34,7 +34,7 @@ def write_report(trial: Trial, model: Predictor, folder: Path) -> None:
         _sheet(_worst_photos(trial, model), 4).savefig(folder / "mistakes.png")
         return
     _sheet(_worst_pieces(trial), 8).savefig(folder / "mistakes.png")
-    if trial.card.task != "classify":
+    if not trial.card.names_close_ups:
         _curves(trial).savefig(folder / "precision-recall.png")
         return
     for name, figure in naming_plots(trial, [*map(plain, trial.materials)]):
@@ -43,7 +43,7 @@ def write_report(trial: Trial, model: Predictor, folder: Path) -> None:
 
 def _confusion(trial: Trial) -> Figure:
     counts, names = confusion(trial), ["background", *map(plain, trial.materials)]
-    if trial.card.task == "classify":
+    if trial.card.names_close_ups:
         counts, names = counts[1:, 1:], names[1:]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     figure = Figure((2.5 + 0.9 * len(names),) * 2, 110, layout="constrained")
@@ -103,7 +103,7 @@ def _worst_photos(trial: Trial, model: Predictor) -> list[tuple[str, Image]]:
     for index in np.argsort(errors)[::-1][:WORST_PHOTOS].tolist():
         photo = trial.photos[index]
         image = read_photo(photo.path)
-        image[model.segment_photo(image) != classes_of(photo, trial.materials)] = (255, 0, 255)
+        image[classes_found(model, trial.namer, image) != classes_of(photo, trial.materials)] = (255, 0, 255)
         tiles.append((f"{photo.path.name}\n{errors[index]:.2%} wrong", image))
     return tiles
 

@@ -151,7 +151,7 @@ def _learning_rate(plan: Plan) -> float:
         return 0.0001 if base in TRANSFORMERS else 0.0003
     if base == "timm":
         return 0.0005
-    return 0.003 if base == "lr-aspp" or plan.remember else 0.006 if plan.init else 0.01
+    return 0.003 if base == "lr-aspp" else 0.006 if plan.init else 0.01
 
 
 def _epochs_done(folder: Path, plan: Plan) -> int:

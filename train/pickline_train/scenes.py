@@ -154,12 +154,7 @@ class Scenes(torch.utils.data.Dataset[Scene]):
         for _ in range(count if heaps else 0):
             heap = heaps[rng.integers(len(heaps))]
             cutout, scale = heap[rng.integers(len(heap))]
-            # A batch for teaching is of one lot, and the next may be wetter or paler.
-            gain = (
-                2 ** rng.uniform(-0.7, 0.9)
-                if (self._plan.remember or self._plan.any_light) and rng.random() < 0.6
-                else 1
-            )
+            gain = 2 ** rng.uniform(-0.7, 0.9) if self._plan.any_light and rng.random() < 0.6 else 1
             scene.drop(rng, cutout, scale * zoom * math.exp(rng.normal(0, 0.15)), rng.random() < piled, gain)
 
     def _scale(self, photo: Photo) -> float:

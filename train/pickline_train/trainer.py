@@ -50,12 +50,8 @@ class Trainer(DetectionTrainer):
     def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> Network:
         start = Weights.load(self.folder / START_FILE)
         self.card, self.teacher = start.card, None
-        if self.plan.init and (self.plan.prunes or self.plan.remember):
-            teacher, own = Weights.load(self.plan.init), [name.casefold() for name in self.card.materials]
-            self.teacher = placed(fused(teacher.network), self.device)
-            self.known = [
-                own.index(name.casefold()) if name.casefold() in own else -1 for name in teacher.card.materials
-            ]
+        if self.plan.init and self.plan.prunes:
+            self.teacher = placed(fused(Weights.load(self.plan.init).network), self.device)
             self.teacher.model[-1].training = True  # its raw outputs, with no decode
         placed(start.network.train(), self.device)
         return start.network
@@ -68,8 +64,7 @@ class Trainer(DetectionTrainer):
 
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
         batch |= super().preprocess_batch(batch)
-        weight = 1 if self.plan.remember else 1 - self.epoch / (TAUGHT_SHARE * self.epochs)
-        batch |= {"known": self.known} if self.plan.remember else {}
+        weight = 1 - self.epoch / (TAUGHT_SHARE * self.epochs)
         if self.teacher and weight > 0:
             with torch.no_grad():
                 batch |= {"teacher": in_bf16(self.teacher, batch["img"], self.teacher.bf16), "teacher_weight": weight}

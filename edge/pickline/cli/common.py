@@ -22,6 +22,10 @@ T = TypeVar("T")
 ConfigFile = Annotated[Path, typer.Argument(help="The line's TOML file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 ModelName = Annotated[str, typer.Option("--model", help="An ONNX file, or the name of a shipped model.")]
+ExamplesFile = Annotated[Path | None, typer.Option("--examples", help="A file of examples from `pickline teach`.")]
+EmbedderName = Annotated[
+    str | None, typer.Option("--embedder", help="An ONNX file to name the pieces, in place of the shipped embedder.")
+]
 Runtime = Annotated[
     str | None,
     typer.Option(

@@ -6,49 +6,79 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from pickline.cli.common import AsJson, ModelName, Runtime, Threads, print_json, print_rows, progress
+from pickline.cli.common import (
+    AsJson,
+    EmbedderName,
+    ExamplesFile,
+    ModelName,
+    Runtime,
+    Threads,
+    print_json,
+    print_rows,
+    progress,
+)
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
+    from pickline.datasets.found import Found
     from pickline.vision.accuracy import Accuracy, NamingAccuracy
+    from pickline.vision.naming import Namer
+    from pickline.vision.runner import Runner
 
 
 def predict(
     images: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.")],
     model: ModelName = "detector",
+    examples: ExamplesFile = None,
+    embedder: EmbedderName = None,
     runtime: Runtime = None,
     threads: Threads = None,
     min_score: Annotated[float | None, typer.Option(min=0, max=1, help="In place of the model's threshold.")] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Draw the findings on copies of the photos, in this folder.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the pieces in photos, or classify each. Boxes are x0, y0, x1, y1 in the upright photo's pixels.
+    """Find and name the pieces in photos, or classify each. Boxes are x0, y0, x1, y1 in the upright photo's pixels.
 
-    Example: pickline predict belt.jpg --json
+    Example: pickline predict belt.jpg --save drawn --json
     """
     from pickline.photos import photos_in, read_photo
+    from pickline.videos import refuse_video
+    from pickline.vision.annotated import annotated, save_as_new
     from pickline.vision.findings import findings_in
     from pickline.vision.runner import Runner
     from pickline.vision.runtime import model_for
 
     runner, failed = Runner(model_for(model, runtime), runtime, threads), False
-    for path in [photo for given in images for photo in photos_in(given)]:
+    namer = _namer_for(runner, embedder, examples, min_score)
+    paths = [photo for given in images for photo in photos_in(given)]
+    if save:
+        save.mkdir(parents=True, exist_ok=True)
+    for path in paths:
         try:
+            refuse_video(path, "photos")
             image = read_photo(path)
         except PicklineError as error:
             print(error, file=sys.stderr)
             failed = True
             continue
-        for finding in findings_in(image, runner, min_score):
+        findings = list(findings_in(image, runner, min_score, namer))
+        for finding in findings:
             if as_json:
                 print_json({"image": str(path), **finding})
             else:
                 print(f"{path}  {finding['material']}  {finding['score']:.2f}  {finding.get('box', '')}".rstrip())
+        if save:
+            print(f"Saved {save_as_new(annotated(image, findings), save, path)}", file=sys.stderr)
     raise typer.Exit(int(failed))
 
 
 def evaluate(
     data: Annotated[Path, typer.Argument(help="Labelled photos: COCO, YOLO, VOC, LabelMe, masks, or class folders.")],
     model: ModelName = "detector",
+    examples: ExamplesFile = None,
+    embedder: EmbedderName = None,
     split: Annotated[Literal["train", "valid", "test"], typer.Option(help="Where DATA has splits.")] = "valid",
     report: Annotated[
         Path | None, typer.Option(help="A folder for the figures, confusion matrix, curves and worst mistakes.")
@@ -62,6 +92,8 @@ def evaluate(
     Example: pickline evaluate my-plant --model my-plant.onnx --report report
     """
     from pickline.datasets.evaluate import Trial
+    from pickline.datasets.found import measure_found
+    from pickline.datasets.mistakes import pairings
     from pickline.datasets.read import read_dataset
     from pickline.extras import extra
     from pickline.vision.runner import Runner
@@ -69,15 +101,51 @@ def evaluate(
 
     write_report = extra("write_report") if report else None
     runner = Runner(model_for(model, runtime), runtime, threads)
-    trial = Trial.of(runner, read_dataset(data, split), lambda photos: progress(photos, "Measuring"))
+    namer = _namer_for(runner, embedder, examples)
+    trial = Trial.of(runner, read_dataset(data, split), lambda photos: progress(photos, "Measuring"), namer)
     accuracy = trial.accuracy()
+    found = measure_found(pairings(trial)) if runner.card.task in ("detect", "instances") else None
     if write_report:
         write_report(trial, runner, report)
     if as_json:
-        print_json({"model": model, "runtime": runner.runtime, **accuracy.model_dump()})
-    else:
-        print(f"{model} on {runner.runtime}")
-        print_accuracy(accuracy, runner.card.min_score)
+        findings = {"findings": found.model_dump()} if found else {}
+        print_json({"model": model, "runtime": runner.runtime, **accuracy.model_dump(), **findings})
+        return
+    print(f"{model} on {runner.runtime}")
+    print_accuracy(accuracy, runner.card.min_score)
+    if found:
+        _print_found(found)
+
+
+def _namer_for(
+    runner: "Runner", embedder: str | None, examples: Path | None, min_score: float | None = None
+) -> "Namer | None":
+    """None for a model that has its own materials. `min_score` is the model's, so only an embedder's counts here."""
+    from pickline.vision.examples import load_embedder, load_namer
+
+    if runner.card.class_agnostic:
+        return load_namer(load_embedder(embedder or "embedder", runner.runtime), examples)
+    if runner.card.task == "embed" and not embedder:
+        return load_namer(runner, examples, min_score)
+    if embedder or examples:
+        option = "--embedder" if embedder else "--examples"
+        raise PicklineError(
+            f"{runner.model.name} names its materials itself, so {option} would change nothing.\n"
+            f"Leave out {option}, or leave out --model to use the shipped detector."
+        )
+    return None
+
+
+def _print_found(found: "Found") -> None:
+    table: list[tuple[str, ...]] = [
+        ("whatever the name", "pieces", "found", "of those, named right", "wrong", "unknown")
+    ]
+    for name, each in [*found.by_material.items(), ("all", found)]:
+        shares = each.found, each.named_right, each.named_wrong, each.unknown
+        table.append((name, str(each.pieces), *(f"{share:.1%}" for share in shares)))
+    print()
+    print_rows(table)
+    print(f"Findings a label: {found.findings_per_label:.2f}")
 
 
 def print_accuracy(accuracy: "Accuracy", min_score: float) -> None:

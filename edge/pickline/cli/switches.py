@@ -86,7 +86,7 @@ def model(
             stem = re.sub(r"[^A-Za-z0-9_-]", "_", file.stem)[:30]
             name = f"{stem}-{hashlib.sha256(runner.model.onnx).hexdigest()[:8]}.onnx"
             write_whole(Path(str(line.state_dir), "models", name), runner.model.onnx)
-            if (weights := file.with_suffix(".safetensors")).exists():  # for the next `pickline teach`
+            if (weights := file.with_suffix(".safetensors")).exists():  # for a later fine-tuning
                 write_whole(Path(str(line.state_dir), "models", name).with_suffix(weights.suffix), weights.read_bytes())
             board.change(models=(*models[-MOST_MODELS + 1 :], name))
         elif back and not models:

@@ -1,6 +1,7 @@
 """Reads and rewrites a line's config."""
 
 import json
+import logging
 import math
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from pickline.files import write_whole
 from pickline.settings import anchored, read_toml, validated
 from pickline.vision.model import shipped_names
 
+log = logging.getLogger(__name__)
+
+EXAMPLES_FILE = "examples.sqlite"
 SAME_PLACE_PX = 3
 Changes = dict[tuple[str | int, ...], Any]
 """By the way to a key, such as ("picker", 0, "frame"). None removes it."""
@@ -44,7 +48,7 @@ def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
         "file": placed(model.file),
         "segmenter": placed(model.segmenter),
         "embedder": placed(model.embedder),
-        "examples": model.examples and anchored(folder, model.examples),
+        "examples": anchored(folder, model.examples) if model.examples else _own_examples(config, file),
     }
     sections = {
         "camera": camera,
@@ -55,6 +59,25 @@ def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
         "console": config.console.anchored(folder),
     }
     return config.model_copy(update=sections)
+
+
+def own_examples_file(config: Config, path: Path) -> Path:
+    """Where the line keeps its examples unless model.examples says otherwise. `path` is the config's."""
+    state_dir = str(with_state_dir(config, path).state_dir)
+    return Path(anchored(path.resolve().parent, state_dir), EXAMPLES_FILE)
+
+
+def _own_examples(config: Config, path: Path) -> str | None:
+    """None until the line has been taught. A recording has no state, but must be named as the live line is."""
+    file = own_examples_file(config, path)
+    try:
+        file.stat()
+    except PermissionError:
+        log.warning("This user may not read %s, so any examples that it holds are not used.", file.parent)
+        return None
+    except OSError:
+        return None
+    return str(file)
 
 
 def outdated_by(config: Config, changes: Changes) -> Changes:

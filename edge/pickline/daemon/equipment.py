@@ -82,7 +82,7 @@ def _recipe(config: Config, materials: Sequence[str], name: str, rules: dict[str
         if material is None:
             raise PicklineError(
                 f"{key}: the model does not know this material. It finds {', '.join(materials)}.\n"
-                "Correct the name, take it out of the recipe, or set model.file to a model that knows it."
+                "Correct the name, take it out of the recipe, or teach it with `pickline teach`."
             )
         if material in wanted or material in kept:
             raise PicklineError(f"{key}: {material} stands twice in the recipe. Keep one line for it.")

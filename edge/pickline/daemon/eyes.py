@@ -13,6 +13,7 @@ from pickline.errors import PicklineError
 from pickline.sorting.classifier import Classifier
 from pickline.sorting.outliner import Outliner
 from pickline.vision.card import Card
+from pickline.vision.examples import load_namer
 from pickline.vision.model import shipped_names
 from pickline.vision.naming import Namer, materials_of
 from pickline.vision.predictor import Predictor
@@ -68,7 +69,7 @@ def unprepared(config: Config) -> tuple[Eyes, list[tuple[Runner, Size]]]:
     namers = namers_of(config, card)
     networks += [(cast(Runner, namer.network), namer.size) for namer in namers]
     description = _description(detector, size, [each.card for each, _ in networks[1:]])
-    classifier = config.classifier and Classifier(namers[-1], config.classifier.materials)
+    classifier = Classifier(namers[-1], config.classifier.materials) if config.classifier else None
     return Eyes(detector, outliner, description, size, min_piece_mm(config.belt, card), namers, classifier), networks
 
 
@@ -81,13 +82,19 @@ def detector_of(config: Config) -> Runner:
     return detector
 
 
+def embedder_of(config: Config) -> Runner:
+    embedder = _naming_network(config, config.model.embedder)
+    embedder.require("embed", f"model.embedder, {config.model.embedder},")
+    return embedder
+
+
 def namers_of(config: Config, detector: Card) -> tuple[Namer, ...]:
     """The embedder's if the detector is class-agnostic, and then the classifier's if the config has one."""
     namers = []
     if detector.class_agnostic:
-        embedder = _naming_network(config, config.model.embedder)
-        embedder.require("embed", f"model.embedder, {config.model.embedder},")
-        namers.append(Namer(embedder))
+        namers.append(load_namer(embedder_of(config), config.model.examples))
+    elif config.model.examples:
+        log.warning("%s is not used, as the detector names its pieces itself.", config.model.examples)
     if config.classifier:
         namers.append(_classifier_of(config, config.classifier, materials_of(detector.materials, namers)))
     return tuple(namers)

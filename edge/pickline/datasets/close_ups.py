@@ -2,8 +2,8 @@
 
 from pickline.arrays import Image, Size
 from pickline.datasets.labels import Label, Photo
-from pickline.vision.geometry import close_up, resize, warp
+from pickline.vision.geometry import cut_close_up, resize
 
 
 def close_up_of(photo: Photo, label: Label, image: Image, size: Size) -> Image:
-    return resize(image, size) if photo.named_whole else warp(image, close_up(label.box, size), size)
+    return resize(image, size) if photo.named_whole else cut_close_up(image, label.box, size)

@@ -23,8 +23,13 @@ Rows = list[tuple[int, int, Any, float]]
 
 
 def measure(
-    photos: Sequence[Photo], found: Sequence[Detections], materials: Sequence[str], min_score: float
+    photos: Sequence[Photo],
+    found: Sequence[Detections],
+    materials: Sequence[str],
+    min_score: float,
+    no_claim: str | None = None,
 ) -> BoxAccuracy:
+    """Findings under the name `no_claim` do not count against the precision, unless the labels use it too."""
     curves, truth = precision_curves(photos, found, materials), _truth(photos, found, materials)
     named, scores, right = _verdicts(truth, found, len(materials))
     counts = np.bincount([material for _, material, _, _ in truth], minlength=len(materials))
@@ -41,9 +46,8 @@ def measure(
         }
 
     by_material = {materials[index]: MaterialAccuracy(**figures([index], named == index)) for index in present}
-    return BoxAccuracy(
-        photos=len(photos), by_material=by_material, of_masks=_masked(found), **figures(present, named >= 0)
-    )
+    claims = np.isin(named, [index for index, name in enumerate(materials) if name != no_claim or index in present])
+    return BoxAccuracy(photos=len(photos), by_material=by_material, of_masks=_masked(found), **figures(present, claims))
 
 
 def precision_curves(photos: Sequence[Photo], found: Sequence[Detections], materials: Sequence[str]) -> Floats:

@@ -23,7 +23,7 @@ class Pairing:
 
 def pairings(trial: Trial) -> list[Pairing]:
     """At the model's threshold, by the boxes' IoU 0.5 and whatever the material. A classifier has its best name."""
-    if trial.card.task == "classify":
+    if trial.card.names_close_ups:
         return [
             Pairing(photo, label.box, label.material, trial.materials[chances.argmax()], float(chances.max()))
             for photo, said in zip(trial.photos, trial.results, strict=True)

@@ -84,6 +84,11 @@ class Card(BaseModel):
         """Whether it finds or outlines pieces of any material, and leaves their names to an embedder."""
         return self.smallest_px is not None
 
+    @property
+    def names_close_ups(self) -> bool:
+        """Whether it is given one piece and names it, as a classifier and an embedder are."""
+        return self.task in ("classify", "embed")
+
     def size_for_photo(self, photo: Size) -> Size:
         if self.zoom:
             return scaled(photo, self.zoom)

@@ -186,6 +186,10 @@ def resize(image: Image, size: Size) -> Image:
     return warp(image, scaling(size[0] / image.shape[1], size[1] / image.shape[0]), size)
 
 
+def cut_close_up(image: Image, box: Sequence[float], size: Size) -> Image:
+    return warp(image, close_up(box, size), size)
+
+
 class Warp:
     """A fixed warp of a camera's pictures. Colour is converted last, when the pixels are fewest."""
 

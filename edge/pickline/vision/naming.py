@@ -9,6 +9,23 @@ from pickline.vision.card import PIECE, UNKNOWN, ShippedExamples
 from pickline.vision.geometry import resize
 from pickline.vision.predictor import Predictor
 
+OWN_ADVANTAGE = 0.1
+"""A plant's own example counts as this much nearer than it is."""
+
+
+class OwnExamples:
+    """The embeddings of a plant's own examples, by material."""
+
+    def __init__(self, materials: Sequence[str], embeddings: Floats) -> None:
+        """There is a material for each row."""
+        self.materials = tuple(dict.fromkeys(materials))
+        numbers = np.array([self.materials.index(material) for material in materials])
+        self._embeddings = [embeddings[numbers == number] for number in range(len(self.materials))]
+
+    def nearest(self, embedding: Floats) -> Floats:
+        """For each material, the similarity of its nearest example."""
+        return np.array([(rows @ embedding).max() for rows in self._embeddings])
+
 
 class Namer:
     """A classifier or an embedder, and the materials whose pieces it renames."""
@@ -19,6 +36,7 @@ class Namer:
         renamed: Iterable[str] = (PIECE,),
         min_score: float | None = None,
         spellings: Iterable[str] = (),
+        examples: OwnExamples | None = None,
     ) -> None:
         """A material that is among the `spellings` in any letter case is spelt as it is there."""
         card = network.card
@@ -28,8 +46,10 @@ class Namer:
         """Of the close-ups that it takes."""
         self.min_score = card.min_score if min_score is None else min_score
         self._renamed = frozenset(name.casefold() for name in renamed)
+        self._vote = _Vote(card.examples, card.materials, examples) if card.examples else None
         spelt = {name.casefold(): name for name in spellings}
-        self.materials = tuple(spelt.get(name.casefold(), name) for name in card.materials)
+        names = self._vote.materials if self._vote else card.materials
+        self.materials = tuple(spelt.get(name.casefold(), name) for name in names)
         """The names that it gives, besides `unknown`."""
 
     def renames(self, material: str) -> bool:
@@ -37,19 +57,42 @@ class Namer:
 
     def name(self, close_up: Image) -> tuple[str, float]:
         """The likeliest material and its probability. Under the threshold, the name is `unknown`."""
-        by_material, _ = self.classify(close_up)
+        return self.name_of(self.classify(close_up)[0])
+
+    def name_of(self, by_material: Floats) -> tuple[str, float]:
+        """As `name`, from the probabilities."""
         score = float(by_material.max())
         return self.materials[by_material.argmax()] if score >= self.min_score else UNKNOWN, score
 
     def classify(self, close_up: Image) -> tuple[Floats, Floats]:
         """The probability of each material, and the features behind them. What is left to 1 is that of `unknown`."""
-        shipped = self.network.card.examples
-        if shipped is None:
+        if self._vote is None:
             return self.network.classify(close_up)
-        output = self.network.run(resize(close_up, self.size)).copy()
-        similarities, embedding = np.split(output, [sum(shipped.counts.values())])
-        by_material = probabilities(nearest_by_material(similarities, shipped), shipped.temperature)
-        return by_material[[list(shipped.counts).index(name) for name in self.network.card.materials]], embedding
+        return self._vote.on(self.network.run(resize(close_up, self.size)).copy())
+
+
+class _Vote:
+    """How an embedder's shipped examples and a plant's own decide on a material."""
+
+    def __init__(self, shipped: ShippedExamples, materials: Sequence[str], own: OwnExamples | None) -> None:
+        self._shipped, self._own = shipped, own
+        taught = own.materials if own else ()
+        spellings = {name.casefold(): name for name in (*taught, *shipped.counts)}
+        taught = tuple(spellings[name.casefold()] for name in taught)
+        self.materials = tuple(name for name in dict.fromkeys([*materials, *taught]) if name != UNKNOWN)
+        self._candidates = list(dict.fromkeys([*shipped.counts, *taught]))
+        self._taught_columns = [self._candidates.index(name) for name in taught]
+        self._material_columns = [self._candidates.index(name) for name in self.materials]
+
+    def on(self, output: Floats) -> tuple[Floats, Floats]:
+        """The probability of each material and the embedding, from the embedder's output."""
+        similarities, embedding = np.split(output, [sum(self._shipped.counts.values())])
+        nearest = np.full(len(self._candidates), -1.0)
+        nearest[: len(self._shipped.counts)] = nearest_by_material(similarities, self._shipped)
+        if self._own:
+            own = self._own.nearest(embedding) + OWN_ADVANTAGE
+            nearest[self._taught_columns] = np.maximum(nearest[self._taught_columns], own)
+        return probabilities(nearest, self._shipped.temperature)[self._material_columns], embedding
 
 
 def materials_of(detected: Sequence[str], namers: Iterable[Namer]) -> list[str]:

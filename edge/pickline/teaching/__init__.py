@@ -1,0 +1,1 @@
+"""`pickline teach`: from a batch or a labelled dataset to examples."""

@@ -1,0 +1,88 @@
+"""Pieces to teach from a batch on a belt: the line runs with no picker, and each piece that it counts is one."""
+
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+from pickline.arrays import Image
+from pickline.belt.looks import Look
+from pickline.belt.window import Window
+from pickline.camera.frame import Frame, Picture, Source
+from pickline.daemon.config import Config
+from pickline.daemon.daemon import TICK_S
+from pickline.daemon.source import open_source
+from pickline.daemon.start import start, window_of
+from pickline.sorting.track import Sighting
+from pickline.vision.examples import CLOSE_UP_SIZE, TaughtPiece
+from pickline.vision.geometry import area, close_up
+
+log = logging.getLogger(__name__)
+
+VIEWS_PER_PIECE = 3
+LOOKS_KEPT = 24
+"""Far more than a piece gets on its way through the window."""
+
+
+def pieces_on_the_belt(material: str, config: Config, seconds: float) -> Iterator[TaughtPiece]:
+    """A recording is read to its end, and a live camera is watched for so many seconds."""
+    with closing(open_source(config.camera)) as source, start(_only_counting(config), source) as daemon:
+        line, views = daemon.line, _Views(window_of(config.belt, source.size, config.camera.lens))
+        counted: list[Sequence[Sighting]] = []
+        line.observer = lambda _, sightings: counted.append(sightings)
+        for frame in _frames(source, seconds):
+            daemon.step(frame)
+            if frame and line.look:
+                views.keep(line.look, frame.picture)
+            yield from _taught(material, counted, views)
+        line.finish()
+        yield from _taught(material, counted, views)
+
+
+class _Views:
+    """The close-ups of all that the latest looks found. They are cut at once, as a frame does not last."""
+
+    def __init__(self, window: Window) -> None:
+        self._window = window
+        self._by_time: OrderedDict[float, list[Image]] = OrderedDict()
+
+    def keep(self, look: Look, picture: Picture) -> None:
+        if look.time_s in self._by_time:
+            return
+        matrices = [close_up(box, CLOSE_UP_SIZE) for box in look.detections.boxes.tolist()]
+        self._by_time[look.time_s] = [self._window.warp_by(each, CLOSE_UP_SIZE).colour(picture) for each in matrices]
+        if len(self._by_time) > LOOKS_KEPT:
+            self._by_time.popitem(last=False)
+
+    def of(self, sightings: Sequence[Sighting]) -> list[Image]:
+        """Those that show the piece whole, or else the one that shows the most of it."""
+        kept = [seen for seen in sightings if seen.look.time_s in self._by_time]
+        whole = [seen for seen in kept if seen.whole]
+        largest = sorted(kept, key=lambda seen: area((seen.tail, seen.y0, seen.front, seen.y1)))[-1:]
+        return [self._by_time[seen.look.time_s][seen.index] for seen in whole[-VIEWS_PER_PIECE:] or largest]
+
+
+def _taught(material: str, counted: list[Sequence[Sighting]], views: _Views) -> Iterator[TaughtPiece]:
+    """Empties `counted`."""
+    while counted:
+        if close_ups := views.of(counted.pop(0)):
+            yield TaughtPiece.of(material, close_ups)
+
+
+def _only_counting(config: Config) -> Config:
+    """It moves nothing, tells no one and keeps no history. Its recipes may name materials that are yet to be taught."""
+    left_out = "armed", "state_dir", "picker", "encoder", "feed", "classifier", "recipe", "recipes", "materials"
+    defaults = {key: Config.model_fields[key].default for key in left_out}
+    return config.model_copy(update=defaults).with_model(examples=None)
+
+
+def _frames(source: Source, seconds: float) -> Iterator[Frame | None]:
+    deadline_s = time.monotonic() + seconds
+    if source.live:
+        log.info("Watching for %g s. Feed only this material, with the pieces apart.", seconds)
+    while not source.live or time.monotonic() < deadline_s:
+        try:
+            yield source.read(TICK_S)
+        except EOFError:
+            return

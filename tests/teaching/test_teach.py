@@ -1,0 +1,131 @@
+"""`pickline teach`, and the line that then knows the material."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import cv2
+import onnx
+import pytest
+
+from pickline.daemon.config_file import load_config
+from pickline.daemon.eyes import unprepared
+from pickline.errors import PicklineError
+from pickline.twin.truth import Drive
+from pickline.vision.card import METADATA_KEY
+from tests.support.colour_models import BLUE, PURPLE, RED, YELLOW, photo_of, write_labelled
+from tests.support.commands import json_of, output_of
+from tests.support.painted import BELT, Painter, block
+
+pytestmark = pytest.mark.usefixtures("colour_models")
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def frames(tmp_path_factory):
+    """Five blue blocks go by, which the shipped examples call tile."""
+    folder = tmp_path_factory.mktemp("frames")
+    blocks = [block(60 + 220 * number, 80 + 160 * (number % 2), "tile") for number in range(5)]
+    for number, frame in enumerate(Painter(Drive.steady(600), blocks).frames(3)):
+        cv2.imwrite(str(folder / f"{number}.jpg"), frame.picture.planes[0])
+    return folder
+
+
+def line_file(folder, frames, more=""):
+    belt = "".join(f"{key} = {value}\n" for key, value in (BELT | {"speed_mm_s": 600}).items())
+    (folder / "line.toml").write_text(f'name = "one"\n[camera]\nsource = "{frames}"\n[belt]\n{belt}{more}')
+    return folder / "line.toml"
+
+
+def photos(folder, colours):
+    folder.mkdir()
+    for seed in range(2):
+        cv2.imwrite(str(folder / f"{seed}.png"), photo_of(colours, seed)[0])
+    return folder
+
+
+def materials_in(photo, *options):
+    return [each["material"] for each in sorted(json_of("predict", photo, *options), key=lambda each: each["box"])]
+
+
+def test_a_folder_of_photos_teaches_each_piece_in_them(tmp_path):
+    (taught,) = json_of("teach", "wood", "--source", photos(tmp_path / "wood", [PURPLE] * 3))
+    assert (taught["pieces"], taught["added"], taught["totals"]) == ({"wood": 6}, 6, {"wood": 6})
+    sheet = cv2.imread(taught["sheet"]).astype(int)
+    assert cv2.connectedComponents((sheet[..., 0] - sheet[..., 1] > 100).astype("uint8"))[0] >= 1 + 6
+    mixed = photos(tmp_path / "mixed", [RED, PURPLE, YELLOW]) / "0.png"
+    assert materials_in(mixed) == ["brick", "unknown", "unknown"]
+    assert materials_in(mixed, "--examples", "examples.sqlite") == ["brick", "wood", "unknown"]
+    assert "now holds 2 foam, 6 wood" in output_of("teach", "foam", "--source", photos(tmp_path / "foam", [YELLOW]))
+
+
+def test_a_labelled_dataset_teaches_so_many_of_each_material_from_its_train_split(tmp_path):
+    dataset = write_labelled(tmp_path / "plant", {"wood": PURPLE, "foam": YELLOW, "piece": BLUE})
+    (taught,) = json_of("teach", "--labelled", dataset, "--per-material", 2, "--examples", "plant.db")
+    assert taught["pieces"] == {"wood": 2, "foam": 2}
+    assert json_of("teach", "--labelled", dataset, "--examples", "plant.db")[0]["totals"] == {"wood": 3, "foam": 3}
+    found = json_of("evaluate", dataset, "--examples", "plant.db")[0]["findings"]["by_material"]
+    assert (found["wood"]["named_right"], found["foam"]["named_right"]) == (1, 1)
+
+
+def test_a_line_is_taught_each_real_piece_and_then_counts_the_material_on_a_recording(tmp_path, frames):
+    picker = '[[picker]]\nname = "arm"\nurl = "serial:///dev/none"\nreach_mm = [900, 1500]\ncycle_s = 1\n'
+    recipe = "[recipe]\nglass = { bin = 1 }\nunknown = { bin = 2 }\n[materials]\nGlass = { kg_per_m2 = 10 }\n"
+    with pytest.raises(PicklineError, match=r"recipe\.glass: .*\n.*pickline teach"):
+        output_of("run", line_file(tmp_path, frames, recipe))
+    (taught,) = json_of("teach", "glass", "--line", line_file(tmp_path, frames, picker + recipe))
+    assert (taught["pieces"], taught["examples"]) == ({"glass": 5}, str(tmp_path / "one.state/examples.sqlite"))
+    with closing(sqlite3.connect(taught["examples"])) as database:
+        views = [count for (count,) in database.execute("SELECT count(*) FROM examples GROUP BY piece")]
+    assert len(views) == 5
+    assert min(views) >= 2
+    assert not (tmp_path / "one.state/journal.sqlite").exists()
+    assert unprepared(load_config(line_file(tmp_path, frames, recipe)))[0].materials[-2:] == ["glass", "unknown"]
+
+
+def test_a_config_can_name_the_file_of_examples(tmp_path, frames):
+    (tmp_path / "plant").mkdir()
+    line = line_file(tmp_path / "plant", frames, '[model]\nexamples = "ours.db"\n')
+    with pytest.raises(PicklineError, match=r"ours\.db: there is no such file of examples"):
+        output_of("run", line)
+    output_of("teach", "wood", "--line", line, "--source", photos(tmp_path / "wood", [PURPLE]))
+    assert (tmp_path / "plant/ours.db").exists()
+    assert "wood" in unprepared(load_config(line))[0].materials
+
+
+def test_a_line_with_a_detector_of_materials_is_not_taught(tmp_path, frames, colour_models):
+    model = onnx.load(colour_models / "detector.onnx")
+    card = json.loads(model.metadata_props[0].value) | {"materials": ["brick"], "smallest_px": None}
+    onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(card)})
+    onnx.save(model, tmp_path / "own.onnx")
+    with pytest.raises(PicklineError, match="names its pieces itself, so examples would change nothing"):
+        output_of("teach", "wood", "--line", line_file(tmp_path, frames, '[model]\nfile = "own.onnx"\n'))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("", "Give a material with --line or --source"),
+        ("wood", "Give a material with --line or --source"),
+        ("wood --labelled bare", "Leave out MATERIAL and --source"),
+        ("wood --source bare --per-material 3", "--per-material draws from labelled photos"),
+        ("wood --source bare", "No piece was seen, so nothing was added"),
+        ("wood --source nowhere.jpg", "nowhere.jpg: cannot read the picture"),
+        ("piece --source bare", "a meaning of its own"),
+        ("wood --source bare --examples bare/0.png", "is no file of examples"),
+        ("wood --source bare --examples bare", "cannot use the examples"),
+        ("wood --source bare --also brick=b", "--also no longer applies.*\n.*once for each material"),
+        ("wood --source bare --out runs", "--out no longer applies.*\n.*--examples"),
+        ("wood --source bare --steps 40", "--steps no longer applies"),
+    ],
+)
+def test_a_mistake_gets_its_cause_and_leaves_no_file(tmp_path, arguments, cause):
+    photos(tmp_path / "bare", [])
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    with pytest.raises(PicklineError, match=cause):
+        output_of("teach", *arguments.split())
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
