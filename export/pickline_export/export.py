@@ -1,6 +1,7 @@
 """Writes a model file, but only one that has kept its accuracy on the device's own code."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,8 +56,18 @@ def export_onnx(source: Path, data: Path | None, out: Path, **form: Any) -> Card
     return export(graph, Runner(model, "onnxruntime"), data, out, Form(**form))
 
 
-def export(graph: onnx.ModelProto, original: Predictor, data: Path | None, out: Path, form: Form) -> Card:
-    """`original` is what the graph was made from, against which any loss is measured."""
+def export(
+    graph: onnx.ModelProto,
+    original: Predictor,
+    data: Path | None,
+    out: Path,
+    form: Form,
+    calibration: Sequence[Image] = (),
+) -> Card:
+    """`original` is what the graph was made from, against which any loss is measured.
+
+    INT8 is calibrated on the training photos, or on the `calibration` pictures, which are at the model's scale.
+    """
     for_gpu = form.target == "tensorrt"
     precision = form.precision or ("fp16" if for_gpu else "int8")
     if precision == "fp16" and not for_gpu:
@@ -66,7 +77,8 @@ def export(graph: onnx.ModelProto, original: Predictor, data: Path | None, out: 
     learn, check = hold_out(read_dataset(data, "train")) if data else (None, None)
     card = original.card
     if learn and precision == "int8":
-        graph = _calibrated(graph, card, learn, "tensorrt" if for_gpu else installed()[0])
+        pictures = calibration or [_as_seen(photo, card) for photo in learn.photos[:CALIBRATION_PHOTOS]]
+        graph = _calibrated(graph, card, pictures, "tensorrt" if for_gpu else installed()[0])
     elif precision == "fp16":
         graph = in_half(graph)
     candidates = form.candidates if for_gpu and card.task == "detect" and not original.gives_rows else None
@@ -101,17 +113,17 @@ def _checked_accuracy(original: Predictor, runners: list[Runner], check: Dataset
     return min(results, key=lambda result: list(result.headline.values()))
 
 
-def _calibrated(graph: onnx.ModelProto, card: Card, learn: Dataset, runtime: str) -> onnx.ModelProto:
-    model, photos = described(graph, card), learn.photos[:CALIBRATION_PHOTOS]
-    log.info("Calibrating on %d training photos", len(photos))
-    tensors = (input_tensor(model, _as_seen(photo, card)) for photo in photos)
-    return quantise(graph, tensors, runtime, gently=card.task == "classify")
+def _calibrated(graph: onnx.ModelProto, card: Card, pictures: Sequence[Image], runtime: str) -> onnx.ModelProto:
+    model = described(graph, card)
+    log.info("Calibrating on %d training pictures", len(pictures))
+    tensors = (input_tensor(model, picture) for picture in pictures)
+    return quantise(graph, tensors, runtime, gently=card.names_close_ups)
 
 
 def _as_seen(photo: Photo, card: Card) -> Image:
     """A classifier sees a piece, and of a photo that is taken in tiles, the surroundings of a piece will do."""
     image, first = read_photo(photo.path), next(iter(photo.labels), Label("", (0, 0, *photo.size)))
-    if card.task == "classify" and card.input_size:
+    if card.names_close_ups and card.input_size:
         return close_up_of(photo, first, image, card.input_size)
     if card.zoom:
         return warp(image, framing(first.box, 640, card.zoom), (640, 640), PADDING)

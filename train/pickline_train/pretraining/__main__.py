@@ -9,6 +9,7 @@ import typer
 from pickline_train.cpu import use_cpu_fully
 from pickline_train.pretraining.cut_out import cut_out_items
 from pickline_train.pretraining.embedding import train_embedder
+from pickline_train.pretraining.examples import add_examples
 from pickline_train.pretraining.finding import prune_detector, train_detector, train_segmenter
 from pickline_train.pretraining.loop import Run
 from pickline_train.pretraining.sources import Sources
@@ -71,6 +72,20 @@ def embedder(
 ) -> None:
     """Train the embedder."""
     train_embedder(Sources(data, items), Run(out, steps, minutes, batch, workers))
+
+
+@app.command()
+def examples(data: Path, items: Path, out: Path, init: Path, materials: list[str], pictures: int = 20_000) -> None:
+    """Give the embedder of INIT examples of these MATERIALS."""
+    add_examples(Sources(data, items), init, materials, pictures, out)
+
+
+@app.command()
+def export(data: Path, items: Path, models: Path, init: Path, name: str) -> None:
+    """Write the weights of INIT into MODELS, in each form that is shipped."""
+    from pickline_train.pretraining.shipping import ship
+
+    ship(Sources(data, items), init, name, models)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from pickline.arrays import Floats, Image
 from pickline.datasets.surfaces import clouds, lamp
-from pickline.datasets.synthetic.chance import any_colour, colour, log_uniform, weighted
+from pickline.datasets.synthetic.chance import any_colour, colour, log_uniform, one_of, weighted
 from pickline.datasets.synthetic.library import Library
 
 COLOURS = {
@@ -33,6 +33,7 @@ def draw_any_belt(rng: Generator, library: Library, side: int) -> Image:
         (0.15, _add_ribs),
         (0.07, _add_links),
         (0.25, _add_splice),
+        (0.08, _add_overlap),
         (0.35, _add_dust),
         (0.3, _add_stains),
         (0.4, _add_scratches),
@@ -83,13 +84,16 @@ def _add_ribs(rng: Generator, belt: Floats) -> None:
     lanes = weighted(rng, {1: 6, 2: 1, 3: 1}) if rise else 1
     sideways = abs((steps[:, None] + rng.normal(0, 8)) % (side / lanes) - side / lanes / 2)
     phase = (steps + rise * sideways + rng.uniform(0, pitch)) % pitch
-    width = min(log_uniform(rng, 2, 14), pitch / 2.5)
+    width = min(log_uniform(rng, 2.5, 18), pitch / 2.5)
     ribs = np.clip(width / 2 + 0.5 - abs(phase - pitch / 2), 0, 1)
     if rise:
         ribs *= (sideways > rng.uniform(-20, 14)) & (sideways < side / lanes * rng.uniform(0.33, 0.7))
     shadow = cv2.blur(np.roll(ribs, int(rng.integers(-4, 5)), axis=1), (3, 3))
     _tint(belt, shadow * (1 - ribs), rng.uniform(0.3, 1))
     _tint(belt, ribs, log_uniform(rng, 0.6, 1.6), log_uniform(rng, 2, 70))
+    if rng.random() < 0.5:
+        lit_edge = ribs * (1 - np.roll(ribs, one_of(rng, (-2, -1, 1, 2)), axis=1))
+        _tint(belt, lit_edge, 1.2, log_uniform(rng, 10, 80))
 
 
 def _add_links(rng: Generator, belt: Floats) -> None:
@@ -114,6 +118,13 @@ def _add_splice(rng: Generator, belt: Floats) -> None:
         return
     band *= np.clip(0.8 + rng.uniform(0, 0.6) * clouds(rng, (side, side), log_uniform(rng, 2, 20)), 0, 1)
     _tint(belt, band, log_uniform(rng, 0.6, 1.2), log_uniform(rng, 2, 130 if half_width < 8 else 45))
+
+
+def _add_overlap(rng: Generator, belt: Floats) -> None:
+    """The edge of another length of belt, which is a little paler or darker."""
+    distance = _across(rng, len(belt), 0.25)
+    _tint(belt, np.clip(distance, 0, 1), rng.uniform(0.8, 1.2), rng.normal(0, 4, 3))
+    _tint(belt, np.clip(rng.uniform(1, 3) - abs(distance), 0, 1), log_uniform(rng, 0.5, 1.4))
 
 
 def _add_dust(rng: Generator, belt: Floats) -> None:
