@@ -17,7 +17,6 @@ from pickline.daemon.eyes import namers_of
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
 from pickline.errors import PicklineError
-from pickline.sorting.classifier import Classifier
 from pickline.twin.truth import Drive
 from pickline.vision.card import METADATA_KEY, Card
 from pickline.vision.naming import materials_of
@@ -67,13 +66,12 @@ def recipes_for(settings):
 def watched(settings):
     """A line, and the pictures that its classifier is given."""
     (namer,), cuts = namers_of(settings, ColourDetector.card), []
-    classifier = Classifier(namer, settings.classifier.materials)
-    name = classifier.name
-    classifier.name = lambda cut: cuts.append(cut) or name(cut)
-    return line_for(settings, classifier=classifier), cuts
+    name = namer.name
+    namer.name = lambda cut: cuts.append(cut) or name(cut)
+    return line_for(settings, namers=(namer,)), cuts
 
 
-def test_chosen_pieces_are_classified_once_before_their_last_look_and_a_doubtful_one_is_unknown(model):
+def test_chosen_pieces_are_classified_before_their_last_look_and_a_doubtful_one_is_unknown(model):
     (line, cuts), pieces = watched(with_classifier(model, ["TILE", "concrete"])), []
     for frame in Painter(Drive.steady(600), BLOCKS).frames(3):
         before = len(cuts)
@@ -83,7 +81,7 @@ def test_chosen_pieces_are_classified_once_before_their_last_look_and_a_doubtful
     expected = [("glass", "tile"), ("brick", None), ("unknown", "concrete")] * 3
     assert [(piece.material, piece.detected_as) for piece in pieces + line.finish()] == expected
     assert [piece.score for piece in pieces[:3]] == pytest.approx([1, 0.9, 0.5], abs=0.03)
-    assert len(cuts) == 6
+    assert 6 < len(cuts) <= 9, "only the three doubtful pieces are named again"
 
 
 def test_the_piece_is_cut_from_the_frame_at_its_full_resolution(model):
@@ -101,10 +99,10 @@ def test_the_piece_is_cut_from_the_frame_at_its_full_resolution(model):
     assert np.ptp(blue[20:44, SIDE // 2]) >= 12
 
 
-def test_a_piece_that_no_look_shows_whole_is_unknown(model):
+def test_a_piece_that_no_look_shows_whole_is_named_from_its_best_view(model):
     line, cuts = watched(with_classifier(model, ["tile"]))
-    pieces = pieces_in(line, Painter(Drive.steady(600), [block(400, 160, "tile", 700)]).frames(2.5))
-    assert ([(piece.material, piece.score) for piece in pieces], cuts) == ([("unknown", 0)], [])
+    pieces = pieces_in(line, Painter(Drive.steady(600), [block(400, 160, "tile", 700, 200)]).frames(2.5))
+    assert ([piece.material for piece in pieces], len(cuts)) == (["glass"], 1)
 
 
 @pytest.mark.parametrize(

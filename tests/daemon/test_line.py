@@ -49,7 +49,8 @@ def test_pieces_in_view_during_a_stop_of_30_s_are_reported_once(speed, wear, ram
     times = [*np.arange(0, 2, 1 / 30), *np.arange(2, 31.5, 0.25), *np.arange(31.5, 34.5, 1 / 30)]
     result = run(painter, 0, frames=map(painter.frame, times), speed_mm_s=speed)
     assert result.each_once(5), result.score
-    assert result.line.looks <= 15
+    assert not [time_s for time_s in result.looked_s if 2 < time_s < 32]
+    assert result.line.looks <= 22
     assert len({piece.run_id for piece in result.pieces}) == 1
     assert [piece.belt_mm for piece in result.pieces] == pytest.approx([100, 130, 420, 700], abs=8)
 
@@ -180,14 +181,3 @@ def test_a_variable_frame_rate_gives_the_same_pieces(speed):
     assert result.each_once(), result.score
     assert [piece.belt_mm for piece in result.pieces] == pytest.approx([100, 130, 420, 700], abs=3)
     assert not any(position.doubt for position in result.positions[10:])
-
-
-@pytest.mark.parametrize("reach_mm", [2000, 400])
-def test_a_piece_is_reported_before_the_rest_of_the_window_is_looked_at(reach_mm):
-    picker = {"name": "a", "url": "serial:///dev/null", "reach_mm": [reach_mm, 3000], "cycle_s": 1}
-    settings, painter = config(speed_mm_s=600), Painter(Drive.steady(600), MIXED)
-    line = line_for(settings.model_validate(settings.model_dump() | {"picker": [picker]}))
-    waited = [
-        line.look.time_s == frame.time_s for frame in painter.frames(2.5) for batch in line.see(frame) for _ in batch
-    ]
-    assert waited == [False] * 4

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pickline.belt.strips import Strips
 from pickline.camera.frame import Frame, Picture
 from pickline.daemon.config import Config
 from pickline.daemon.equipment import pickers_of
@@ -146,10 +145,8 @@ class ColourDetector:
         return self._meddle(self._looks, Detections(np.reshape(boxes, (-1, 4)), np.reshape(scores, (-1, 3))))
 
 
-def line_for(settings, detector=None, classifier=None, recipe=None):
-    """A detector of the test's own is given the window whole, so that it knows which look it sees, and where."""
-    strips = None if detector else Strips.of((LENGTH, WIDTH))
-    eyes = Eyes(detector or ColourDetector(), None, "colours", (LENGTH, WIDTH), classifier=classifier, strips=strips)
+def line_for(settings, detector=None, namers=(), recipe=None, min_piece_mm=None):
+    eyes = Eyes(detector or ColourDetector(), None, "colours", (LENGTH, WIDTH), min_piece_mm, namers)
     window = window_of(settings.belt, tuple(map(int, settings.belt.corners_px[2])))
     return Line(settings, window, eyes, pickers_of(settings), recipe or Recipe("none", {}), no_lap)
 
@@ -164,6 +161,7 @@ class Result:
     pieces: list
     positions: list
     score: object
+    looked_s: Sequence = ()
 
     def each_once(self, within_mm=3):
         """What the promise asks, in a form that shows the difference when it fails."""
@@ -177,11 +175,12 @@ class Result:
         )
 
 
-def run(painter, seconds, fps=30, detector=None, frames=None, **belt):
-    line, pieces, positions = line_for(config(**belt), detector), [], []
+def run(painter, seconds, fps=30, detector=None, frames=None, line=None, **belt):
+    line, pieces, positions, looked_s = line or line_for(config(**belt), detector), [], [], set()
     for frame in frames or painter.frames(seconds, fps):
         pieces += pieces_in(line, [frame])
         positions.append(line.position)
+        looked_s |= {line.look.time_s} if line.look else set()
     pieces += line.finish()
     reports = [Report(piece.material, piece.time_s, piece.x_mm, piece.y_mm) for piece in pieces]
-    return Result(line, pieces, positions, score(painter.truth, reports))
+    return Result(line, pieces, positions, score(painter.truth, reports), sorted(looked_s))

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from pickline.belt.gauge import Evidence, Gauge, Witnesses, unexplained_mm
+from pickline.belt.motion import Glance
 from pickline.belt.position import STEADY_MM, Counting, Position
 from pickline.belt.tally import Count, Tally
 from pickline.belt.window import Window
@@ -36,8 +37,13 @@ class EncoderOdometer:
         self._count: Count | None = None
         self._disagreement: str | None = None
         self._slip_mm = self._bridged_mm = self._trial_seen_mm = self._trial_counted_mm = 0.0
+        self._scale = window.tolerance_scale
         self.position: Position | None = None
         self.sees_belt = False
+
+    @property
+    def glance(self) -> Glance | None:
+        return self._gauge.glance
 
     def due(self, time_s: float, frame_s: float) -> bool:
         return not self.position or self.position.outdated(time_s, frame_s, self._length_mm, self.position.speed_mm_s)
@@ -70,7 +76,7 @@ class EncoderOdometer:
         pictured = Position(frame.time_s, before.travel_mm + seen_mm, self._gauge.speed_mm_s, before.losses)
         if count and not self._disagreement:
             position = self._follow(count, pictured, unbroken=counted_mm is not None and before.counting is not None)
-            foretold = abs(position.travel_mm - before.travel_at(frame.time_s)) < STEADY_MM
+            foretold = abs(position.travel_mm - before.travel_at(frame.time_s)) < STEADY_MM * self._scale
             self.position = replace(position, steady=foretold and position.speed_mm_s > 0)
         else:
             self.position = replace(pictured, doubt=self._disagreement if count else SILENT)
@@ -79,8 +85,12 @@ class EncoderOdometer:
     def _follow(self, count: Count, pictured: Position, unbroken: bool) -> Position:
         anchor, losses, tally = self._anchor, pictured.losses, self._tally
         same = anchor and anchor.resets == count.resets
-        if not (anchor and same and (unbroken or abs(anchor.travel_of(count) - pictured.travel_mm) <= MOST_SLIP_MM)):
-            lost = self._bridged_mm > MOST_BRIDGED_MM
+        if not (
+            anchor
+            and same
+            and (unbroken or abs(anchor.travel_of(count) - pictured.travel_mm) <= MOST_SLIP_MM * self._scale)
+        ):
+            lost = self._bridged_mm > MOST_BRIDGED_MM * self._scale
             travel_mm, losses = (0, losses + 1) if lost else (pictured.travel_mm, losses)
             counting = Counting(count.counts - travel_mm / tally.mm_per_count, tally.mm_per_count, tally.bits)
             anchor = self._anchor = _Anchor(counting, count.resets)
@@ -92,12 +102,12 @@ class EncoderOdometer:
         return Position(time_s, travel_mm, speed, losses, doubt, counting=counting)
 
     def _compare(self, seen_mm: float, counted_mm: float, elapsed_s: float) -> None:
-        allowed_mm = MOST_SLIP_MM + TIMING_S * min(abs(seen_mm), abs(counted_mm)) / elapsed_s
+        allowed_mm = MOST_SLIP_MM * self._scale + TIMING_S * min(abs(seen_mm), abs(counted_mm)) / elapsed_s
         if self._disagreement:
             self._trial_seen_mm += seen_mm
             self._trial_counted_mm += counted_mm
             seen_mm, counted_mm = self._trial_seen_mm, self._trial_counted_mm
-            if max(abs(seen_mm), abs(counted_mm)) >= TRIAL_MM:
+            if max(abs(seen_mm), abs(counted_mm)) >= TRIAL_MM * self._scale:
                 agreed = abs(unexplained_mm(seen_mm - counted_mm, counted_mm)) < allowed_mm / 4
                 self._disagreement = None if agreed else _disagreement(seen_mm, counted_mm)
                 self._trial_seen_mm = self._trial_counted_mm = 0

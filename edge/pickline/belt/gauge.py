@@ -8,7 +8,7 @@ from enum import Enum, auto
 import cv2
 
 from pickline.arrays import Box
-from pickline.belt.motion import COLUMNS, MOST_SHIFT, NEAR, ROWS, VERY_NEAR, Comparison, Glance, Peak
+from pickline.belt.motion import CHANGED_PIXELS, COLUMNS, MOST_SHIFT, NEAR, ROWS, VERY_NEAR, Comparison, Glance, Peak
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame, Picture
 
@@ -16,8 +16,6 @@ MARK_SPACING = 1 / 8
 """Of the window. Measuring from a mark well behind keeps errors from adding up frame by frame."""
 BLIND_MARK_S = 0.5
 SPEED_SPAN_S = 0.25
-CHANGED_PIXELS = 8
-"""Of a glance. With no more than this, nothing has moved."""
 STILL_MM_S = 4.0
 MOST_GUESSED_WRONG_MM = 30.0
 FIRST_SPEED_ERROR = 0.04
@@ -62,6 +60,7 @@ class Witnesses:
 class Gauge:
     def __init__(self, window: Window, speed_mm_s: float | None) -> None:
         self._warp, self._column_mm = window.warp_to((COLUMNS, ROWS)), window.length_mm / COLUMNS
+        self._scale = window.tolerance_scale
         self._spacing_mm = MARK_SPACING * window.length_mm
         self._per_mm = COLUMNS / window.length_mm, ROWS / window.width_mm
         self._at_rest_since: Glance | None = None
@@ -71,6 +70,11 @@ class Gauge:
         self._recent: deque[tuple[float, float]] = deque()
         self.travel_mm, self.speed_mm_s = 0.0, speed_mm_s or 0.0
         self.has_speed = speed_mm_s is not None
+
+    @property
+    def glance(self) -> Glance | None:
+        """Of the latest reading."""
+        return self._latest.glance if self._latest else None
 
     def update(self, frame: Frame, witnesses: Witnesses | None) -> Evidence:
         now = _Mark(Glance(self._warp.grey(frame.picture)), frame.time_s, self.travel_mm)
@@ -181,6 +185,6 @@ class Gauge:
             recent.popleft()
         since_s, since_mm = recent[-2 if at_rest else 0]
         speed = (now.travel_mm - since_mm) / (now.time_s - since_s)
-        self.speed_mm_s = speed if abs(speed) > STILL_MM_S else 0
-        allowed_mm = MOST_GUESSED_WRONG_MM + FIRST_SPEED_ERROR * abs(speed) * mark.blind_s
+        self.speed_mm_s = speed if abs(speed) > STILL_MM_S * self._scale else 0
+        allowed_mm = MOST_GUESSED_WRONG_MM * self._scale + FIRST_SPEED_ERROR * abs(speed) * mark.blind_s
         return abs(guess_error_mm) <= allowed_mm

@@ -1,4 +1,4 @@
-"""When to run the network: by distance, not by frame."""
+"""When to run the network: by distance while the travel is reliable, and otherwise whenever the picture changes."""
 
 import math
 from dataclasses import dataclass
@@ -8,45 +8,101 @@ from pickline.belt.position import Position
 from pickline.vision.detections import Detections
 
 LOOKS_PER_PIECE = 3
-SECOND_LOOK_MM, SECOND_LOOK_S = 15.0, 0.3
+SECOND_LOOK, SECOND_LOOK_S = 0.023, 0.3
+"""The first look of a run is followed by another after this share of the window, or this time."""
+CLOSE_STEP = 0.07
+"""Of the window. Looks this close together can be matched with no help from the odometer."""
+LONGEST_WAIT_S, BLIND_WAIT_S = 0.25, 0.06
+"""Between close looks at a picture that changes: while it shows how the belt moves, and while it does not."""
+UNCHANGED_WAIT_S = 1.0
+"""Between looks at a belt of unknown speed whose picture does not change. A piece may be as grey as the belt."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """What the odometer says of the way from one look to the next."""
+
+    length_mm: float
+    """An estimate if the position was lost on the way."""
+    reliable: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Look:
+    run_id: str
     time_s: float
     travel_mm: float
+    since_last: Stretch
     image: Image
     """The window, as the detector saw it."""
+    size_mm: tuple[float, float]
+    """The window's length and width."""
     detections: Detections
     """Boxes in the window's millimetres."""
-    last_from_mm: float
-    """For a piece whose centre is past this x, no later look would come in time."""
+    step_mm: float
+    """The most travel until the next look."""
+
+    @property
+    def last_from_mm(self) -> float:
+        """For a piece whose centre is past this x, no later look would come in time."""
+        return (LOOKS_PER_PIECE - 1) * self.step_mm
 
 
 class LookSchedule:
+    """Decides which frames get a look."""
+
     def __init__(self, length_mm: float, reach_mm: float = math.inf, notice_s: float = 0) -> None:
         """The first picker's reach starts at `reach_mm`, and it needs `notice_s` before a piece gets there."""
         self._length_mm, self._reach_mm, self._notice_s = length_mm, reach_mm, notice_s
         self._latest: Position | None = None
-        self._taken = 0
+        self._taken_in_run = 0
+        self._earlier_runs_mm = 0.0
+        """The travel since the latest look that lies in runs before the present one."""
+        self._reliable = True
+
+    def note_reading(self, before: Position | None, position: Position, reliable: bool) -> None:
+        self._reliable = self._reliable and reliable
+        if before and position.losses != before.losses:
+            looked_mm = self._latest.travel_mm if self._latest else 0
+            self._earlier_runs_mm += before.travel_at(position.time_s) - looked_mm
+            self._latest, self._taken_in_run, self._reliable = None, 0, False
 
     def due(self, position: Position, time_s: float, frame_s: float) -> bool:
-        """Whether the next frame, `frame_s` on, would come too late for the next look."""
+        """Whether the next frame, `frame_s` on, would come too late for the next look by distance."""
         # What is about to leave the window at the start needs a second look soon, or it counts as a ghost.
         if self._latest is None:
             return True
-        if self._taken < 2:
+        if self._taken_in_run < 2:
             moved_mm = position.travel_at(time_s) - self._latest.travel_mm
-            return moved_mm >= SECOND_LOOK_MM or time_s - self._latest.time_s >= SECOND_LOOK_S
+            return moved_mm >= SECOND_LOOK * self._length_mm or time_s - self._latest.time_s >= SECOND_LOOK_S
         if not position.speed_mm_s:
             # One look as the belt comes to rest, and none while it runs back over what has been seen.
             return self._latest.speed_mm_s > 0 and position.travel_mm >= self._latest.travel_mm - 1
         return position.travel_at(time_s + frame_s) > self._latest.travel_mm + self.step_mm(position)
 
-    def take(self, position: Position) -> float:
-        """Counts a look, and gives its `last_from_mm`."""
-        self._latest, self._taken = position, self._taken + 1
-        return (LOOKS_PER_PIECE - 1) * self.step_mm(position)
+    def close_look_due(self, position: Position, pieces_mm_s: float, sees_belt: bool) -> bool:
+        """Whether a picture that has changed needs a look. `pieces_mm_s` is the speed at which pieces last moved."""
+        if self._reliable or self._latest is None:
+            return False
+        waited_s = position.time_s - self._latest.time_s
+        speed_mm_s = max(abs(position.speed_mm_s), pieces_mm_s)
+        if waited_s * speed_mm_s >= CLOSE_STEP * self._length_mm:
+            return True
+        return waited_s >= (LONGEST_WAIT_S if sees_belt and position.speed_mm_s else BLIND_WAIT_S)
+
+    def overdue(self, position: Position) -> bool:
+        """Whether a belt that the picture does not show has gone without a look for too long."""
+        if self._reliable or self._latest is None:
+            return False
+        return position.time_s - self._latest.time_s >= UNCHANGED_WAIT_S
+
+    def take(self, position: Position) -> Stretch:
+        """Counts a look."""
+        looked_mm = self._latest.travel_mm if self._latest else 0
+        stretch = Stretch(self._earlier_runs_mm + position.travel_mm - looked_mm, self._reliable)
+        self._latest, self._earlier_runs_mm, self._reliable = position, 0, True
+        self._taken_in_run += 1
+        return stretch
 
     def step_mm(self, position: Position) -> float:
         in_time_mm = self._reach_mm - position.speed_mm_s * self._notice_s

@@ -28,6 +28,8 @@ LEAST_PLAIN_PIXELS, LEAST_AGREEMENT = 8, 0.5
 RIVAL_SHARE = 0.6
 """Peaks this near the highest are as likely as it: evenly spaced pieces and cleats give several."""
 CHANGED_LEVELS = 8
+CHANGED_PIXELS = 8
+"""Of a glance. With no more than this, nothing has moved."""
 
 _PADDED = cv2.getOptimalDFTSize(COLUMNS + MOST_SHIFT)
 _SHIFTS = np.arange(-MOST_SHIFT, MOST_SHIFT + 1)
@@ -61,6 +63,9 @@ class Glance:
         sums = self._sums - other._sums
         usual, most = round(cv2.mean(sums)[0]), 9 * CHANGED_LEVELS
         return cv2.bitwise_not(cv2.inRange(sums, usual - most, usual + most))
+
+    def differs_from(self, other: "Glance") -> bool:
+        return cv2.countNonZero(self.changes_from(other)) > CHANGED_PIXELS
 
     @functools.cached_property
     def _sums(self) -> Ints:

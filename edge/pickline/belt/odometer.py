@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pickline.belt.gauge import SPEED_SPAN_S, Evidence, Gauge, Witnesses, unexplained_mm
+from pickline.belt.motion import Glance
 from pickline.belt.position import STEADY_MM, Position
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame
@@ -31,8 +32,13 @@ class Odometer:
         self._slip_mm = self._blind_mm = self._unsettled_s = 0.0
         self._missed_pieces = False
         self._running_mm_s = set_mm_s or 0.0
+        self._scale = window.tolerance_scale
         self.position: Position | None = None
         self.sees_belt = False
+
+    @property
+    def glance(self) -> Glance | None:
+        return self._gauge.glance
 
     def due(self, time_s: float, frame_s: float) -> bool:
         """Whether the next frame, `frame_s` on, would come too late for the next reading."""
@@ -40,7 +46,7 @@ class Odometer:
         if self.position is None or self._missed_pieces:
             return True
         # Until it is first measured, the belt may run at any speed.
-        speed_mm_s = self.position.speed_mm_s if self._gauge.has_speed else FASTEST_MM_S
+        speed_mm_s = self.position.speed_mm_s if self._gauge.has_speed else FASTEST_MM_S * self._scale
         return self.position.outdated(time_s, frame_s, self._length_mm, speed_mm_s)
 
     def present(self, now_s: float) -> Position | None:
@@ -61,14 +67,14 @@ class Odometer:
         moved_mm, speed = self._reconcile(seen_mm, elapsed_s)
         self._trim(seen_mm, elapsed_s, evidence)
         position = Position(frame.time_s, before.travel_mm + moved_mm, speed, before.losses)
-        jumped = thawed and not self._lost and (not self.sees_belt or abs(seen_mm) > MOST_THAW_MM)
+        jumped = thawed and not self._lost and (not self.sees_belt or abs(seen_mm) > MOST_THAW_MM * self._scale)
         if self._loses_track(evidence, elapsed_s) or jumped:
             position = replace(position, travel_mm=0, losses=before.losses + 1)
         # The speed is measured over a while, so whatever upset this reading is in the next ones too.
-        jerk_mm_s = abs(speed - before.speed_mm_s) - HARDEST_MM_S2 * (elapsed_s + SPEED_SPAN_S / 5)
+        jerk_mm_s = abs(speed - before.speed_mm_s) - HARDEST_MM_S2 * self._scale * (elapsed_s + SPEED_SPAN_S / 5)
         if thawed or position.losses != before.losses or (jerk_mm_s > 0 and before.speed_mm_s):
             self._unsettled_s = frame.time_s + 1.4 * SPEED_SPAN_S
-        steady = self.sees_belt and speed > 0 and abs(seen_mm - before.speed_mm_s * elapsed_s) < STEADY_MM
+        steady = self.sees_belt and speed > 0 and abs(seen_mm - before.speed_mm_s * elapsed_s) < STEADY_MM * self._scale
         self._running_mm_s = max(abs(speed), self._running_mm_s if evidence is Evidence.NONE or not speed else 0)
         self.position = replace(position, doubt=self._doubt(frame.time_s), steady=steady)
         return self.position
@@ -82,7 +88,7 @@ class Odometer:
             return seen_mm, self._gauge.speed_mm_s
         set_mm = self._trimmed_mm_s * elapsed_s
         self._slip_mm = unexplained_mm(self._slip_mm + seen_mm - set_mm, set_mm)
-        if abs(self._slip_mm) <= MOST_SLIP_MM:
+        if abs(self._slip_mm) <= MOST_SLIP_MM * self._scale:
             return set_mm, self._trimmed_mm_s
         slip_mm, self._slip_mm, self._agreed = self._slip_mm, 0, False
         return set_mm + slip_mm, self._gauge.speed_mm_s
@@ -96,7 +102,7 @@ class Odometer:
             self._on_grain_mm = self._on_grain_s = 0
             return
         self._on_grain_mm, self._on_grain_s = self._on_grain_mm + seen_mm, self._on_grain_s + elapsed_s
-        if self._on_grain_mm >= TRIM_OVER_MM:
+        if self._on_grain_mm >= TRIM_OVER_MM * self._scale:
             speed_mm_s, self._on_grain_mm, self._on_grain_s = self._on_grain_mm / self._on_grain_s, 0, 0
             self._trimmed_mm_s = speed_mm_s if abs(speed_mm_s / self._set_mm_s - 1) > TRIM_PAST else self._set_mm_s
 

@@ -17,7 +17,10 @@ DARK_LEVEL, LEAST_DETAIL, LIGHT_CHANGE, LEAST_CHANGE = 20, 4, 0.25, 5
 
 
 class Sight:
-    def __init__(self) -> None:
+    """Watches the frames for a frozen, dark or blank picture."""
+
+    def __init__(self, tolerance_scale: float = 1) -> None:
+        self._moving_mm_s = MOVING_MM_S * tolerance_scale
         self._sample: Image | None = None
         self._changed_s = self._checked_s = -np.inf
         self._repeating, self._mean = False, 0.0
@@ -45,7 +48,7 @@ class Sight:
                 if self._repeating
                 else (
                     most <= SAME_LEVELS
-                    and abs(seen_mm_s) > MOVING_MM_S
+                    and abs(seen_mm_s) > self._moving_mm_s
                     and cv2.norm(sample, self._sample, cv2.NORM_L1) <= SAME_MEAN * sample.size
                 )
             )

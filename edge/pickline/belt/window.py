@@ -8,8 +8,11 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Size
-from pickline.vision.geometry import Warp, project, scaling, shifting
+from pickline.vision.geometry import Warp, project, scaling
 from pickline.vision.lens import Lens, LensWarp
+
+USUAL_LENGTH_MM = 800
+"""The longest window for which the tolerances of the belt's position hold as they are written."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,11 @@ class Window:
     def size_mm(self) -> tuple[float, float]:
         return self.length_mm, self.width_mm
 
+    @property
+    def tolerance_scale(self) -> float:
+        """The picture of a longer window shows the travel less finely, so the tolerances grow by this factor."""
+        return max(self.length_mm / USUAL_LENGTH_MM, 1)
+
     @functools.cached_property
     def to_mm(self) -> Floats:
         """The matrix from the picture's pixels, straightened if there is a lens, to the belt's millimetres."""
@@ -39,11 +47,9 @@ class Window:
         """The camera is taken to look straight down, at the middle of its picture."""
         return np.asarray(project(self.to_mm, np.array([self.picture_size]) / 2)[0])
 
-    def warp_to(self, size: Size, columns: slice = slice(None)) -> Warp:
-        """Straightens the window into a picture whose x runs with the belt, or into some columns of that."""
-        start, stop, _ = columns.indices(size[0])
-        matrix = shifting(-start, 0) @ scaling(size[0] / self.length_mm, size[1] / self.width_mm)
-        return self.warp_by(matrix, (stop - start, size[1]))
+    def warp_to(self, size: Size) -> Warp:
+        """Straightens the window into a picture whose x runs with the belt."""
+        return self.warp_by(scaling(size[0] / self.length_mm, size[1] / self.width_mm), size)
 
     def warp_by(self, from_mm: Floats, size: Size) -> Warp:
         """`from_mm` takes the belt's millimetres to the result's pixels."""

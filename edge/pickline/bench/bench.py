@@ -14,7 +14,6 @@ from pickline.bench.stopwatch import Stopwatch
 from pickline.daemon.config import Config
 from pickline.daemon.daemon import TICK_S
 from pickline.daemon.events import Listener
-from pickline.daemon.lap import SECOND
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
 from pickline.twin.broker import embedded_broker
@@ -22,8 +21,8 @@ from pickline.twin.simulation import FIRST_REACH_MM, taking_everything
 
 log = logging.getLogger(__name__)
 
-STAGES = ("belt", "warp", "model", "decode", "pieces", "offer", "plan", "link")
-LATER = (*(SECOND + name for name in STAGES), "classify", "outline")
+STAGES = ("belt", "warp", "model", "decode", "track", "pieces", "offer", "plan", "link")
+LATER = ("name", "outline")
 """Stages for which a command seldom waits, and which not every line has."""
 
 
@@ -46,7 +45,7 @@ def bench(config: Config, live_seconds: float, listeners: Sequence[Listener] = (
             cpu_s, status = meter.working_s(), daemon.status()
             travel_mm, stages = status["travel_mm"], {name: list(each) for name, each in watch.stages.items()}
             daemon.dispatcher.take(daemon.line.finish(), daemon.line.run_id)
-    around = (each for name, each in stages.items() if name.endswith(("warp", "decode")))
+    around = (stages.get(name, []) for name in ("warp", "decode"))
     return {
         "hardware": hardware(),
         "model": status["model"],

@@ -74,5 +74,7 @@ def _for_a_page(event: Event) -> Event:
     if event["event"] != "look":
         return event
     found, jpeg = event.pop("found").above(0.4), cv2.imencode(".jpg", event["image"], [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
-    boxes = np.column_stack([found.boxes, found.materials]).round().astype(int).tolist()
+    # A detector of one class tells no material, so its boxes get no material's colour.
+    materials = found.materials if found.scores.shape[1] > 1 else np.full(len(found), -1)
+    boxes = np.column_stack([found.boxes, materials]).round().astype(int).tolist()
     return event | {"image": base64.b64encode(jpeg.tobytes()).decode(), "boxes": boxes}

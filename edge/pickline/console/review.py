@@ -20,7 +20,7 @@ from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.photos import read_photo
 from pickline.sorting.piece import Piece
-from pickline.sorting.track import Sighting
+from pickline.sorting.sighting import Sighting
 from pickline.vision.card import Card
 from pickline.vision.geometry import PADDING, framing, shifting, warp
 from pickline_bridge.messages import unix_ms

@@ -98,7 +98,7 @@ class Daemon:
         return {
             "run_id": line.run_id,
             "model": line.looker.eyes.description,
-            "known_materials": list(line.looker.materials),
+            "known_materials": line.looker.known_materials,
             "armed": controls.armed,
             "held_by": controls.held_by,
             "recipe": controls.recipe.name,

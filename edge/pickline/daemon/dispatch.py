@@ -52,7 +52,7 @@ class Dispatcher:
         for piece in pieces:
             self.materials[piece.material] += 1
             self._events.note("piece", piece.as_event())
-        decisions = [fate for piece in pieces if piece.run_id != run_id for fate in self._planner.add(piece)]
+        decisions = [self._planner.unplaced(piece) for piece in pieces if piece.run_id != run_id]
         if run_id != self._run_id:
             self._events.note("run", {"run_id": run_id, "after": self._run_id})
             if self._run_id:

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from typing import cast
 
 from pickline.arrays import Size
-from pickline.belt.strips import Strips
 from pickline.daemon.config import ClassifierConfig, Config
 from pickline.daemon.scale import min_piece_mm, window_size
 from pickline.errors import PicklineError
-from pickline.sorting.classifier import Classifier
 from pickline.sorting.outliner import Outliner
 from pickline.vision.card import Card
 from pickline.vision.examples import load_namer
@@ -36,8 +34,6 @@ class Eyes:
     """The smallest piece that matters. None where every piece that the detector finds does."""
     namers: tuple[Namer, ...] = ()
     """They apply in this order, each to a piece whose present name it renames."""
-    classifier: Classifier | None = None
-    strips: Strips | None = None
 
     @property
     def materials(self) -> list[str]:
@@ -69,8 +65,7 @@ def unprepared(config: Config) -> tuple[Eyes, list[tuple[Runner, Size]]]:
     namers = namers_of(config, card)
     networks += [(cast(Runner, namer.network), namer.size) for namer in namers]
     description = _description(detector, size, [each.card for each, _ in networks[1:]])
-    classifier = Classifier(namers[-1], config.classifier.materials) if config.classifier else None
-    return Eyes(detector, outliner, description, size, min_piece_mm(config.belt, card), namers, classifier), networks
+    return Eyes(detector, outliner, description, size, min_piece_mm(config.belt, card), namers), networks
 
 
 def detector_of(config: Config) -> Runner:

@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-SECOND = "second "
-"""Begins the names of the stages of a look's second strip."""
-
 
 class Lap(Protocol):
     def __call__(self, stage: str, pieces: Sequence[str] = ()) -> None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pickline.belt.encoder import EncoderOdometer
 from pickline.belt.gauge import Witnesses
 from pickline.belt.looks import Look, LookSchedule
+from pickline.belt.motion import Glance
 from pickline.belt.odometer import Odometer
 from pickline.belt.position import Position
 from pickline.belt.sight import Sight
@@ -17,27 +18,30 @@ from pickline.belt.window import Window
 from pickline.camera.frame import Frame
 from pickline.daemon.config import Config
 from pickline.daemon.eyes import Eyes
-from pickline.daemon.lap import SECOND, Lap
+from pickline.daemon.lap import Lap
 from pickline.daemon.looker import Looker
-from pickline.sorting.appraiser import Appraiser
+from pickline.sorting.appraiser import Appraisal, Appraiser
 from pickline.sorting.coverage import Coverage
 from pickline.sorting.orders import Picker
 from pickline.sorting.piece import Piece
-from pickline.sorting.pieces import Pieces
+from pickline.sorting.placement import Viewpoint
 from pickline.sorting.recipe import Recipe
-from pickline.sorting.track import Sighting, Viewpoint
-from pickline.vision.card import Card
+from pickline.sorting.sighting import Sighting
+from pickline.sorting.tracker import Tracker
+from pickline.vision.card import PIECE, UNKNOWN, Card
 
 CARRY_S = 0.05
 """A belt that brakes at 2 m/s² strays by 2.5 mm from its reading in this time."""
 
 Reviewer = Callable[[Piece, Sighting, Sequence[str], Card], None]
-"""Told of each piece as the detector saw it."""
+"""Told of each piece with the name that it had before any classifier."""
 Observer = Callable[[Piece, Sequence[Sighting]], None]
 """Told of each piece as it is reported. The list of its sightings grows for as long as the piece is in view."""
 
 
 class Line:
+    """One belt under one camera: it follows the belt's position, and reports each piece once."""
+
     def __init__(
         self, config: Config, window: Window, eyes: Eyes, pickers: Sequence[Picker], recipe: Recipe, lap: Lap
     ) -> None:
@@ -49,23 +53,24 @@ class Line:
         self.observer: Observer | None = None
         self.look: Look | None = None
         self._latency_s = camera.latency_ms / 1000
-        self._first_picker = min(pickers, key=lambda picker: picker.start_mm, default=None)
+        first = min(pickers, key=lambda picker: picker.start_mm, default=None)
+        reach = (first.start_mm, first.notice_s + self._latency_s) if first else ()
+        self._looks = LookSchedule(window.length_mm, *reach)
+        self._has_set_speed = config.belt.speed_mm_s is not None
+        self._tracker = Tracker(window.length_mm, odometer_trusted=self._has_set_speed or bool(config.encoder))
+        self._looked_at: Glance | None = None
         self.tally = Tally(config.encoder.mm_per_count, config.encoder.bits) if config.encoder else None
         self._odometer = (
             EncoderOdometer(window, self.tally)
             if self.tally
             else Odometer(window, config.belt.speed_mm_s, config.belt.max_blind_mm, self._latency_s)
         )
-        self._sight = Sight()
+        self._sight = Sight(window.tolerance_scale)
         self._gaps_s: deque[float] = deque(maxlen=5)
         self._recent: deque[Frame] = deque(maxlen=2)
         self._looked_s, self._frame_s = -math.inf, 0.0
         self.frames = self.looks = 0
         self._open_run()
-
-    @property
-    def run_id(self) -> str:
-        return self._pieces.run_id
 
     @property
     def position(self) -> Position | None:
@@ -99,22 +104,27 @@ class Line:
         It yields at the end, and between the networks' runs, so that picks can go out in between.
         """
         frame = self._count(frame)
-        position, left = self._locate(frame)
-        if left:
-            yield left
-        if position and self._looks.due(position, frame.time_s, self._frame_s):
-            yield from self._look(frame, position)
+        position = self._locate(frame)
+        if position and self._look_due(position):
+            self._look(frame, position)
+            if appraisals := [self._appraiser.appraise(track) for track in self._tracker.due()]:
+                self._lap("pieces")
+                yield [each.piece for each in appraisals]
+                self._publish(appraisals)
+            for _ in self._appraiser.work_ahead(self._tracker.waiting):
+                yield []
         yield []
 
     def finish(self) -> list[Piece]:
         """Looks at the last frames, for what has only just come into view, and reports all that remains."""
-        pieces = []
+        tracks = []
         for frame in self._recent:
             if self.position and frame.time_s > self._looked_s:
-                pieces += [each for some in self._look(frame, self.position.carried_to(frame.time_s)) for each in some]
-        pieces += self._pieces.remaining()
-        self._tell_of_pieces()
-        return pieces
+                self._look(frame, self.position.carried_to(frame.time_s))
+                tracks += self._tracker.due()
+        appraisals = [self._appraiser.appraise(track) for track in tracks + self._tracker.remaining()]
+        self._publish(appraisals)
+        return [each.piece for each in appraisals]
 
     def _count(self, frame: Frame) -> Frame:
         frame = Frame(frame.picture, frame.time_s - self._latency_s, frame.decoded_s)
@@ -125,22 +135,23 @@ class Line:
         self.frames += 1
         return frame
 
-    def _locate(self, frame: Frame) -> tuple[Position | None, list[Piece]]:
-        """The position at this frame, if it can serve for a look, and the pieces left of a run that has ended."""
+    def _locate(self, frame: Frame) -> Position | None:
+        """The position at this frame, if it can serve for a look."""
         known, now_s, was_blind = self.position, frame.time_s, self._sight.problem
         count = self.tally.at(now_s) if self.tally else None
         seen_mm_s = known.speed_mm_s if known and self._odometer.sees_belt else 0
         useless = self._sight.watch(frame, seen_mm_s, at_rest=bool(count and not count.speed_mm_s))
         # With no encoder to say otherwise, a long run of repeated frames may be a stop.
         if useless and (self.tally or not self._sight.problem):
-            return None, []
+            return None
         if was_blind and not self._sight.problem:
-            return None, self._read_belt(frame, thawed=True)[1]
+            self._read_belt(frame, thawed=True)
+            return None
         # A steady belt is read on the frame before a look, so that the look's picks need not wait for it.
         fresh = known and known.steady and known.time_s == self._recent[0].time_s and now_s - known.time_s < CARRY_S
         if known and fresh and self._looks.due(known, now_s, self._frame_s):
-            return known.carried_to(now_s), []
-        return self._read_belt(frame) if not known or self._reading_due(known, now_s) else (None, [])
+            return known.carried_to(now_s)
+        return self._read_belt(frame) if not known or self._reading_due(known, now_s) else None
 
     def _reading_due(self, known: Position, now_s: float) -> bool:
         frame_s = self._frame_s
@@ -152,41 +163,65 @@ class Line:
             can_wait and self._looks.due(known, now_s + 2 * frame_s, frame_s)
         )
 
-    def _read_belt(self, frame: Frame, thawed: bool = False) -> tuple[Position, list[Piece]]:
-        known, left = self.position, []
-        boxes = self._pieces.in_view(known.travel_mm if known else 0)
+    def _read_belt(self, frame: Frame, thawed: bool = False) -> Position:
+        known = self.position
+        boxes = self._tracker.in_view(known.travel_mm - self.look.travel_mm) if known and self.look else []
         position = self._odometer.read(frame, Witnesses(boxes, self._recent[0].picture) if boxes else None, thawed)
+        self._looks.note_reading(known, position, reliable=not thawed and self._is_reliable(position))
         if known and position.losses != known.losses:
-            left = self._pieces.remaining()
             self._open_run()
         self._lap("belt")
-        return position, left
+        return position
 
-    def _look(self, frame: Frame, position: Position) -> Iterator[list[Piece]]:
-        self.looks, self._looked_s, last_from_mm = self.looks + 1, frame.time_s, self._looks.take(position)
-        urgent_mm = last_from_mm + self._looks.step_mm(position) / 2
-        for image, found, complete in self.looker.look(frame.picture, urgent_mm):
-            look = Look(position.time_s, position.travel_mm, image, found, last_from_mm)
-            pieces = self._pieces.update(look) if complete else self._pieces.preview(look)
-            self._lap(f"{SECOND}pieces" if complete and self.looker.eyes.strips else "pieces")
-            if pieces:
-                yield pieces
-            self._coverage.add(pieces)
-        self.look = look
-        self._tell_of_pieces()
-        for _ in self._pieces.work_ahead():
-            yield []
+    def _is_reliable(self, position: Position) -> bool:
+        """Whether the travel up to this reading is good enough to look by distance alone."""
+        if not self._tracker.bears_out_odometer:
+            return False
+        if position.counting:
+            return True
+        if position.doubt:
+            return False
+        return self._has_set_speed or (self._odometer.sees_belt and position.speed_mm_s > 0)
 
-    def _tell_of_pieces(self) -> None:
-        for piece, as_detected, sightings in self._appraiser.as_detected():
+    def _look_due(self, position: Position) -> bool:
+        if self._looks.due(position, position.time_s, self._frame_s):
+            return True
+        sees_belt, glance = self._odometer.sees_belt, self._odometer.glance
+        if not sees_belt and self._looks.overdue(position):
+            return True
+        if not self._looks.close_look_due(position, self._tracker.speed_mm_s or 0, sees_belt):
+            return False
+        return not (glance and self._looked_at) or glance.differs_from(self._looked_at)
+
+    def _look(self, frame: Frame, position: Position) -> None:
+        self.looks += 1
+        self._looked_s, self._looked_at = frame.time_s, self._odometer.glance
+        image, detections = self.looker.look(frame.picture)
+        self.look = Look(
+            run_id=self.run_id,
+            time_s=position.time_s,
+            travel_mm=position.travel_mm,
+            since_last=self._looks.take(position),
+            image=image,
+            size_mm=self._window.size_mm,
+            detections=detections,
+            step_mm=self._looks.step_mm(position),
+        )
+        self._tracker.update(self.look, self.looker.min_score, self.looker.eyes.min_piece_mm or 0)
+        self._appraiser.keep_views(self._tracker.waiting, frame.picture)
+        self._lap("track")
+
+    def _publish(self, appraisals: list[Appraisal]) -> None:
+        """What no pick has to wait for."""
+        self._coverage.add([each.piece for each in appraisals if each.piece.run_id == self.run_id])
+        for each in appraisals:
             if self.observer:
-                self.observer(piece, sightings)
+                self.observer(each.piece, each.sightings)
             if self.reviewer:
-                seen = max(reversed(sightings), key=lambda seen: seen.whole)
-                self.reviewer(as_detected, seen, self.looker.materials, self.looker.eyes.detector.card)
+                seen = max(reversed(each.sightings), key=lambda seen: seen.whole)
+                names = [UNKNOWN if name == PIECE else name for name in self.looker.materials]
+                self.reviewer(each.as_detected, seen, names, self.looker.eyes.detector.card)
 
     def _open_run(self) -> None:
-        first, length_mm = self._first_picker, self._window.length_mm
-        self._looks = LookSchedule(length_mm, *(first.start_mm, first.notice_s + self._latency_s) if first else ())
-        self._pieces = Pieces(secrets.token_hex(6), length_mm, self._appraiser)
+        self.run_id = secrets.token_hex(6)
         self._coverage, self.look = Coverage(self._window.size_mm), None

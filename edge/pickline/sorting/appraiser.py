@@ -1,15 +1,21 @@
 """From a track to a piece: its material, its place and its shape."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
+from weakref import WeakKeyDictionary
 
 from pickline.belt.looks import Look
+from pickline.camera.frame import Picture
 from pickline.sorting.piece import Piece
+from pickline.sorting.placement import Viewpoint, lies_alike, locate, usual_sightings
 from pickline.sorting.recipe import Recipe
 from pickline.sorting.shape import Shape
-from pickline.sorting.track import Sighting, Track, Viewpoint
-from pickline.vision.card import UNKNOWN
+from pickline.sorting.sighting import Sighting
+from pickline.sorting.track import Track
+from pickline.sorting.views import Naming, View, Views
+from pickline.vision.card import PIECE, UNKNOWN
+from pickline.vision.naming import Namer
 
 
 class Networks(Protocol):
@@ -17,95 +23,134 @@ class Networks(Protocol):
     """The detector's, in the order of a look's scores."""
     min_score: float
 
-    def classifies(self, material: str) -> bool:
-        """Whether pieces of this material get a second look."""
+    @property
+    def namers(self) -> Sequence[Namer]: ...
 
-    def classify(self, seen: Sighting) -> tuple[str, float] | None:
-        """The material and its score. None for a sighting of an earlier look, whose frame is gone."""
+    def name(self, namer: Namer, view: View) -> Naming: ...
+
+    def has_segmented(self, look: Look) -> bool:
+        """Whether outlines from this look cost no further run of the network."""
 
     def outline(self, sightings: Sequence[Sighting]) -> list[Shape | None]: ...
 
 
+@dataclass(frozen=True, slots=True)
+class Appraisal:
+    piece: Piece
+    as_detected: Piece
+    """The same, with the name and the score that it had before any classifier."""
+    sightings: Sequence[Sighting]
+
+
+@dataclass(slots=True)
+class _Notes:
+    """What the networks have been asked about a track."""
+
+    views: Views = field(default_factory=Views)
+    outlined: Sighting | None = None
+    outline: Shape | None = None
+
+
 class Appraiser:
+    """Names, places and outlines the tracks that are pieces."""
+
     def __init__(self, networks: Networks, camera: Viewpoint, recipe: Recipe) -> None:
         self._networks, self._camera, self.recipe = networks, camera, recipe
-        self._appraised: list[tuple[Piece, Track]] = []
+        self._notes: WeakKeyDictionary[Track, _Notes] = WeakKeyDictionary()
+        self._count = 0
 
-    @property
-    def min_score(self) -> float:
-        return self._networks.min_score
-
-    def work_ahead(self, tracks: list[Track]) -> Iterator[None]:
-        """For pieces that the latest look shows: classifies them, and outlines them before their last looks."""
-        networks, wanted = self._networks, []
+    def keep_views(self, tracks: Sequence[Track], picture: Picture) -> None:
+        """`picture` is that of the tracks' latest sightings."""
         for track in tracks:
-            if (seen := track.sightings[-1]).presence < self.min_score:
-                continue
-            if seen.whole and not track.classified and networks.classifies(networks.materials[seen.material]):
-                yield
-                track.classified = networks.classify(seen)
-            if track.to_outline() and self.recipe.want_for(*self._naming(track)[:2]):
-                wanted.append(track)
-        # Many cost little more than one, so none is outlined until the next look may be the last for some.
-        if any(seen.tail + seen.front > seen.look.last_from_mm for seen in (track.sightings[-1] for track in wanted)):
-            self._outline(wanted)
+            self._notes.setdefault(track, _Notes()).views.add(View(track.sightings[-1], picture))
 
-    def piece(self, track: Track, look: Look, run_id: str, number: int) -> Piece:
-        """`look` is its last."""
-        (tail, y0, front, y1), swell, moved_unseen = track.locate(self._camera)
-        material, score, detected_as = self._naming(track)
-        want, outlined, height_mm = self.recipe.want_for(material, score), None, self._camera.height_mm
-        if not moved_unseen:
+    def work_ahead(self, tracks: Sequence[Track]) -> Iterator[None]:
+        """Names and outlines the pieces whose next look may be their last, and yields after each naming."""
+        wanted = []
+        for track in filter(self._nearly_due, tracks):
+            naming = self._namings(track)[-1]
+            if self._networks.namers:
+                yield
+            if self._notes[track].views.doubtful:
+                naming = self._namings(track, again=True)[-1]
+                yield
+            if self.recipe.want_for(naming.material, naming.score):
+                wanted.append(track)
+        self._outline(wanted)
+
+    def appraise(self, track: Track) -> Appraisal:
+        """Once for each track."""
+        *earlier, naming = self._namings(track)
+        want = self.recipe.want_for(naming.material, naming.score)
+        place, outline, look = locate(track, self._camera), None, track.sightings[-1].look
+        if not place.rolled_unseen:
             self._outline([track] if want else [])
-            outlined = track.outlined and track.outlined[1]
-        shape = outlined.shrunk(swell or 1) if outlined else Shape.of_box(front - tail, y1 - y0)
+            outline = self._notes[track].outline
+        if want and not any(seen.whole for seen in track.sightings):
+            outline = self._outline_from_a_part(track)
+        del self._notes[track]
+        (tail, y0, front, y1), scale, camera_mm = place.box, place.parallax_scale, self._camera.height_mm
+        shape = outline.shrunk(scale or 1) if outline else Shape.of_box(front - tail, y1 - y0)
+        self._count += 1
         piece = Piece(
-            id=f"{run_id}-{number}",
-            run_id=run_id,
-            material=material,
-            score=score,
+            id=f"{look.run_id}-{self._count}",
+            run_id=look.run_id,
+            material=naming.material,
+            score=round(naming.score, 3),
             belt_mm=round(-(tail + front) / 2, 1),
             y_mm=round((y0 + y1) / 2, 1),
             length_mm=round(front - tail, 1),
             width_mm=round(y1 - y0, 1),
-            height_mm=round(height_mm * (1 - 1 / swell)) if swell and height_mm else None,
-            looks=len(track.sightings),
+            height_mm=round(camera_mm * (1 - 1 / scale)) if scale and camera_mm else None,
+            looks=len(track.presences),
             time_s=round(look.time_s, 4),
             x_mm=round(look.travel_mm + (tail + front) / 2, 1),
             shape=shape,
-            mass_kg=self.recipe.mass_kg(material, want, shape.area_mm2),
-            whole=not (track.tail_unseen or all(seen.front_cut for seen in track.sightings)),
-            detected_as=detected_as,
+            mass_kg=self.recipe.mass_kg(naming.material, want, shape.area_mm2),
+            whole=not (track.tail_unseen or track.front_unseen),
+            detected_as=earlier[-1].material if earlier else None,
         )
-        self._appraised.append((piece, track))
-        return piece
+        detected = earlier[0] if earlier else naming
+        as_detected = replace(piece, material=detected.material, score=round(detected.score, 3))
+        return Appraisal(piece, as_detected, track.sightings)
 
-    def as_detected(self) -> list[tuple[Piece, Piece, list[Sighting]]]:
-        """The pieces since the last call as reported and as the detector named them, with their sightings."""
-        appraised, self._appraised = self._appraised, []
-        return [
-            (
-                piece,
-                replace(piece, material=piece.detected_as, score=round(track.vote()[1], 3))
-                if piece.detected_as
-                else piece,
-                track.sightings,
-            )
-            for piece, track in appraised
-        ]
+    def _nearly_due(self, track: Track) -> bool:
+        """Whether it is seen whole and plainly, and a later look would show it no better or would be its last."""
+        seen = track.sightings[-1]
+        if not seen.whole or seen.presence < self._networks.min_score or track.stationary:
+            return False
+        stretch = seen.look.since_last
+        next_step_mm = seen.look.step_mm if stretch.reliable else min(abs(stretch.length_mm), seen.look.step_mm)
+        return seen.centre_mm + next_step_mm / 2 >= 0.75 * seen.look.last_from_mm
 
-    def _naming(self, track: Track) -> tuple[str, float, str | None]:
-        """The material, its score, and the detector's material if the classifier has overruled it."""
+    def _namings(self, track: Track, again: bool = False) -> list[Naming]:
+        """Its names in the order in which they were given. The detector's counts only if it is a material."""
         index, score = track.vote()
-        if not self._networks.classifies(material := self._networks.materials[index]):
-            return material, round(score, 3), None
-        if not track.classified and track.sightings[-1].whole:
-            track.classified = self._networks.classify(track.sightings[-1])
-        name, score = track.classified or (UNKNOWN, 0)
-        return name, round(score, 3), material
+        namings = [Naming(self._networks.materials[index], score)]
+        for namer in self._networks.namers:
+            if namer.renames(namings[-1].material):
+                namings.append(self._notes[track].views.naming(namer, self._networks.name, again))
+        # A line that has just changed to a detector of materials has no embedder for the pieces still in view.
+        return [each for each in namings if each.material != PIECE] or [Naming(UNKNOWN, 0)]
 
-    def _outline(self, tracks: list[Track]) -> None:
-        """Once for each, unless it rolls."""
-        if due := {track: seen for track in tracks if (seen := track.to_outline())}:
-            for track, shape in zip(due, self._networks.outline([*due.values()]), strict=True):
-                track.outlined = due[track], shape
+    def _outline(self, tracks: Sequence[Track]) -> None:
+        """From a sighting of the whole piece as it lies now, unless it has been outlined so."""
+        due = {}
+        for track in tracks:
+            whole, outlined = usual_sightings(track), self._notes[track].outlined
+            if whole and not (outlined and lies_alike(whole[-1], outlined)):
+                ready = [seen for seen in whole if self._networks.has_segmented(seen.look)]
+                due[track] = ready[-1] if ready and lies_alike(whole[-1], ready[-1]) else whole[-1]
+        for track, shape in zip(due, self._networks.outline([*due.values()]) if due else (), strict=True):
+            self._notes[track].outlined, self._notes[track].outline = due[track], shape
+
+    def _outline_from_a_part(self, track: Track) -> Shape | None:
+        """For a piece that no look shows whole, from the sighting that is nearest to its centre."""
+        tail, y0, front, y1 = track.box
+        offsets_mm = {
+            seen: (seen.centre_mm - travel_mm - (tail + front) / 2, (seen.y0 + seen.y1 - y0 - y1) / 2)
+            for seen, travel_mm in zip(track.sightings, track.travels_mm, strict=True)
+        }
+        seen = min(offsets_mm, key=lambda each: abs(offsets_mm[each][0]))
+        (part,) = self._networks.outline([seen])
+        return part and part.of_whole(offsets_mm[seen], min((seen.front - seen.tail) / (front - tail), 1))

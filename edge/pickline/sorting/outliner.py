@@ -1,144 +1,137 @@
-"""The segmenter on the line. It sees a small window whole, and of a large one a tile around each piece."""
+"""The segmenter on the line. It sees the window whole, or a tile around each piece."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
-import numpy as np
 
-from pickline.arrays import Box, Floats, Image, Size
+from pickline.arrays import Box, Image, Size
+from pickline.belt.looks import LOOKS_PER_PIECE
+from pickline.sorting.masks import PIECE_CLASS, SPILL_PX, by_materials, by_regions, within
 from pickline.sorting.shape import MOST_CLEARANCE_MM, Shape, shape_of
 from pickline.vision.detections import Detections
 from pickline.vision.geometry import PADDING, STRIDE, area, scaling, shared_area, shifting, warp
 from pickline.vision.predictor import Predictor
 
 TILE_MM = 160
+"""For a segmenter of materials, which has a scale of its own."""
+AGNOSTIC_TILE_PX = 192
 ROOM = 1.3
 """A piece that would fill more of the tile than one part in this is shrunk to fit."""
-SPILL_PX = 1.5
-"""By how much a piece may overhang the detector's box."""
-LEAST_FILL = 0.12
-"""Of the box. With less, the segmenter has not seen what the detector has."""
+LEAST_FILL, LEAST_SPAN = 0.12, 0.75
+"""An outline must fill the first share of the box or, as a slanting rod does, span the second of its diagonal.
+Otherwise the segmenter has not seen what the detector has."""
 MOST_TILES = 16
 """A run has a cost of its own, so a window of up to this many tiles' area costs about what three tiles do."""
 
-Place = tuple[slice, slice]
-View = tuple[Image, Detections]
+Scene = tuple[Image, Detections]
 """The window's picture, and in millimetres the piece and then its neighbours."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Patch:
     classes: Image
-    """The segmenter's number for each pixel's material."""
+    """The segmenter's class for each pixel."""
     mm_per_px: float
-    boxes: list[tuple[Box, int]]
-    """In its pixels, each with the number of its material. The piece's own comes first."""
+    boxes: list[Box]
+    """In its pixels. The piece's own comes first."""
+    numbers: list[int]
+    """The segmenter's class for each box's material."""
 
 
 class Outliner:
+    """Gives the shapes of pieces that the detector has found."""
+
     def __init__(
         self, segmenter: Predictor, materials: tuple[str, ...], mm_per_px: float, window: Size | None = None
     ) -> None:
         """`materials` and `mm_per_px` are the detector's, and `window` is the size of its picture."""
-        self._segmenter, self._mm_per_px = segmenter, segmenter.card.mm_per_px or mm_per_px
-        side = self._side = STRIDE * min(max(2, round(TILE_MM / self._mm_per_px / STRIDE)), 10)
-        alike = not segmenter.card.input_size and abs(mm_per_px / self._mm_per_px - 1) < 0.02
-        small = window and min(window) >= side and math.prod(window) <= MOST_TILES * side**2
-        self._window = window if alike and small else None
+        card = segmenter.card
+        self._segmenter, self._agnostic, self._mm_per_px = segmenter, card.class_agnostic, card.mm_per_px or mm_per_px
+        strides = min(max(2, round(TILE_MM / self._mm_per_px / STRIDE)), 10)
+        side = self._side = AGNOSTIC_TILE_PX if self._agnostic else STRIDE * strides
+        alike = not card.input_size and abs(mm_per_px / self._mm_per_px - 1) < 0.02
+        fits = window and (self._agnostic or min(window) >= side) and math.prod(window) <= MOST_TILES * side**2
+        self._window = window if alike and fits else None
         self.size = self._window or (side, side)
         """Of all the segmenter's pictures, since each size takes time and memory to compile."""
+        self._segmented_whole: deque[tuple[Image, Image]] = deque(maxlen=LOOKS_PER_PIECE)
+        """The latest such pictures, each with its classes."""
         self.serve(materials)
 
     def serve(self, materials: Sequence[str]) -> None:
         numbers = {name.casefold(): number for number, name in enumerate(self._segmenter.card.materials, 1)}
-        self._numbers = [numbers.get(name.casefold(), 0) for name in materials]
+        self._numbers = [PIECE_CLASS if self._agnostic else numbers.get(name.casefold(), 0) for name in materials]
 
-    def knows(self, material: str) -> bool:
-        return material.casefold() in map(str.casefold, self._segmenter.card.materials)
+    def has_segmented(self, image: Image) -> bool:
+        """Whether the pieces in this picture can be outlined without another run of the network."""
+        return any(picture is image for picture, _ in self._segmented_whole)
 
-    def shapes(self, views: Sequence[View], size_mm: tuple[float, float]) -> list[Shape | None]:
-        """Of each view's piece. `size_mm` is the window's."""
-        windows: dict[int, Image] = {}
+    def shapes(self, scenes: Sequence[Scene], size_mm: tuple[float, float]) -> list[Shape | None]:
+        """Of each scene's piece. `size_mm` is the window's."""
         # Each step is done for all before the next begins, while its code is in the processor's cache.
-        patches = [self._segmented(image, found, size_mm, windows) for image, found in views]
-        return [_shape(patch) if patch else None for patch in patches]
+        patches = [self._segmented(image, found, size_mm) for image, found in scenes]
+        return [self._shape(patch) if patch else None for patch in patches]
 
-    def _segmented(
-        self, image: Image, found: Detections, size_mm: tuple[float, float], windows: dict[int, Image]
-    ) -> _Patch | None:
-        """`windows` keeps the classes of the pictures that have been segmented whole, by their ids."""
+    def _segmented(self, image: Image, found: Detections, size_mm: tuple[float, float]) -> _Patch | None:
         numbers = [self._numbers[scores.index(max(scores))] for scores in found.scores.tolist()]
-        boxes = list(zip(found.boxes.tolist(), numbers, strict=True))
         if not numbers[0]:
             return None
-        (x0, y0, x1, y1), along, across = boxes[0][0], image.shape[1] / size_mm[0], image.shape[0] / size_mm[1]
+        boxes = found.boxes.tolist()
+        (x0, y0, x1, y1), along, across = boxes[0], image.shape[1] / size_mm[0], image.shape[0] / size_mm[1]
         mm_per_px = max(self._mm_per_px, ROOM * max(x1 - x0, y1 - y0) / self._side)
-        if mm_per_px == self._mm_per_px and image.shape[1::-1] == self._window:
-            if id(image) not in windows:
-                windows[id(image)] = self._classes(image)
-            return _patch(windows[id(image)], 1 / along, _moved(boxes, along, across))
+        # A class-agnostic segmenter has learnt pieces of every size, so none needs shrinking.
+        if image.shape[1::-1] == self._window and (self._agnostic or mm_per_px == self._mm_per_px):
+            return _patch(self._classes_of_window(image), 1 / along, _moved(boxes, along, across), numbers)
         zoom = 1 / mm_per_px
         x, y = (self.size[0] - zoom * (x0 + x1)) / 2, (self.size[1] - zoom * (y0 + y1)) / 2
         tile = warp(image, shifting(x, y) @ scaling(zoom / along, zoom / across), self.size, PADDING)
-        return _patch(self._classes(tile), mm_per_px, _moved(boxes, zoom, zoom, x, y))
+        return _patch(self._classes(tile), mm_per_px, _moved(boxes, zoom, zoom, x, y), numbers)
+
+    def _classes_of_window(self, image: Image) -> Image:
+        if not self.has_segmented(image):
+            self._segmented_whole.append((image, self._classes(image)))
+        return next(classes for picture, classes in self._segmented_whole if picture is image)
 
     def _classes(self, image: Image) -> Image:
         return self._segmenter.classes_in(self._segmenter.run(image), self.size, self.size)
 
+    def _shape(self, patch: _Patch) -> Shape | None:
+        classes, boxes = patch.classes, patch.boxes
+        own = by_regions(classes, boxes) if self._agnostic else by_materials(classes, boxes, patch.numbers)
+        x0, y0, x1, y1 = boxes[0]
+        shape = shape_of(own, _neighbours(patch, own), patch.mm_per_px, ((x0 + x1) / 2, (y0 + y1) / 2))
+        return shape if shape and _fits(shape, boxes[0], patch.mm_per_px) else None
 
-def _moved(
-    boxes: list[tuple[Box, int]], along: float, across: float, x: float = 0, y: float = 0
-) -> list[tuple[Box, int]]:
-    return [((b[0] * along + x, b[1] * across + y, b[2] * along + x, b[3] * across + y), number) for b, number in boxes]
+
+def _moved(boxes: list[Box], along: float, across: float, x: float = 0, y: float = 0) -> list[Box]:
+    return [(x0 * along + x, y0 * across + y, x1 * along + x, y1 * across + y) for x0, y0, x1, y1 in boxes]
 
 
-def _patch(classes: Image, mm_per_px: float, boxes: list[tuple[Box, int]]) -> _Patch:
+def _patch(classes: Image, mm_per_px: float, boxes: list[Box], numbers: list[int]) -> _Patch:
     """Only what is near enough to the first box to matter."""
-    rows, columns = place = _within(boxes[0][0], SPILL_PX + 1 + MOST_CLEARANCE_MM / mm_per_px)
-    near = [each for each in boxes[1:] if shared_area(each[0], (columns.start, rows.start, columns.stop, rows.stop))]
-    return _Patch(classes[place], mm_per_px, _moved([boxes[0], *near], 1, 1, -columns.start, -rows.start))
+    rows, columns = place = within(boxes[0], SPILL_PX + 1 + MOST_CLEARANCE_MM / mm_per_px)
+    bounds = columns.start, rows.start, columns.stop, rows.stop
+    near = [0, *(index for index in range(1, len(boxes)) if shared_area(boxes[index], bounds))]
+    moved = _moved([boxes[index] for index in near], 1, 1, -columns.start, -rows.start)
+    return _Patch(classes[place], mm_per_px, moved, [numbers[index] for index in near])
 
 
-def _shape(patch: _Patch) -> Shape | None:
+def _neighbours(patch: _Patch, own: Image) -> Image:
+    """The piece's own fringe, where it overhangs its box and is in no other, is no neighbour."""
     others = cv2.threshold(patch.classes, 0, 1, cv2.THRESH_BINARY)[1]
-    own, (box, _) = _own(patch, others), patch.boxes[0]
-    # The piece's own fringe, where it overhangs its box and is in no other, is no neighbour.
-    theirs = [(place := _within(other, 0), others[place] - own[place]) for other, _ in patch.boxes[1:]]
-    others[_within(box, 3 * SPILL_PX)] = 0
+    theirs = [(place := within(box, 0), others[place] - own[place]) for box in patch.boxes[1:]]
+    others[within(patch.boxes[0], 3 * SPILL_PX)] = 0
     for place, pixels in theirs:
         others[place] = pixels
-    shape = shape_of(own, others, patch.mm_per_px, ((box[0] + box[2]) / 2, (box[1] + box[3]) / 2))
-    return shape if shape and shape.area_mm2 > LEAST_FILL * area(box) * patch.mm_per_px**2 else None
+    return others
 
 
-def _own(patch: _Patch, covered: Image) -> Image:
-    """Where boxes overlap, a pixel goes to the piece of its material, and else to the one that it is deeper in."""
-    (box, number), own = patch.boxes[0], np.zeros(covered.shape, np.uint8)
-    place = _within(box, SPILL_PX)
-    own[place] = covered[place]
-    for other, its_number in patch.boxes[1:]:
-        if shared_area(box, other):
-            classes = patch.classes[place := _within(other, 0)]
-            xs, ys = (
-                np.arange(length) + (side.start + 0.5)
-                for length, side in zip(classes.shape[::-1], place[::-1], strict=True)
-            )
-            theirs = _remoteness(other, xs, ys) < _remoteness(box, xs, ys)
-            if number != its_number:
-                theirs = (classes == its_number) | (theirs & (classes != number))
-            own[place][theirs] = 0
-    return own
-
-
-def _remoteness(box: Box, xs: Floats, ys: Floats) -> Floats:
-    """0 at the box's centre, and 1 on the ellipse within it."""
-    x0, y0, x1, y1 = box
-    along, across = (xs - (x0 + x1) / 2) * (2 / (x1 - x0)), (ys - (y0 + y1) / 2) * (2 / (y1 - y0))
-    return np.asarray(along**2 + across[:, None] ** 2)
-
-
-def _within(box: Box, spill: float) -> Place:
-    x0, y0, x1, y1 = box
-    return slice(max(round(y0 - spill), 0), round(y1 + spill)), slice(max(round(x0 - spill), 0), round(x1 + spill))
+def _fits(shape: Shape, box: Box, mm_per_px: float) -> bool:
+    if shape.area_mm2 > LEAST_FILL * area(box) * mm_per_px**2:
+        return True
+    xs, ys = zip(*shape.outline_mm or [(0, 0)], strict=True)
+    span_mm = math.hypot(max(xs) - min(xs), max(ys) - min(ys))
+    return span_mm >= LEAST_SPAN * math.hypot(box[2] - box[0], box[3] - box[1]) * mm_per_px

@@ -36,6 +36,11 @@ class Planner:
         want = self.recipe.want_for(piece.material, piece.score)
         return self._offer(Offer(piece, want)) if want else [self._unwanted(piece)]
 
+    def unplaced(self, piece: Piece) -> Decision:
+        """The end of a piece that was last seen in an earlier run."""
+        want = self.recipe.want_for(piece.material, piece.score)
+        return _skipped(Offer(piece, want), POSITION_UNKNOWN) if want else self._unwanted(piece)
+
     def switch_to(self, recipe: Recipe) -> list[Decision]:
         """Judges the waiting pieces anew. Orders that are out stand."""
         self.recipe, waiting, self._waiting = recipe, self._waiting, []

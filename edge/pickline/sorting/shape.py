@@ -1,7 +1,7 @@
 """What a piece's outline means for a gripper."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -16,7 +16,7 @@ MOST_CLEARANCE_MM = 30.0
 BURIED_HULL, BITTEN_HULL, BURIED_RIM = 0.2, 0.08, 0.65
 """Buried: others fill the first share of its convex hull, or the second while they touch the third of its rim.
 The rim alone proves nothing, since a piece on top of a slab is touched all round."""
-OUTLINE_TOLERANCE_MM = 1.5
+OUTLINE_TOLERANCE_PX = 0.9
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +40,12 @@ class Shape:
         across = 0 if length_mm <= width_mm else 90
         return cls((0, 0), across, round(min(length_mm, width_mm), 1), round(BOX_FILL * length_mm * width_mm))
 
+    def of_whole(self, offset_mm: tuple[float, float], share: float) -> "Shape":
+        """From a part, which is this share of the piece's length and whose centre lies this far from the piece's."""
+        points = self.grasp_mm, *(self.outline_mm or ())
+        grasp, *outline = ((x + offset_mm[0], y + offset_mm[1]) for x, y in points)
+        return replace(self, grasp_mm=grasp, area_mm2=self.area_mm2 / share, outline_mm=tuple(outline) or None)
+
     def shrunk(self, swell: float) -> "Shape":
         """Takes out the parallax of a piece that seemed `swell` times its size."""
         points = self.grasp_mm, *(self.outline_mm or ())
@@ -59,7 +65,7 @@ def shape_of(own: Image, others: Image, mm_per_px: float, centre: tuple[float, f
     moments, x0, y0 = cv2.moments(own, binaryImage=True), centre[0] - 0.5, centre[1] - 0.5
     across = math.atan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2 + math.pi / 2
     grasp = _grasp_point(own, moments["m10"] / moments["m00"], moments["m01"] / moments["m00"])
-    outline = cv2.approxPolyDP(rim, OUTLINE_TOLERANCE_MM / mm_per_px, closed=True).tolist()
+    outline = cv2.approxPolyDP(rim, OUTLINE_TOLERANCE_PX, closed=True).tolist()
     clearance_px, buried = _among(rim, others) if cv2.countNonZero(others) else (math.inf, False)
     cos, sin = math.cos(across), math.sin(across)
     extent = [x * cos + y * sin for ((x, y),) in cv2.convexHull(rim).tolist()]

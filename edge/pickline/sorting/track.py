@@ -1,99 +1,126 @@
-"""The sightings of one piece, and what they say of its place and material."""
+"""The sightings of one piece, and how it has moved between them."""
 
+from collections import deque
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Literal
 
 from pickline.arrays import Box
-from pickline.belt.looks import Look
-from pickline.sorting.shape import Shape
+from pickline.sorting.sighting import Sighting
 
-ROLLED_MM = 12.0
-"""Sightings further apart than this on the belt mean that the piece has moved."""
-TALLEST_MM = 250.0
-LEAST_BASELINE_MM = 80.0
-PARALLAX_FIT_MM = 4.0
+JITTER = 0.01
+"""Of the window's length: how far a box's edge may stray, by the detector's noise or the camera's shaking."""
+SPEED_SPREAD = 0.5
+"""A piece may seem slower than the belt by this share, or the belt than it, as a lens and parallax distort speeds."""
+MOST_SLANT = 0.5
+"""The most that a piece which rides may seem to move across the belt, for its way along it."""
+MOVED = 0.05
+"""Of the window's length. What has gone this far downstream is no fixture."""
+MOST_SIGHTINGS, MOST_SCORES = 24, 300
 
 
 @dataclass(frozen=True, slots=True)
-class Viewpoint:
-    """The point of the window under the camera, and the camera's height if that is known."""
+class Step:
+    """A piece's way from one sighting to the next, by the ends that both show."""
 
-    x_mm: float
-    y_mm: float
-    height_mm: float | None
+    earlier: Sighting
+    later: Sighting
+    along_mm: float
+    across_mm: float
+    rigid: bool
+    """False if its two ends moved differently, as when the detector splits a piece or joins two."""
 
+    @classmethod
+    def between(cls, earlier: Sighting, later: Sighting, expected_mm: float) -> "Step | None":
+        """Of two ends that disagree, the one that moved more nearly as expected counts."""
+        ends = []
+        if not (earlier.tail_cut or later.tail_cut):
+            ends.append(later.tail - earlier.tail)
+        if not (earlier.front_cut or later.front_cut):
+            ends.append(later.front - earlier.front)
+        if not ends:
+            return None
+        across_mm = min(later.y0 - earlier.y0, later.y1 - earlier.y1, key=abs)
+        tolerance_mm = 2 * JITTER * later.look.size_mm[0] + SPEED_SPREAD * min(map(abs, ends))
+        if abs(ends[0] - ends[-1]) <= tolerance_mm:
+            return cls(earlier, later, (ends[0] + ends[-1]) / 2, across_mm, True)
+        return cls(earlier, later, min(ends, key=lambda end: abs(end - expected_mm)), across_mm, False)
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Sighting:
-    """A box in the window's millimetres. Its tail is the upstream end."""
-
-    look: Look
-    index: int
-    """Its row in the look's detections."""
-    tail: float
-    y0: float
-    front: float
-    y1: float
-    tail_cut: bool
-    front_cut: bool
-    scores: list[float]
-
-    @property
-    def travel_mm(self) -> float:
-        return self.look.travel_mm
-
-    @property
-    def whole(self) -> bool:
-        return not (self.tail_cut or self.front_cut)
-
-    @property
-    def presence(self) -> float:
-        """How sure the model is of a piece, though it may be torn between materials."""
-        return min(sum(self.scores), 1)
-
-    @property
-    def material(self) -> int:
-        return self.scores.index(max(self.scores))
+    def follows(self, belt_mm: float) -> bool:
+        """Whether it is the way of something that lies on a belt which moved this far."""
+        jitter_mm = JITTER * self.later.look.size_mm[0]
+        spread_mm = SPEED_SPREAD * max(abs(belt_mm), abs(self.along_mm))
+        in_step = abs(self.along_mm - belt_mm) <= jitter_mm + spread_mm
+        return in_step and abs(self.across_mm) <= jitter_mm + MOST_SLANT * abs(self.along_mm)
 
 
 class Track:
-    """`box` is fixed to the belt: its x are those of the window less the travel."""
+    """One thing that the looks have found, be it a piece or not.
 
-    def __init__(self, first: Sighting) -> None:
+    Its `box` is fixed to the belt: the x are those of the window less the tracker's travel.
+    """
+
+    def __init__(self, first: Sighting, travel_mm: float, from_the_start: bool = False) -> None:
         self.sightings = [first]
-        self.box = _on_belt(first)
-        self.tail_unseen = first.tail_cut
-        self.presence = 0.0
-        """How sure the looks are of a piece. One look alone is a ghost."""
-        self.outlined: tuple[Sighting, Shape | None] | None = None
-        self.classified: tuple[str, float] | None = None
+        """Bounded, but always with the first and the latest."""
+        self.travels_mm = [travel_mm]
+        """The tracker's travel at each of them."""
+        self.from_the_start = from_the_start
+        """Whether the very first look showed it, so that it was not seen to come."""
+        self.misses = 0
+        """The looks since the latest sighting."""
+        self.presences = deque([first.presence], MOST_SCORES)
+        self.box: Box = first.tail - travel_mm, first.y0, first.front - travel_mm, first.y1
+        self.tail_unseen, self.front_unseen = first.tail_cut, first.front_cut
+        self.longest_step: Step | None = None
+        """Of those in which it followed the belt."""
         self.verdict: Literal["piece", "double"] | None = None
         """A track stays after its verdict, to take the sightings that are still to come."""
+        self._seen_whole = first.whole
+        self._in_step_mm = 0.0
+        self._advance_mm = 0.0
+        """From the furthest upstream that it has been."""
+        self._left_behind_mm = 0.0
+        """How far the belt has gone on while it stayed where it was."""
+        self._moved_mm = MOVED * first.look.size_mm[0]
 
-    def add(self, sighting: Sighting) -> None:
-        """It replaces one from a part of the same look."""
-        if self.sightings[-1].look.image is sighting.look.image:
-            self.sightings.pop()
-        seen, (tail, y0, front, y1) = _on_belt(sighting), self.box
-        if sighting.whole:
-            self.box = seen
-        elif not any(earlier.whole for earlier in self.sightings):
-            tail = min(tail, seen[0]) if sighting.tail_cut else seen[0]
-            self.box = tail, min(y0, seen[1]), max(front, seen[2]), max(y1, seen[3])
-        self.tail_unseen = self.tail_unseen and sighting.tail_cut
-        # The first and the latest say all there is to say about a piece that goes on and on.
-        self.sightings[:] = [*self.sightings[:4], *self.sightings[4:][-7:], sighting]
-        self.presence = self._presence()
+    @property
+    def seen_at_mm(self) -> float:
+        return self.travels_mm[-1]
 
-    def _presence(self) -> float:
-        """The mean of the two best sightings. What stands still in the picture is a ghost."""
-        first, last = self.sightings[0], self.sightings[-1]
-        travel_mm = last.travel_mm - first.travel_mm
-        if first.whole and last.whole and travel_mm > ROLLED_MM and abs(last.tail - first.tail) < travel_mm / 4:
-            return 0
-        best = sorted(sighting.presence for sighting in self.sightings)[-2:]
-        return sum(best) / 2
+    @property
+    def ridden_mm(self) -> float:
+        """How far it has been seen to go downstream with the belt."""
+        return min(self._in_step_mm, self._advance_mm)
+
+    @property
+    def moves(self) -> bool:
+        return self._advance_mm > self._moved_mm and not self.stationary
+
+    @property
+    def stationary(self) -> bool:
+        """Whether it stands still in the picture while the belt moves, as a rail or a glare does."""
+        return self._left_behind_mm > 2 * self._moved_mm
+
+    def box_at(self, travel_mm: float) -> Box:
+        """In the window, if it rides with the belt. What has gone out of view is included."""
+        tail, y0, front, y1 = self.box
+        return tail + travel_mm, y0, front + travel_mm, y1
+
+    def step_to(self, sighting: Sighting, travel_mm: float) -> Step | None:
+        return Step.between(self.sightings[-1], sighting, travel_mm - self.seen_at_mm)
+
+    def add(self, sighting: Sighting, travel_mm: float) -> None:
+        belt_mm = travel_mm - self.seen_at_mm
+        if step := self.step_to(sighting, travel_mm):
+            self._measure(step, belt_mm)
+        self._fit_box(sighting, travel_mm, step.along_mm if step else belt_mm)
+        self.misses = 0
+        self.travels_mm.append(travel_mm)
+        self.presences.append(sighting.presence)
+        self.sightings.append(sighting)
+        if len(self.sightings) > MOST_SIGHTINGS:
+            self._thin_out()
 
     def vote(self) -> tuple[int, float]:
         """The material's index and its mean score."""
@@ -105,54 +132,32 @@ class Track:
         ]
         return totals.index(max(totals)), max(totals) / sum(weights)
 
-    def to_outline(self) -> Sighting | None:
-        """The latest sighting of the whole piece, unless it has been outlined as it lies there."""
-        seen = next((sighting for sighting in reversed(self.sightings) if sighting.whole), None)
-        return None if seen and self.outlined and _lies_alike(seen, self.outlined[0]) else seen
+    def _measure(self, step: Step, belt_mm: float) -> None:
+        # The end that moved as expected would carry a fixture whose box changes size ever further.
+        own_mm = step.along_mm if step.rigid else step.later.centre_mm - step.earlier.centre_mm
+        self._advance_mm = max(self._advance_mm + own_mm, 0)
+        if step.follows(belt_mm):
+            self._in_step_mm += step.along_mm
+            if self.longest_step is None or step.along_mm >= self.longest_step.along_mm:
+                self.longest_step = step
+        self._left_behind_mm = min(max(self._left_behind_mm + belt_mm - 3 * own_mm, 0), 4 * self._moved_mm)
 
-    def locate(self, camera: Viewpoint) -> tuple[Box, float | None, bool]:
-        """Its box on the belt, free of parallax; how much that swelled it; and if it rolled since last seen whole."""
-        whole = [sighting for sighting in self.sightings if sighting.whole]
-        if not whole:
-            return self.box, None, False
-        swell = _swell(whole, camera) or _swell(whole[:-1], camera)
-        boxes = [_on_belt(sighting, camera, swell or 1) for sighting in whole]
-        steady = [box for box in boxes if max(abs(a - b) for a, b in zip(box, boxes[-1], strict=True)) < ROLLED_MM]
-        tail, y0, front, y1 = (sum(sides) / len(steady) for sides in zip(*steady, strict=True))
-        if self.sightings[-1].front_cut:
-            # Its tail still shows whether it has rolled since.
-            part = _on_belt(self.sightings[-1], camera, swell or 1)
-            along, across = part[0] - tail, min(part[1] - y0, 0) + max(part[3] - y1, 0)
-            if max(abs(along), abs(across)) > ROLLED_MM:
-                return (tail + along, y0 + across, front + along, y1 + across), swell, True
-        return (tail, y0, front, y1), swell, False
+    def _fit_box(self, seen: Sighting, travel_mm: float, moved_mm: float) -> None:
+        """An end that the window cuts off is where it was before, moved on as the rest has."""
+        tail, y0, front, y1 = self.box_at(self.seen_at_mm + moved_mm)
+        tail = min(tail, seen.tail) if seen.tail_cut else seen.tail
+        front = max(front, seen.front) if seen.front_cut else seen.front
+        if seen.whole:
+            y0, y1 = seen.y0, seen.y1
+        elif not self._seen_whole:
+            y0, y1 = min(y0, seen.y0), max(y1, seen.y1)
+        self.box = tail - travel_mm, y0, front - travel_mm, y1
+        self._seen_whole = self._seen_whole or seen.whole
+        self.tail_unseen = self.tail_unseen and seen.tail_cut
+        self.front_unseen = self.front_unseen and seen.front_cut
 
-
-def _on_belt(seen: Sighting, camera: Viewpoint | None = None, swell: float = 1) -> Box:
-    x, y = (camera.x_mm, camera.y_mm) if camera else (0, 0)
-    along = x - seen.travel_mm
-    return (
-        along + (seen.tail - x) / swell,
-        y + (seen.y0 - y) / swell,
-        along + (seen.front - x) / swell,
-        y + (seen.y1 - y) / swell,
-    )
-
-
-def _lies_alike(seen: Sighting, other: Sighting) -> bool:
-    """By its sizes and its place across the belt. Parallax shifts it along the belt, and turns nothing."""
-    changes = seen.front - seen.tail - (other.front - other.tail), seen.y0 - other.y0, seen.y1 - other.y1
-    return max(map(abs, changes)) < ROLLED_MM / 2
-
-
-def _swell(whole: list[Sighting], camera: Viewpoint) -> float | None:
-    """A piece of height h under a camera at H seems H / (H - h) times as large and as fast as the belt."""
-    if not camera.height_mm or not whole or whole[-1].travel_mm - whole[0].travel_mm < LEAST_BASELINE_MM:
-        return None
-    first, last = whole[0], whole[-1]
-    swell = (last.tail + last.front - first.tail - first.front) / 2 / (last.travel_mm - first.travel_mm)
-    if swell < 0.98 or camera.height_mm * (1 - 1 / swell) > TALLEST_MM:
-        return None
-    boxes = [_on_belt(sighting, camera, swell) for sighting in whole]
-    centres = zip(*(((tail + front) / 2, (y0 + y1) / 2) for tail, y0, front, y1 in boxes), strict=True)
-    return max(swell, 1) if all(max(axis) - min(axis) < PARALLAX_FIT_MM for axis in centres) else None
+    def _thin_out(self) -> None:
+        """Drops the sighting whose neighbours lie closest together."""
+        places = [sighting.centre_mm for sighting in self.sightings]
+        index = min(range(1, len(places) - 1), key=lambda n: abs(places[n + 1] - places[n - 1]))
+        del self.sightings[index], self.travels_mm[index]

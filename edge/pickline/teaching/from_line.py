@@ -14,7 +14,7 @@ from pickline.daemon.config import Config
 from pickline.daemon.daemon import TICK_S
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start, window_of
-from pickline.sorting.track import Sighting
+from pickline.sorting.sighting import Sighting
 from pickline.vision.examples import CLOSE_UP_SIZE, TaughtPiece
 from pickline.vision.geometry import area, close_up
 

@@ -57,9 +57,6 @@ class Detections:
         ]
         return self[[index, *others]]
 
-    def shifted(self, x: float) -> "Detections":
-        return Detections(self.boxes + np.array([x, 0, x, 0], np.float32), self.scores)
-
     def rescaled(self, size: tuple[float, float], to: tuple[float, float]) -> "Detections":
         """From a picture of `size` to one of size `to`. What lies in the padding is cut off."""
         (width, height), along, across = size, to[0] / size[0], to[1] / size[1]

@@ -1,0 +1,147 @@
+"""Joins the looks into tracks, and gives each piece once. It calls no network and reads no recipe."""
+
+import math
+from collections import deque
+
+from pickline.arrays import Box
+from pickline.belt.looks import Look
+from pickline.sorting.association import Association, LookPair, associate
+from pickline.sorting.sighting import sightings_in
+from pickline.sorting.track import JITTER, MOVED, Track
+from pickline.sorting.verdict import ALIKE_IOU, is_double, presence, rides, travels_in_view
+from pickline.vision.detections import nested
+from pickline.vision.geometry import iou
+
+PROOF = 0.5
+"""Of the window. Pieces must move as the odometer says for this far before looks go by distance alone."""
+MOST_LOOKS, MOST_COUNTED = 300, 2000
+MOST_MISSES = 100
+"""A track that so many looks in a row have missed is forgotten, though the belt stands still."""
+
+
+class Tracker:
+    """The things in and around the window.
+
+    It keeps a travel of its own, by the pieces where they show it and by the odometer otherwise. So its tracks
+    outlast a wrong odometer, and the loss of the belt's position.
+    """
+
+    def __init__(self, length_mm: float, odometer_trusted: bool) -> None:
+        """An odometer that goes by an encoder or a set speed is trusted until the pieces contradict it."""
+        self._length_mm = length_mm
+        self._agreed_mm = math.inf if odometer_trusted else 0.0
+        self._tracks: list[Track] = []
+        self._recent: list[Track] = []
+        """Those that the latest look showed plainly."""
+        self._latest: Look | None = None
+        self._travel_mm = self._furthest_mm = 0.0
+        self._looked_at_mm: deque[float] = deque(maxlen=MOST_LOOKS)
+        self._counted: deque[Box] = deque(maxlen=MOST_COUNTED)
+        """The pieces that have left the window, in case the belt brings them back."""
+        self.speed_mm_s: float | None = None
+        """At which pieces were last seen to move."""
+        self._min_score, self._min_piece_mm = 0.0, 0.0
+
+    @property
+    def bears_out_odometer(self) -> bool:
+        return self._agreed_mm >= PROOF * self._length_mm
+
+    @property
+    def waiting(self) -> list[Track]:
+        """The tracks that the latest look shows, and that have no verdict."""
+        return [each for each in self._tracks if each.verdict is None and not each.misses]
+
+    def update(self, look: Look, min_score: float, min_piece_mm: float) -> None:
+        """The limits are those of the detector that made the look."""
+        self._min_score, self._min_piece_mm = min_score, min_piece_mm
+        self._forget()
+        self._absorb(look)
+        self._latest = look
+
+    def due(self) -> list[Track]:
+        """The pieces for which the latest look was the last, the furthest downstream first. Each is given once."""
+        look = self._latest
+        return self._judge([track for track in self._tracks if self._due(track, look)], look) if look else []
+
+    def remaining(self) -> list[Track]:
+        """At the end: the pieces that were still waiting for a look."""
+        return self._judge(self._tracks, self._latest) if self._latest else []
+
+    def in_view(self, moved_mm: float) -> list[Box]:
+        """Where the pieces that the latest look showed plainly are after this much more travel, if still in view."""
+        seen = (track.sightings[-1] for track in self._recent if not track.stationary)
+        moved = ((each.tail + moved_mm, each.y0, each.front + moved_mm, each.y1) for each in seen)
+        return [box for box in moved if box[0] < self._length_mm * 0.9]
+
+    def _absorb(self, look: Look) -> None:
+        sightings, matched = sightings_in(look), {}
+        if self._latest:
+            plain = [seen for seen in sightings if seen.presence >= self._min_score]
+            pair = LookPair(self._tracks, self._travel_mm, self._recent, sightings, plain, self._length_mm)
+            elapsed_s = look.time_s - self._latest.time_s
+            found = associate(pair, look.since_last, self.speed_mm_s and self.speed_mm_s * elapsed_s)
+            self._advance(found, elapsed_s)
+            matched = {each.sighting: each.track for each in found.matches}
+        if not self._looked_at_mm or abs(self._travel_mm - self._looked_at_mm[-1]) > JITTER * self._length_mm:
+            self._looked_at_mm.append(self._travel_mm)
+        for track in self._tracks:
+            track.misses += 1
+        self._recent = []
+        for seen in sightings:
+            if seen in matched:
+                track = matched[seen]
+                track.add(seen, self._travel_mm)
+            else:
+                track = Track(seen, self._travel_mm, from_the_start=self._latest is None)
+                self._tracks.append(track)
+            if seen.presence >= self._min_score:
+                self._recent.append(track)
+
+    def _advance(self, found: Association, elapsed_s: float) -> None:
+        self._travel_mm += found.shift_mm
+        self._furthest_mm = max(self._furthest_mm, self._travel_mm)
+        if not found.agrees:
+            self._agreed_mm = 0
+        elif found.measured:
+            self._agreed_mm += abs(found.shift_mm)
+        if found.measured and elapsed_s > 0:
+            self.speed_mm_s = max(found.shift_mm, 0) / elapsed_s
+
+    def _forget(self) -> None:
+        gone_mm, kept = self._length_mm * 4 / 3 - self._travel_mm, []
+        for track in self._tracks:
+            if track.box[0] < gone_mm and track.misses < MOST_MISSES:
+                kept.append(track)
+            elif track.verdict == "piece":
+                self._counted.append(track.box)
+        self._tracks = kept
+
+    def _due(self, track: Track, look: Look) -> bool:
+        """A piece longer than the window waits for its tail, unless that went by unseen."""
+        tail, _, front, _ = track.box_at(self._travel_mm)
+        return (tail if track.tail_unseen else (tail + front) / 2) > look.last_from_mm
+
+    def _judge(self, tracks: list[Track], look: Look) -> list[Track]:
+        ready = [track for track in tracks if track.verdict is None and self._is_sure(track, look)]
+        for track in sorted(ready, key=lambda track: -presence(track, 0)):
+            track.verdict = "double" if self._seen_before(track, look) else "piece"
+        pieces = [track for track in ready if track.verdict == "piece"]
+        return sorted(pieces, key=lambda track: -(track.box[0] + track.box[2]))
+
+    def _is_sure(self, track: Track, look: Look) -> bool:
+        """Whether it is a piece, unless it is another one again."""
+        if self._furthest_mm < MOVED * self._length_mm and not look.since_last.reliable:
+            return False
+        tail, y0, front, y1 = track.box
+        if len(track.presences) < 2 or math.hypot(front - tail, y1 - y0) < self._min_piece_mm:
+            return False
+        travels_mm = travels_in_view(track, self._looked_at_mm, self._length_mm)
+        watched_mm = max([*travels_mm, *track.travels_mm]) - min([*travels_mm, *track.travels_mm])
+        return presence(track, len(travels_mm)) >= self._min_score and rides(track, watched_mm, look.step_mm)
+
+    def _seen_before(self, track: Track, look: Look) -> bool:
+        ran_back = self._furthest_mm - self._travel_mm > MOVED * self._length_mm
+        if ran_back and any(iou(track.box, box) > ALIKE_IOU for box in self._counted):
+            return True
+        rivals = (other for other in self._tracks if other is not track and nested(track.box, other.box))
+        return any(is_double(track, other, self._is_sure(other, look)) for other in rivals)

@@ -1,0 +1,126 @@
+"""Whether a track is a piece: it must be seen often enough, ride with the belt, and be no other track again."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import cv2
+
+from pickline.sorting.track import Step, Track
+from pickline.vision.detections import SURE
+from pickline.vision.geometry import area, iou, shared_area
+
+LEAST_RIDE = 0.7
+"""Of the travel between two looks by distance."""
+LEAST_RIDE_OF_SEEN = 0.5
+"""Of the travel during which it was in view, for a piece at the start or the end of a recording."""
+UNCHANGED_LEVELS = 6.0
+"""The root mean square of the difference between two pictures of the same thing."""
+BETTER_FIT = 1.25
+"""A shift that leaves this many times less difference than another explains the picture better."""
+ALIKE_IOU = 0.55
+"""A box that overlaps a reported piece by more than this is that piece again."""
+DOUBTFUL_IOU = 0.4
+"""So is a doubtful box that overlaps a surer one by this, whatever it names: brick often has mortar on it."""
+WITHIN = 0.7
+"""A box lies within another that covers this share of it."""
+
+
+def travels_in_view(track: Track, travels_mm: Iterable[float], length_mm: float) -> list[float]:
+    """Of the tracker's travels at its looks, those at which a good part of the track's box was in the window."""
+    tail, _, front, _ = track.box
+    part_mm = min((front - tail) / 2, length_mm / 4)
+    return [each for each in travels_mm if part_mm - front <= each <= length_mm - part_mm - tail]
+
+
+def presence(track: Track, looks: int) -> float:
+    """How sure the better half of the looks that had it in view are of a piece. One look alone is a ghost."""
+    if len(track.presences) < 2:
+        return 0
+    count = max(2, looks // 2)
+    return sum(sorted(track.presences)[-count:]) / count
+
+
+def rides(track: Track, watched_mm: float, step_mm: float) -> bool:
+    """Whether it went with the belt. It was in view for `watched_mm` of travel."""
+    if track.longest_step is None or track.ridden_mm <= 0:
+        return False
+    if track.ridden_mm < min(LEAST_RIDE * step_mm, LEAST_RIDE_OF_SEEN * watched_mm or math.inf):
+        return False
+    return not (_reaches_in(track) or _is_background(track) or _stands_still(track.longest_step))
+
+
+def is_double(track: Track, other: Track, other_is_sure: bool) -> bool:
+    """Whether a track shows the same piece as one that it is nested with, or a part of that piece."""
+    overlap = iou(track.box, other.box)
+    if other.verdict == "piece" and overlap > ALIKE_IOU:
+        return True
+    if other.verdict == "double" or not (other_is_sure or other.verdict == "piece"):
+        return False
+    apart, joined_in_own, joined_in_other = _count_looks(track, other)
+    one_piece = joined_in_own + joined_in_other >= apart
+    if one_piece and (other.verdict == "piece" or joined_in_other > joined_in_own):
+        return True
+    (material, score), (its_material, its_score) = track.vote(), other.vote()
+    return score < min(its_score, SURE) and (material == its_material or overlap > DOUBTFUL_IOU)
+
+
+def _count_looks(track: Track, other: Track) -> tuple[int, int, int]:
+    """The looks that show the two apart, and those in which the box of the first, or of the second, covers both."""
+    times = {seen.look.time_s for seen in track.sightings} & {seen.look.time_s for seen in other.sightings}
+    return len(times), _count_covering(track, other, times), _count_covering(other, track, times)
+
+
+def _count_covering(track: Track, other: Track, shared_times: Iterable[float]) -> int:
+    count = 0
+    for seen, travel_mm in zip(track.sightings, track.travels_mm, strict=True):
+        tail, y0, front, y1 = other.box_at(travel_mm)
+        in_view = max(tail, 0), y0, min(front, seen.look.size_mm[0]), y1
+        if seen.look.time_s not in shared_times and area(in_view) > area(other.box) / 2:
+            count += shared_area(seen.box, in_view) >= WITHIN * area(in_view)
+    return count
+
+
+def _reaches_in(track: Track) -> bool:
+    """An arm comes in over the side and stays on it. Only a reliable travel can tell that from a piece at the side."""
+    first = track.sightings[0]
+    came_with_the_belt = first.tail <= first.look.step_mm
+    if came_with_the_belt or track.from_the_start or not all(seen.sides_touched for seen in track.sightings):
+        return False
+    return not all(seen.look.since_last.reliable for seen in track.sightings)
+
+
+def _is_background(track: Track) -> bool:
+    """What fills the window's width, and has not been seen to end, is another surface and no piece."""
+    endless = track.tail_unseen or track.front_unseen
+    return endless and any(seen.sides_touched == 2 for seen in track.sightings)
+
+
+def _stands_still(step: Step) -> bool:
+    """Whether only the box has moved, and not what it shows, as when the detector finds stretches of a rail."""
+    if step.earlier.look.image.shape != step.later.look.image.shape:
+        return False
+    unmoved = _difference(step, 0)
+    if unmoved > UNCHANGED_LEVELS:
+        return False
+    # Evenly spaced pieces look unmoved too, but unlike a rail they differ from themselves part of the way along.
+    part_way = _difference(step, 0.38 * step.along_mm)
+    return max(unmoved, part_way) <= BETTER_FIT * _difference(step, step.along_mm)
+
+
+def _difference(step: Step, shift_mm: float) -> float:
+    """Between the later picture around the box, and the earlier one this far upstream, in grey levels."""
+    later, earlier = step.later.look.image, step.earlier.look.image
+    (rows, columns), size_mm = later.shape[:2], step.later.look.size_mm
+    x0, y0, x1, y1 = _in_pixels(step.later.box, columns / size_mm[0], rows / size_mm[1])
+    shift = round(shift_mm * columns / size_mm[0])
+    x0, x1 = max(x0, shift, 0), min(x1, columns + shift, columns)
+    part = later[y0:y1, x0:x1]
+    if x1 <= x0 or not part.size:
+        return math.inf
+    return float(cv2.norm(part, earlier[y0:y1, x0 - shift : x1 - shift], cv2.NORM_L2)) / math.sqrt(part.size)
+
+
+def _in_pixels(box: Sequence[float], along: float, across: float) -> tuple[int, int, int, int]:
+    """With a margin, so that the ends of a piece are in it."""
+    x0, y0, x1, y1 = box
+    return int(x0 * along) - 2, int(y0 * across), int(x1 * along) + 3, int(y1 * across) + 1
