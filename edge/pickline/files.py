@@ -1,10 +1,14 @@
 """Where and how files are written."""
 
 import contextlib
+import itertools
 import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+from pickline.errors import PicklineError
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -39,3 +43,23 @@ def cache_folder() -> Path:
     """For what can be made again. systemd sets the first of these."""
     own, shared = os.environ.get("CACHE_DIRECTORY"), os.environ.get("XDG_CACHE_HOME")
     return Path(own) if own else Path(shared or Path.home() / ".cache") / "pickline"
+
+
+def check_writable(path: Path) -> None:
+    """For a file that is written at the end of long work. Makes its folder."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise PicklineError(f"{path.parent}: cannot write there: {error.strerror}. Choose another folder.") from error
+
+
+def unused_name(path: Path) -> Path:
+    """`path`, or if that is taken, the first of NAME-2, NAME-3 and so on that is not."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))
+
+
+def same_file(path: Path, other: Path) -> bool:
+    """Through any link, and whether or not they exist yet."""
+    return path.samefile(other) if path.exists() and other.exists() else path.resolve() == other.resolve()

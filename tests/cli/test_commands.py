@@ -12,6 +12,7 @@ from tests.support.peers import pickline
     "command",
     [
         "demo",
+        "try",
         "run",
         "simulate",
         "bench",

@@ -1,5 +1,7 @@
 """Recorded frames as a source: at full speed, or played in real time."""
 
+import contextlib
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -70,3 +72,10 @@ class Playback:
             period_s, self._previous_s = frame.time_s - self._previous_s, frame.time_s
             if not period_s or not origin_s + frame.time_s + period_s < time.monotonic() < give_up_s:
                 return frame
+
+
+def frames_of(source: Source, most_s: float = math.inf) -> Iterator[Frame]:
+    """A recording's frames, up to its end or to this time."""
+    with contextlib.suppress(EOFError):
+        while (frame := source.read(0)) and frame.time_s <= most_s:
+            yield frame

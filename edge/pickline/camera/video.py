@@ -12,6 +12,14 @@ from pickline.camera.pixels import picture_of
 from pickline.errors import PicklineError
 
 
+def frames_in(path: Path) -> int | None:
+    """How many frames the file's header promises, if it says."""
+    with av.open(f"file:{path}") as container:
+        stream = container.streams.video[0]
+        duration_s = (container.duration or 0) / av.time_base
+        return stream.frames or round(duration_s * (stream.guessed_rate or 0)) or None
+
+
 def video_frames(path: Path, threads: int) -> Iterator[Frame]:
     """With `threads` 0, the decoder chooses."""
     count = 0

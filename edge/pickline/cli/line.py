@@ -1,8 +1,11 @@
 """Commands that run a line."""
 
 import signal
-from contextlib import closing
-from typing import Annotated
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,9 +17,16 @@ from pickline.cli.common import (
     event_writers,
     print_json,
     print_rows,
+    progress,
     status_rows,
 )
 from pickline.errors import PicklineError
+from pickline.files import same_file
+
+if TYPE_CHECKING:
+    from pickline.annotation.annotator import Annotator
+    from pickline.camera.frame import Source
+    from pickline.daemon.config import Config
 
 
 def run(
@@ -24,6 +34,9 @@ def run(
     source: SourceOverride = None,
     events: EventsFile = None,
     arm: Annotated[bool, typer.Option("--arm", help="Send picks. Without it the line only counts.")] = False,
+    video: Annotated[
+        Path | None, typer.Option(help="Write an MP4 video with each piece outlined and named, when the line stops.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a line: camera in, pick commands out.
@@ -40,20 +53,59 @@ def run(
 
     line, service = load_config(config, source), Service()
     line = line.model_copy(update={"armed": line.armed or arm})
-    with closing(open_source(line.camera)) as camera, event_writers(events) as listeners:
-        frames = Playback(camera) if (line.picker or line.encoder) and not camera.live else camera
+    with ExitStack() as stack:
+        frames = stack.enter_context(closing(open_source(line.camera)))
+        listeners = stack.enter_context(event_writers(events))
+        if (line.picker or line.encoder) and not frames.live:
+            frames = Playback(frames)
         # A recording that moves nothing is no part of the line's history.
-        with start(
-            with_state_dir(line, config) if frames.live else line, frames, [*listeners, service], file=config
-        ) as daemon:
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, lambda *_: daemon.stopping.set())
+        if frames.live:
+            line = with_state_dir(line, config)
+        annotator = None
+        if video:
+            _refuse_to_overwrite(video, Path(line.camera.source), config, events)
+            annotator = stack.enter_context(_annotating(line, frames, video))
+            frames = annotator.source
+        with start(line, frames, [*listeners, service], file=config) as daemon:
+            if annotator:
+                annotator.watch(daemon)
+            stack.enter_context(stopped_by_signals(daemon.stopping))
             service.tell("READY=1")
             status = daemon.run()
             service.tell("STOPPING=1")
         print_json(status) if as_json else print_rows(status_rows(status))
     if daemon.events.loss:
         raise PicklineError(daemon.events.loss)
+
+
+@contextmanager
+def stopped_by_signals(stopping: threading.Event) -> Iterator[None]:
+    """Meanwhile, Ctrl-C and SIGTERM only set the event."""
+    before = {number: signal.signal(number, lambda *_: stopping.set()) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _annotating(line: "Config", frames: "Source", video: Path) -> Iterator["Annotator"]:
+    """Writes the video on the way out, also of a recording that turns out to be damaged."""
+    from pickline.annotation.annotator import Annotator
+
+    with closing(Annotator(line, frames, video)) as annotator:
+        try:
+            yield annotator
+        except PicklineError:
+            annotator.write(progress)
+            raise
+        annotator.write(progress)
+
+
+def _refuse_to_overwrite(video: Path, *others: Path | None) -> None:
+    if any(other and same_file(video, other) for other in others):
+        raise PicklineError(f"--video is {video}, which this run uses already. Give another file.")
 
 
 def asyncapi() -> None:

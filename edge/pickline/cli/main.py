@@ -6,7 +6,20 @@ import sys
 
 import typer
 
-from pickline.cli import commissioning, data, device, gate, line, models, report, survey, switches, training, twin
+from pickline.cli import (
+    commissioning,
+    data,
+    device,
+    gate,
+    line,
+    models,
+    report,
+    survey,
+    switches,
+    training,
+    trial,
+    twin,
+)
 from pickline.errors import PicklineError
 from pickline_bridge.errors import LinkError
 
@@ -38,6 +51,7 @@ _ON_THE_DEVICE = (
     models.evaluate,
     survey.survey,
 )
+app.command("try")(trial.try_video)
 for command in (*_ON_A_LINE, *_ON_THE_DEVICE, training.prune, training.export, training.compare):
     app.command()(command)
 app.add_typer(training.train, name="train")

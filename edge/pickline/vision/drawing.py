@@ -103,13 +103,17 @@ def paste(image: Image, patch: Image, x: int, y: int) -> None:
     image[y : y + height, x : x + width] = patch
 
 
-def contact_sheet(close_ups: Sequence[Image], captions: Sequence[str]) -> Image:
-    """A grid of pictures, each above its caption. Past `MOST_TILES`, the last tile says how many are left out."""
+def contact_sheet(close_ups: Sequence[Image], captions: Sequence[str], total: int = 0) -> Image:
+    """A grid of up to `MOST_TILES` pictures, each above its caption.
+
+    The last tile says how many are left out: of these, or of a `total` if they are only the first of so many.
+    """
     pairs = list(zip(close_ups, captions, strict=True))
-    shown = pairs if len(pairs) <= MOST_TILES else pairs[: MOST_TILES - 1]
+    total = max(total, len(pairs))
+    shown = pairs if total <= MOST_TILES else pairs[: MOST_TILES - 1]
     tiles = [_tile(close_up, caption) for close_up, caption in shown]
-    if len(shown) < len(pairs):
-        tiles.append(_tile(None, f"and {len(pairs) - len(shown)} more"))
+    if len(shown) < total:
+        tiles.append(_tile(None, f"and {total - len(shown)} more"))
     if not tiles:
         tiles.append(_tile(None, "no pieces"))
     columns = min(math.ceil(math.sqrt(1.5 * len(tiles))), len(tiles), MOST_COLUMNS)

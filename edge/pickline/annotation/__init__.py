@@ -1,0 +1,1 @@
+"""The annotated video: what the line found, drawn on the frames that it saw."""

@@ -1,0 +1,70 @@
+"""One piece's way through the window."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pickline.arrays import Floats
+from pickline.sorting.piece import Piece
+from pickline.sorting.shape import Shape
+from pickline.sorting.sighting import Sighting
+from pickline.vision.geometry import bounds, corners
+
+CREEP_MM_S = 1.0
+"""Added to the belt's speed, so that two looks during a stop still lie apart."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Passage:
+    """A reported piece, and where each look saw it."""
+
+    number: int
+    material: str
+    score: float
+    outline: Floats
+    """In a box whose sides are 1 long."""
+    times_s: Floats
+    boxes: Floats
+    """For each look, the whole piece's box in the window's millimetres."""
+    best_s: float
+    """The time of the look that showed it best."""
+
+    @classmethod
+    def of(cls, number: int, piece: Piece, shape: Shape, sightings: Sequence[Sighting]) -> "Passage":
+        outline = np.array(shape.outline_mm) if shape.outline_mm and len(shape.outline_mm) > 2 else corners(0, 0, 1, 1)
+        box = bounds(outline)
+        placed = [seen for seen in sightings if not (seen.tail_cut and seen.front_cut)]
+        boxes = [_whole_box(seen, piece.length_mm) for seen in placed or sightings]
+        return cls(
+            number=number,
+            material=piece.material,
+            score=piece.score,
+            outline=(outline - box[:2]) / np.maximum(box[2:] - box[:2], 1e-6),
+            times_s=np.array([seen.look.time_s for seen in placed or sightings]),
+            boxes=np.array(boxes),
+            best_s=best_sighting(sightings).look.time_s,
+        )
+
+    def box_at(self, time_s: float, travel_mm: float, travels_mm: Floats) -> Floats:
+        """It rides with the belt from look to look. `travels_mm` has the belt's travel at each look."""
+        along = np.array([1, 0, 1, 0])
+        on_belt = self.boxes - np.outer(travels_mm, along)
+        progress = np.maximum.accumulate(travels_mm) + CREEP_MM_S * self.times_s
+        now = travel_mm + CREEP_MM_S * time_s
+        return np.array([np.interp(now, progress, side) for side in on_belt.T]) + travel_mm * along
+
+    def outline_in(self, box: Floats) -> Floats:
+        return np.asarray(box[:2] + self.outline * (box[2:] - box[:2]))
+
+
+def best_sighting(sightings: Sequence[Sighting]) -> Sighting:
+    """The largest of those that show the piece whole, if any does."""
+    return max(sightings, key=lambda seen: (seen.whole, (seen.front - seen.tail) * (seen.y1 - seen.y0)))
+
+
+def _whole_box(seen: Sighting, length_mm: float) -> tuple[float, float, float, float]:
+    """With the end put back that the window's edge has cut off."""
+    tail = min(seen.tail, seen.front - length_mm) if seen.tail_cut else seen.tail
+    front = max(seen.front, tail + length_mm) if seen.front_cut else seen.front
+    return tail, seen.y0, front, seen.y1

@@ -1,0 +1,127 @@
+"""The steps of a trial: record, find the belt, write the config, run the line, draw."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from pickline.annotation.annotator import Annotator, Progress
+from pickline.annotation.sheet import Sheet
+from pickline.camera.recording import Recording
+from pickline.daemon.config import CameraConfig, Config
+from pickline.daemon.events import Listener
+from pickline.daemon.eyes import unprepared
+from pickline.daemon.source import open_source
+from pickline.daemon.start import start
+from pickline.daemon.status import Status
+from pickline.errors import PicklineError
+from pickline.files import check_writable, same_file, unused_name, write_whole
+from pickline.settings import validated
+from pickline.trial.choices import Choices
+from pickline.trial.finder import Belt, find_belt
+from pickline.trial.footage import Footage, record
+from pickline.trial.line_file import line_name, line_text, save_line
+from pickline_bridge.address import hide_secrets
+
+VIDEO, SHEET, RECORDING = "annotated.mp4", "pieces.png", "recording.mp4"
+ANY_BELT = Belt.upright(0, 0, 512, 512)
+
+Interruptible = Callable[[threading.Event], AbstractContextManager[None]]
+"""Within it, the user's Ctrl-C sets the event."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    belt: Belt
+    config: Config
+    status: Status
+    files: dict[str, Path]
+    """By what each is."""
+    failure: str | None
+    """What went wrong on the way, if the trial could end all the same."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    source: str
+    choices: Choices
+    folder: Path
+    """For all that it writes."""
+    progress: Progress
+    interruptible: Interruptible
+
+    def run(self, listeners: Sequence[Listener]) -> Result:
+        self._check()
+        footage = self._footage()
+        belt = self._belt(footage)
+        files = {"video": self.folder / VIDEO, "sheet": self.folder / SHEET, "config": self._save_config(belt)}
+        if footage.of_a_camera:
+            files["recording"] = Path(footage.camera.source)
+        config = self._config(footage.camera.source, belt)
+        status, loss = self._count(config, footage, listeners)
+        return Result(belt, config, status, files, footage.damage or loss)
+
+    def _check(self) -> None:
+        """Finds the user's mistakes before the long work begins."""
+        source = Path(self.source)
+        if "://" not in self.source and not source.exists():
+            raise PicklineError(
+                f"{hide_secrets(self.source)}: there is no such file or camera.\n"
+                "Give a video, a folder of frames, /dev/video0 or rtsp://..."
+            )
+        if source.suffix.lower() == ".toml":
+            raise PicklineError(f"{source} is a config. Run it with `pickline run`, or give `pickline try` a video.")
+        if any(same_file(source, each) for each in (self.folder, self.folder / VIDEO, self.folder / SHEET)):
+            raise PicklineError(f"The results in {self.folder} would change the input. Give another folder as --out.")
+        unprepared(self._config(self.source, self.choices.given_belt or ANY_BELT))
+
+    def _footage(self) -> Footage:
+        camera = CameraConfig(source=self.source, fps=self.choices.fps)
+        with closing(open_source(camera)) as source:
+            self.choices.check_corners(source.size)
+            if not source.live:
+                return Footage(camera, self.choices.seconds)
+            video, stopping = unused_name(self.folder / RECORDING), threading.Event()
+            check_writable(video)
+            with self.interruptible(stopping):
+                record(source, video, self.choices.seconds, stopping)
+        return Footage(CameraConfig(source=str(video)), of_a_camera=True)
+
+    def _belt(self, footage: Footage) -> Belt:
+        if self.choices.given_belt:
+            return self.choices.given_belt
+        frames = self.progress(footage.frames(), "Finding the belt", footage.length)
+        if found := find_belt(frames, footage.size, self.choices.direction):
+            return self.choices.fitted(found)
+        raise PicklineError(
+            footage.damage
+            or f"{footage.camera.source}: nothing in it moves steadily one way, so no belt was found.\n"
+            "Film the running belt, with pieces on it, from a camera that stands still, at 10 frames a second or more. "
+            "Or say where the belt is, with --direction or --corners."
+        )
+
+    def _config(self, source: str, belt: Belt) -> Config:
+        data = {"name": line_name(self.source), **self.choices.tables(source, belt)}
+        return validated(Config, data, Path("pickline try"))
+
+    def _save_config(self, belt: Belt) -> Path:
+        check_writable(self.folder / VIDEO)
+        text = line_text(line_name(self.source), self.choices.tables(self.source, belt), self.choices.remarks)
+        return save_line(self.folder, text, secret=hide_secrets(self.source) != self.source)
+
+    def _count(self, config: Config, footage: Footage, listeners: Sequence[Listener]) -> tuple[Status, str | None]:
+        """Runs the line, and draws what it found. Returns its last status, and whether events were lost."""
+        frames = self.progress(footage.frames(), "Counting", footage.length)
+        source = Recording(footage.camera.source, iter(frames))
+        with closing(Annotator(config, source, self.folder / VIDEO)) as annotator:
+            with closing(source), start(config, annotator.source, listeners) as daemon:
+                annotator.watch(daemon)
+                with self.interruptible(daemon.stopping):
+                    status = daemon.run()
+            sheet = Sheet(annotator.window)
+            annotator.write(self.progress, sheet)
+        write_whole(self.folder / SHEET, cv2.imencode(".png", sheet.image())[1].tobytes())
+        return status, daemon.events.loss
