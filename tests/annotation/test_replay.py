@@ -31,3 +31,20 @@ def test_counts_and_alarms_are_those_of_the_moment(replay):
     moments = [replay.at(time_s) for time_s in (13, 14, 23, 24)]
     assert [moment.alarms for moment in moments] == [[], ["The belt stands.", "It is dark."], [], []]
     assert [moment.counts["brick"] for moment in moments] == [0, 0, 0, 1]
+
+
+def tails_of(timeline, times_s, **trust):
+    """Of a piece that goes at 100 mm/s."""
+    boxes = np.array([[100, 10, 150, 60], [200, 10, 250, 60], [400, 10, 450, 60]])
+    timeline.add_passage(Passage(1, "tile", 0.9, corners(0, 0, 1, 1), np.array([10.0, 11, 13]), boxes, 10, **trust))
+    replay = Replay(timeline, length_mm=600)
+    return [[round(box[0]) for _, box in replay.at(time_s).pieces] for time_s in times_s]
+
+
+def test_where_the_odometer_shows_nothing_a_piece_goes_at_its_own_speed(closed):
+    tails = tails_of(closed(Timeline()), [0, 9, 12, 14, 16], reliable_entry=False, reliable_exit=False)
+    assert tails == [[], [0], [300], [500], []]
+
+
+def test_a_piece_that_was_put_down_in_the_window_is_not_shown_before(closed):
+    assert tails_of(closed(Timeline()), [9.9, 10], came_from_upstream=False) == [[], [100]]

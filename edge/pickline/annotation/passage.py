@@ -11,8 +11,8 @@ from pickline.sorting.shape import Shape
 from pickline.sorting.sighting import Sighting
 from pickline.vision.geometry import bounds, corners
 
-CREEP_MM_S = 1.0
-"""Added to the belt's speed, so that two looks during a stop still lie apart."""
+UNSEEN_STEPS = 1.5
+"""A piece that is first seen within so many looks' travel of the upstream edge has come from there."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -29,30 +29,31 @@ class Passage:
     """For each look, the whole piece's box in the window's millimetres."""
     best_s: float
     """The time of the look that showed it best."""
+    came_from_upstream: bool = True
+    reliable_entry: bool = True
+    reliable_exit: bool = True
+    """Whether the odometer could be trusted on the way to its first look, and to its last."""
 
     @classmethod
     def of(cls, number: int, piece: Piece, shape: Shape, sightings: Sequence[Sighting]) -> "Passage":
         outline = np.array(shape.outline_mm) if shape.outline_mm and len(shape.outline_mm) > 2 else corners(0, 0, 1, 1)
         box = bounds(outline)
         placed = [seen for seen in sightings if not (seen.tail_cut and seen.front_cut)]
-        boxes = [_whole_box(seen, piece.length_mm) for seen in placed or sightings]
+        placed = placed or list(sightings)
+        first = placed[0]
         return cls(
             number=number,
             material=piece.material,
             score=piece.score,
             outline=(outline - box[:2]) / np.maximum(box[2:] - box[:2], 1e-6),
-            times_s=np.array([seen.look.time_s for seen in placed or sightings]),
-            boxes=np.array(boxes),
+            times_s=np.array([seen.look.time_s for seen in placed]),
+            boxes=np.array([_whole_box(seen, piece.length_mm) for seen in placed]),
             best_s=best_sighting(sightings).look.time_s,
+            came_from_upstream=first.tail
+            < first.look.step_mm * (UNSEEN_STEPS if first.look.since_last.reliable else 1),
+            reliable_entry=first.look.since_last.reliable,
+            reliable_exit=placed[-1].look.since_last.reliable,
         )
-
-    def box_at(self, time_s: float, travel_mm: float, travels_mm: Floats) -> Floats:
-        """It rides with the belt from look to look. `travels_mm` has the belt's travel at each look."""
-        along = np.array([1, 0, 1, 0])
-        on_belt = self.boxes - np.outer(travels_mm, along)
-        progress = np.maximum.accumulate(travels_mm) + CREEP_MM_S * self.times_s
-        now = travel_mm + CREEP_MM_S * time_s
-        return np.array([np.interp(now, progress, side) for side in on_belt.T]) + travel_mm * along
 
     def outline_in(self, box: Floats) -> Floats:
         return np.asarray(box[:2] + self.outline * (box[2:] - box[:2]))

@@ -3,13 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass
 
-import numpy as np
-
+from pickline.annotation.course import Course
 from pickline.annotation.passage import Passage
 from pickline.annotation.timeline import Timeline
 from pickline.arrays import Floats
 
 SAME_TIME_S = 1e-3
+MOST_NEAR = 500
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,8 +28,8 @@ class Replay:
         self._timeline, self._length_mm = timeline, length_mm
         self._passages, self._reports = timeline.passages(), timeline.reports()
         self._next_passage, self._next_report = next(self._passages, None), next(self._reports, None)
-        self._near: dict[Passage, Floats] = {}
-        """The pieces in and around the window, each with the travel at its looks."""
+        self._near: dict[Passage, Course] = {}
+        """The pieces in and around the window."""
         self._counts = Counter[str]()
 
     def at(self, time_s: float) -> Moment:
@@ -38,11 +38,13 @@ class Replay:
         self._admit(time_s, travel_mm)
         self._count(time_s)
         pieces = []
-        for passage, travels_mm in list(self._near.items()):
-            box = passage.box_at(time_s, travel_mm, travels_mm)
+        for passage, course in list(self._near.items()):
+            box = course.box_at(time_s, travel_mm)
+            if box is None:
+                continue
             if box[2] > 0 and box[0] < self._length_mm:
                 pieces.append((passage, box))
-            elif box[0] > 2 * self._length_mm and time_s > passage.times_s[-1]:
+            elif box[0] >= self._length_mm and time_s > passage.times_s[-1]:
                 del self._near[passage]
         return Moment(pieces, self._counts.copy(), self._timeline.alarms_at(time_s + SAME_TIME_S))
 
@@ -50,9 +52,10 @@ class Replay:
         """A piece can be in the window for up to a window's length before its first look."""
         while passage := self._next_passage:
             first_s = passage.times_s[0]
-            if first_s > time_s and self._timeline.travel_at(first_s) > travel_mm + self._length_mm:
+            far_off = self._timeline.travel_at(first_s) > travel_mm + self._length_mm
+            if first_s > time_s and (far_off or len(self._near) >= MOST_NEAR):
                 return
-            self._near[passage] = np.array([self._timeline.travel_at(each) for each in passage.times_s])
+            self._near[passage] = Course(passage, self._timeline.travel_at, self._length_mm)
             self._next_passage = next(self._passages, None)
 
     def _count(self, time_s: float) -> None:

@@ -74,7 +74,7 @@ def draw_line(image: Image, points: Floats, colour: Colour, closed: bool = False
     thickness = max(1, round(text_height(image) / 8))
     # OpenCV counts from pixels' centres.
     fixed_point = np.rint((np.asarray(points) - 0.5) * 2**SUBPIXEL_BITS).astype(np.int32)
-    cv2.polylines(image, [fixed_point], closed, BLACK, thickness + 2, cv2.LINE_AA, SUBPIXEL_BITS)
+    cv2.polylines(image, [fixed_point], closed, BLACK, thickness + 1, cv2.LINE_AA, SUBPIXEL_BITS)
     cv2.polylines(image, [fixed_point], closed, colour, thickness, cv2.LINE_AA, SUBPIXEL_BITS)
 
 
