@@ -1,6 +1,7 @@
 """`pickline try` as a user starts it."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -133,6 +134,9 @@ def test_a_video_in_which_nothing_moves_gets_the_remedy_and_leaves_no_files(tmp_
         (["gone.mp4"], "gone.mp4: there is no such file"),
         (["notes.mp4"], "cannot read the video"),
         (["line.toml"], "is a config"),
+        (["photo.jpg"], "pickline predict"),
+        (["pipe"], "is a pipe"),
+        (["annotated.mp4", "--seconds", "0"], "--seconds is 0"),
         (["annotated.mp4", "--out", "."], "would change the input"),
         (["annotated.mp4", "--out", "notes.mp4"], "cannot write there"),
         (["annotated.mp4", "--corners", "1,2,3"], "--corners is 1,2,3"),
@@ -149,6 +153,8 @@ def test_a_mistake_gets_one_message(clip, tmp_path, arguments, cause):
     shutil.copy(clip, tmp_path / "annotated.mp4")
     (tmp_path / "notes.mp4").write_text("no video")
     (tmp_path / "line.toml").touch()
+    (tmp_path / "photo.jpg").touch()
+    os.mkfifo(tmp_path / "pipe")
     assert_refused(pickline("try", *arguments, cwd=tmp_path), cause)
     assert (tmp_path / "annotated.mp4").read_bytes() == clip.read_bytes()
 

@@ -58,6 +58,7 @@ class Annotator:
         if video.suffix.lower() != ".mp4" or video.is_dir():
             raise PicklineError(f"{video} cannot be the annotated video. Give a file name that ends in .mp4.")
         check_writable(video)
+        check_rereadable(config.camera.source)
         self._recording = unused_name(video.with_name(f"{video.stem}-plain.mp4"))
         self._timeline = Timeline()
         self._running = ExitStack()
@@ -122,6 +123,11 @@ class Annotator:
         else:
             with closing(open_source(self._config.camera)) as source:
                 yield from frames_of(source)
+
+
+def check_rereadable(source: str) -> None:
+    if "://" not in source and Path(source).is_fifo():
+        raise PicklineError(f"{source} is a pipe, and an annotated video needs it read twice. Save it as a file first.")
 
 
 def video_size(size: Size) -> Size:

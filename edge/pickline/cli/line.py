@@ -1,8 +1,11 @@
 """Commands that run a line."""
 
+import logging
 import signal
+import sys
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,8 +28,12 @@ from pickline.files import same_file
 
 if TYPE_CHECKING:
     from pickline.annotation.annotator import Annotator
-    from pickline.camera.frame import Source
+    from pickline.camera.frame import Frame, Source
     from pickline.daemon.config import Config
+
+log = logging.getLogger(__name__)
+
+LOG_EVERY_S = 10.0
 
 
 def run(
@@ -78,6 +85,16 @@ def run(
         raise PicklineError(daemon.events.loss)
 
 
+def logged_progress(frames: Iterable["Frame"], description: str, total: float | None) -> Iterator["Frame"]:
+    """A bar on a terminal, and otherwise a line in the log now and then."""
+    logged_s = time.monotonic()
+    for number, frame in enumerate(progress(frames, description, total), 1):
+        if time.monotonic() - logged_s >= LOG_EVERY_S and not sys.stderr.isatty():
+            logged_s = time.monotonic()
+            log.info("%s: frame %s", description, f"{number} of {total:.0f}" if total else number)
+        yield frame
+
+
 @contextmanager
 def stopped_by_signals(stopping: threading.Event) -> Iterator[None]:
     """Meanwhile, Ctrl-C and SIGTERM only set the event."""
@@ -98,9 +115,9 @@ def _annotating(line: "Config", frames: "Source", video: Path) -> Iterator["Anno
         try:
             yield annotator
         except PicklineError:
-            annotator.write(progress)
+            annotator.write(logged_progress)
             raise
-        annotator.write(progress)
+        annotator.write(logged_progress)
 
 
 def _refuse_to_overwrite(video: Path, *others: Path | None) -> None:

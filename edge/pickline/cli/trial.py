@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pickline.cli.common import EmbedderName, ExamplesFile, Runtime, counted, print_rows, progress
-from pickline.cli.line import stopped_by_signals
+from pickline.cli.common import EmbedderName, ExamplesFile, Runtime, counted, print_rows
+from pickline.cli.line import logged_progress, stopped_by_signals
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def try_video(
     ] = None,
     seconds: Annotated[
         float | None,
-        typer.Option(min=0.1, help="How much to use. Default: all of a recording, and a camera until Ctrl-C."),
+        typer.Option(help="How much to use. Default: all of a recording, and a camera until Ctrl-C."),
     ] = None,
     fps: Annotated[
         float | None, typer.Option(help="The frame rate of a folder, or the one to ask of a camera.")
@@ -72,7 +72,7 @@ def try_video(
     )
     folder = out or Path(f"{line_name(video)}-try")
     listeners = [_event_printer()] if as_json else []
-    result = Trial(video, choices, folder, progress, stopped_by_signals).run(listeners)
+    result = Trial(video, choices, folder, logged_progress, stopped_by_signals).run(listeners)
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
         print_rows(_rows(result, choices))
     if result.failure:

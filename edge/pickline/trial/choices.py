@@ -43,6 +43,8 @@ class Choices:
             raise PicklineError(
                 f"--belt-width-mm is {self.width_mm:g}. Give millimetres, from {SHORTEST_MM:g} to {LONGEST_MM:g}."
             )
+        if self.seconds is not None and not self.seconds > 0:
+            raise PicklineError(f"--seconds is {self.seconds:g}. Give a number above 0.")
 
     @property
     def given_belt(self) -> Belt | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 
-from pickline.annotation.annotator import Annotator, Progress
+from pickline.annotation.annotator import Annotator, Progress, check_rereadable
 from pickline.annotation.sheet import Sheet
 from pickline.camera.recording import Recording
 from pickline.daemon.config import CameraConfig, Config
@@ -19,6 +19,7 @@ from pickline.daemon.start import start
 from pickline.daemon.status import Status
 from pickline.errors import PicklineError
 from pickline.files import check_writable, same_file, unused_name, write_whole
+from pickline.photos import is_photo
 from pickline.settings import validated
 from pickline.trial.choices import Choices
 from pickline.trial.finder import Belt, find_belt
@@ -67,19 +68,24 @@ class Trial:
     def _check(self) -> None:
         """Finds the user's mistakes before the long work begins."""
         source = Path(self.source)
-        if "://" not in self.source and not source.exists():
+        if "://" not in self.source and not (self.source and source.exists()):
             raise PicklineError(
                 f"{hide_secrets(self.source)}: there is no such file or camera.\n"
                 "Give a video, a folder of frames, /dev/video0 or rtsp://..."
             )
         if source.suffix.lower() == ".toml":
             raise PicklineError(f"{source} is a config. Run it with `pickline run`, or give `pickline try` a video.")
+        if is_photo(source) and source.is_file():
+            raise PicklineError(
+                f"{source} is one photo. Give it to `pickline predict`, or give `pickline try` a video."
+            )
         if any(same_file(source, each) for each in (self.folder, self.folder / VIDEO, self.folder / SHEET)):
             raise PicklineError(f"The results in {self.folder} would change the input. Give another folder as --out.")
         unprepared(self._config(self.source, self.choices.given_belt or ANY_BELT))
 
     def _footage(self) -> Footage:
         camera = CameraConfig(source=self.source, fps=self.choices.fps)
+        check_rereadable(camera.source)
         with closing(open_source(camera)) as source:
             self.choices.check_corners(source.size)
             if not source.live:
@@ -114,8 +120,7 @@ class Trial:
 
     def _count(self, config: Config, footage: Footage, listeners: Sequence[Listener]) -> tuple[Status, str | None]:
         """Runs the line, and draws what it found. Returns its last status, and whether events were lost."""
-        frames = self.progress(footage.frames(), "Counting", footage.length)
-        source = Recording(footage.camera.source, iter(frames))
+        source = Recording(footage.camera.source, iter(self.progress(footage.frames(), "Counting", footage.length)))
         with closing(Annotator(config, source, self.folder / VIDEO)) as annotator:
             with closing(source), start(config, annotator.source, listeners) as daemon:
                 annotator.watch(daemon)
