@@ -67,11 +67,12 @@ def embedder(
     out: Path,
     steps: int,
     minutes: float = math.inf,
-    batch: int = 192,
+    drawn: int = 9000,
+    batch: int = 64,
     workers: int | None = None,
 ) -> None:
     """Train the embedder."""
-    train_embedder(Sources(data, items), Run(out, steps, minutes, batch, workers))
+    train_embedder(Sources(data, items), Run(out, steps, minutes, batch, workers), drawn)
 
 
 @app.command()

@@ -18,6 +18,7 @@ from pickline_train.embedder import Embedder
 from pickline_train.pretraining.close_up_batches import CLASSES, SIDE, CloseUpBatches
 from pickline_train.pretraining.loop import as_input
 from pickline_train.pretraining.sources import Sources
+from pickline_train.pretraining.specimens import specimens_of
 from pickline_train.weights import WEIGHTS_FILE, Weights
 
 EXAMPLES_A_CLASS = 40
@@ -34,7 +35,8 @@ def add_examples(sources: Sources, init: Path, materials: Sequence[str], picture
     network = weights.network
     assert isinstance(network, Embedder)
     torch.manual_seed(0)
-    batches = list(itertools.islice(CloseUpBatches(sources, BATCH), pictures // BATCH))
+    close_ups = CloseUpBatches(sources.library, specimens_of(sources, pictures // 3), BATCH)
+    batches = list(itertools.islice(close_ups, pictures // BATCH))
     embeddings = _embedded(network, (batch["pixels"].numpy() for batch in batches))
     classes = np.concatenate([batch["classes"].numpy() for batch in batches])
     checked = round(CHECKED_SHARE * len(classes))

@@ -9,6 +9,7 @@ from pickline_train.handover import graph_of
 from pickline_train.pretraining.close_up_batches import CloseUpBatches
 from pickline_train.pretraining.scene_batches import SceneBatches
 from pickline_train.pretraining.sources import Sources
+from pickline_train.pretraining.specimens import specimens_of
 from pickline_train.weights import Weights
 
 CALIBRATION_PICTURES = 192
@@ -19,7 +20,11 @@ def ship(sources: Sources, init: Path, name: str, models: Path) -> None:
     weights = Weights.load(init)
     embeds = weights.card.task == "embed"
     torch.manual_seed(0)
-    batches = (CloseUpBatches if embeds else SceneBatches)(sources, CALIBRATION_PICTURES)
+    batches = (
+        CloseUpBatches(sources.library, specimens_of(sources, CALIBRATION_PICTURES), CALIBRATION_PICTURES)
+        if embeds
+        else SceneBatches(sources, CALIBRATION_PICTURES)
+    )
     pictures = list(next(iter(batches))["pixels"].numpy())
     forms = {f"{name}.onnx": Form(), f"tensorrt/{name}-fp16.onnx": Form("tensorrt", "fp16")}
     if not embeds:

@@ -23,7 +23,7 @@ MIX = {
     **{"cardboard": 3, "paper": 2, "glass": 0.7, "trash": 1, "textile": 0.6, "device": 1.5, "anything": 4},
 }
 """How often each material comes."""
-SHORTEST_PX, MOST_PIECES = 6.5, 26
+SHORTEST_PX, MOST_PIECES = 6.5, 18
 DRAWN_LENGTHS_PX = (48, 96, 192)
 POOL, FRESH_SHARE = 24, 0.15
 """Drawing takes longer than laying, so drawn pieces and belts are kept for a while, and used again."""
@@ -89,8 +89,8 @@ class Composer:
     def add_pieces(self, scene: Scene) -> None:
         """Of about one size, apart or in piles, mixed or of one material."""
         rng, lighting = self._rng, Lighting.random(self._rng)
-        usual_px = log_uniform(rng, 11, 60) if rng.random() < 0.45 else log_uniform(rng, 30, 150)
-        count = min(math.ceil(log_uniform(rng, 0.1, 2.2) * (self._side / usual_px) ** 2), MOST_PIECES)
+        usual_px = log_uniform(rng, 11, 45) if rng.random() < 0.28 else rng.uniform(35, 150)
+        count = min(math.ceil(log_uniform(rng, 0.2, 2.6) * (self._side / usual_px) ** 2), MOST_PIECES)
         count = int(rng.integers(math.ceil(count / 3), count + 1))
         piled = weighted(rng, {0.0: 3, 0.3: 4, 0.8: 3})
         only = self.any_material() if rng.random() < 0.2 else None
@@ -100,7 +100,7 @@ class Composer:
                 length_px = log_uniform(rng, SHORTEST_PX, 1.5 * self._side)
             length_px = max(length_px, SHORTEST_PX)
             self._drop(scene, self.piece(only or self.any_material(), length_px), length_px, lighting, piled)
-        if usual_px < 70 and rng.random() < 0.3:
+        if usual_px < 70 and rng.random() < 0.35:
             self._add_row(scene, usual_px, lighting)
 
     def pose(self, cutout: Cutout, length_px: float) -> Floats:
@@ -120,7 +120,7 @@ class Composer:
         offset = math.cos(lighting.heading), math.sin(lighting.heading)
         if pasted := paste(scene.image, cutout, matrix, offset, gain, lighting.contact):
             # Translucent pieces count as covering the belt too.
-            scene.claim(cutout.material, [outline], pasted[0], cv2.multiply(pasted[1], 1.75))  # type: ignore[call-overload]
+            scene.claim(cutout.material, [outline], pasted[0], cv2.convertScaleAbs(pasted[1], alpha=1.75))
 
     def _drop(self, scene: Scene, cutout: Cutout, length_px: float, lighting: Lighting, piled_share: float) -> None:
         rng, pose = self._rng, self.pose(cutout, length_px)
@@ -130,7 +130,9 @@ class Composer:
             place = scene.beside(rng, outline) if piled else rng.uniform(0, 1, 2) * scene.size
             inside = place.min() >= 0 and place.max() <= self._side
             if inside and scene.hides(outline + place) <= (MOST_COVERED if piled else 0):
-                self.lay(scene, self._recoloured(cutout), shifting(*place) @ pose, lighting, self._gain())
+                clear = cutout.material in ("plastic", "glass") and rng.random() < 0.3
+                cutout = _see_through(cutout) if clear else self._recoloured(cutout)
+                self.lay(scene, cutout, shifting(*place) @ pose, lighting, self._gain())
                 return
 
     def _add_row(self, scene: Scene, length_px: float, lighting: Lighting) -> None:
@@ -180,6 +182,15 @@ class Composer:
         if self._rng.random() < 0.88:
             return cutout
         return replace(cutout, pixels=cutout.pixels.take([*self._rng.permutation(3), 3], axis=2))
+
+
+def _see_through(cutout: Cutout) -> Cutout:
+    """A clear bottle on a white board looks white. On a belt, only its label and its highlights hide what is below."""
+    blue, green, red, alpha = cv2.split(cutout.pixels)
+    colourful = cv2.absdiff(cv2.max(cv2.max(blue, green), red), cv2.min(cv2.min(blue, green), red))
+    detail = cv2.absdiff(green, cv2.blur(green, (9, 9)))
+    opacity = cv2.addWeighted(colourful, 2, detail, 6, 76)
+    return replace(cutout, pixels=cv2.merge([blue, green, red, cv2.multiply(alpha, opacity, scale=1 / 255)]))
 
 
 def _cast_shadow(image: Image, outline: Floats, lighting: Lighting) -> None:
