@@ -24,8 +24,8 @@ demo: .venv/device
 install: .venv/device
 
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal $(LIVE:%=--ignore=%)
-	$(BIN)/pytest -n 2 --dist worksteal $(LIVE)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal $(LIVE:%=--ignore=%); first=$$?; \
+		$(BIN)/pytest -n 2 --dist worksteal $(LIVE) && exit $$first
 
 # What JetPack 6 has: the device side must resolve for aarch64, and pass its tests, on Python 3.10 with numpy 1.26.
 jetpack: | debian

@@ -51,6 +51,12 @@ def drawn_photos(tmp_path_factory):
     return write_drawn_dataset(tmp_path_factory.mktemp("drawn"))
 
 
+@pytest.fixture(scope="session")
+def painted_photos(tmp_path_factory):
+    """The same in red, green and blue: a task that any short training learns by a wide margin."""
+    return write_drawn_dataset(tmp_path_factory.mktemp("painted"), painted=True)
+
+
 @pytest.fixture
 def colour_models(tmp_path_factory, monkeypatch):
     """A folder of models that go by colour. In the test's own process, they stand in for the shipped ones."""

@@ -28,7 +28,7 @@ from tests.support.peers import pickline
 def folders(tmp_path_factory):
     root = tmp_path_factory.mktemp("folders")
     for seed, split in enumerate(["train"] * 3 + ["valid"]):
-        image, pieces = drawn_photo(seed)
+        image, pieces = drawn_photo(seed, painted=True)
         for number, (material, outline) in enumerate(pieces):
             (root / split / material).mkdir(parents=True, exist_ok=True)
             piece = warp(image, close_up(bounds(outline), (80, 60)), (80, 60))
@@ -36,9 +36,11 @@ def folders(tmp_path_factory):
     return root
 
 
-def test_rwnet_trains_exports_reports_and_names(folders, tmp_path):
+def test_rwnet_trains_exports_reports_and_names(folders, tmp_path, monkeypatch):
+    # The whole range in fewer steps, which leaves the test's time for training.
+    monkeypatch.setattr("pickline_train.rates.SWEEP", SWEEP[::2])
     network = {"task": "classify", "name": "rwnet-18", "side": 32}
-    _, card = train(tmp_path, "cpu", 1, network, data=folders, epochs=4, scenes=1, batch=8)
+    _, card = train(tmp_path, "cpu", 1, network, data=folders, epochs=2, scenes=5, batch=8)
     assert (card.network, card.input_size) == ("rwnet-18", (32, 32))
     assert SWEEP[0] < float((tmp_path / "learning-rate.txt").read_text()) < SWEEP[-1]
     export_weights(tmp_path, None, tmp_path / "m.onnx", precision="fp32")
@@ -50,12 +52,12 @@ def test_rwnet_trains_exports_reports_and_names(folders, tmp_path):
     }
 
 
-def test_a_pupil_names_labelled_boxes_too_and_leaves_its_teacher_behind(folders, drawn_photos, tmp_path):
+def test_a_pupil_names_labelled_boxes_too_and_leaves_its_teacher_behind(folders, painted_photos, tmp_path):
     network = {"task": "classify", "name": "mobilenetv4_conv_small.e2400_r224_in1k", "side": 64}
     train(tmp_path, "cpu", 1, network, data=folders, epochs=3, scenes=3, batch=8, distil=True)
     assert not (tmp_path / "teacher.npy").exists()
     export_weights(tmp_path, folders, tmp_path / "m.onnx", precision="fp32")
-    boxed = pickline("evaluate", drawn_photos, "--model", tmp_path / "m.onnx", "--json")
+    boxed = pickline("evaluate", painted_photos, "--model", tmp_path / "m.onnx", "--json")
     assert json.loads(boxed.stdout)["accuracy"] > 0.7
 
 

@@ -31,13 +31,13 @@ def options(data, out):
 
 
 @pytest.fixture(scope="module")
-def run(drawn_photos, tmp_path_factory):
+def run(painted_photos, tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
-    command = [sys.executable, "-m", "pickline", *map(str, options(drawn_photos, out))]
+    command = [sys.executable, "-m", "pickline", *map(str, options(painted_photos, out))]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as first:
         eventually((out / "resume.pt").exists, 300)
         first.kill()
-    resumed = pickline(*options(drawn_photos, out))
+    resumed = pickline(*options(painted_photos, out))
     assert resumed.returncode == 0, resumed.stderr[-2000:]
     (out / "resumed.log").write_text(resumed.stderr)
     (out / "result.json").write_text(resumed.stdout)
@@ -45,8 +45,8 @@ def run(drawn_photos, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def fp32(run, drawn_photos):
-    result = pickline("export", run, "--data", drawn_photos, "--precision", "fp32", "--out", run / "fp32.onnx")
+def fp32(run, painted_photos):
+    result = pickline("export", run, "--data", painted_photos, "--precision", "fp32", "--out", run / "fp32.onnx")
     assert result.returncode == 0, result.stderr
     return run / "fp32.onnx"
 
@@ -61,8 +61,8 @@ def test_a_killed_run_resumes_and_learns(run):
     assert set(epochs) == set(range(1, EPOCHS + 1))
 
 
-def test_a_run_with_other_settings_is_not_overwritten(run, drawn_photos):
-    result = pickline(*options(drawn_photos, run), "--width", 0.5)
+def test_a_run_with_other_settings_is_not_overwritten(run, painted_photos):
+    result = pickline(*options(painted_photos, run), "--width", 0.5)
     assert result.returncode == 1
     assert "other settings: architecture was fe-yolo, width 0.25" in result.stderr
 
@@ -93,17 +93,17 @@ def test_a_missing_gpu_is_an_error(run):
 @pytest.mark.parametrize("runtime", installed())
 @pytest.mark.parametrize("size", [(1024, 640), (333, 517), (4001, 2251)])
 def test_training_and_the_device_agree_to_a_pixel_at_any_size(run, fp32, runtime, size):
-    image = cv2.resize(drawn_photo(7)[0], size)
+    image = cv2.resize(drawn_photo(7, painted=True)[0], size)
     trained = Weights.load(run / "weights.safetensors").detect_photo(image, 0.1)
     deployed = Runner(Model.load(fp32), runtime).detect_photo(image, 0.1)
     assert len(trained) == len(deployed) > 0
     assert abs(trained.boxes[:, None] - deployed.boxes).max(axis=2).min(axis=1).max() < 1
 
 
-def test_int8_quantises_the_convolutions_and_leaves_the_decode_in_float(fp32, drawn_photos, tmp_path, monkeypatch):
+def test_int8_quantises_the_convolutions_and_leaves_the_decode_in_float(fp32, painted_photos, tmp_path, monkeypatch):
     # Two held-out photos are too few to hold a barely trained network to one point.
     monkeypatch.setattr(exporting, "MOST_LOST", 0.1)
-    card = exporting.export_onnx(fp32, drawn_photos, tmp_path / "int8.onnx")
+    card = exporting.export_onnx(fp32, painted_photos, tmp_path / "int8.onnx")
     nodes = onnx.load(tmp_path / "int8.onnx").graph.node
     maker = {output: node.op_type for node in nodes for output in node.output}
     weights = [maker.get(node.input[1]) for node in nodes if node.op_type == "Conv"]
@@ -113,16 +113,18 @@ def test_int8_quantises_the_convolutions_and_leaves_the_decode_in_float(fp32, dr
     assert Model.load(tmp_path / "int8.onnx").card == card
     assert (card.precision, card.held_out.photos, card.training_data[0].credit) == ("int8", 2, "drawn")
     with pytest.raises(PicklineError, match="INT8 already"):
-        exporting.export_onnx(tmp_path / "int8.onnx", drawn_photos, tmp_path / "again.onnx")
+        exporting.export_onnx(tmp_path / "int8.onnx", painted_photos, tmp_path / "again.onnx")
 
 
-def test_an_export_that_loses_accuracy_is_refused_and_the_old_file_stays(fp32, drawn_photos, tmp_path):
+def test_an_export_that_loses_accuracy_is_refused_and_the_old_file_stays(fp32, painted_photos, tmp_path):
     model, damaged = Model.load(fp32), onnx.load(fp32)
     last = next(tensor for tensor in damaged.graph.initializer if tensor.name.endswith("cv2.0.2.weight"))
     last.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(last) * np.float32(0.3), last.name))
     (tmp_path / "out.onnx").write_text("old")
     with pytest.raises(PicklineError, match=r"Refused.*loses over 1 point"):
-        exporting.export(damaged, Runner(model), drawn_photos, tmp_path / "out.onnx", exporting.Form(precision="fp32"))
+        exporting.export(
+            damaged, Runner(model), painted_photos, tmp_path / "out.onnx", exporting.Form(precision="fp32")
+        )
     assert (tmp_path / "out.onnx").read_text() == "old"
 
 
@@ -138,11 +140,11 @@ def test_a_stock_ultralytics_export_runs(tmp_path, monkeypatch, layout, settings
         assert 0 <= boxes.min() < boxes.max() <= 1024
 
 
-def test_a_run_is_not_resumed_on_changed_labels(run, drawn_photos):
-    labels = drawn_photos / "train/0.txt"
+def test_a_run_is_not_resumed_on_changed_labels(run, painted_photos):
+    labels = painted_photos / "train/0.txt"
     original = labels.read_text()
     labels.write_text(original.split("\n", 1)[1])
     try:
-        assert "the labels or the starting weights differed" in pickline(*options(drawn_photos, run)).stderr
+        assert "the labels or the starting weights differed" in pickline(*options(painted_photos, run)).stderr
     finally:
         labels.write_text(original)

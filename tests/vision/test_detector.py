@@ -57,7 +57,7 @@ def test_a_truncated_model_is_named(tmp_path, share):
         Model.load(tmp_path / "cut.onnx")
 
 
-@pytest.mark.parametrize(("metadata", "cause"), [({}, "does not say"), ({"pickline": '{"format": 2}'}, "newer")])
+@pytest.mark.parametrize(("metadata", "cause"), [({}, "does not say"), ({"pickline": '{"format": 99}'}, "newer")])
 def test_a_model_that_does_not_describe_itself_in_a_known_format_is_refused(metadata, cause):
     graph = onnx.load_from_string(Model.load("detector").onnx)
     onnx.helper.set_model_props(graph, metadata)

@@ -21,7 +21,7 @@ LOWEST_SHARE, CYCLE_EPOCHS = 0.1, 4
 def find_rate(network: Classifier, views: Views, batch: int, plot: Path) -> float:
     """Takes a step at each rate of the sweep, on a copy. The choice is the rate at which the loss falls fastest."""
     network, losses = copy.deepcopy(network).train(), list[float]()
-    optimizer, device = torch.optim.Adam(network.parameters()), next(network.parameters()).device
+    optimizer, device = torch.optim.Adam(network.parameters(), fused=True), next(network.parameters()).device
     for rate in SWEEP.tolist():
         given = views.collate_fn([views[index] for index in torch.randint(len(views), (batch,)).tolist()])
         optimizer.param_groups[0]["lr"] = rate
