@@ -10,10 +10,10 @@ from pickline.vision.detections import Detections
 LOOKS_PER_PIECE = 3
 SECOND_LOOK, SECOND_LOOK_S = 0.023, 0.3
 """The first look of a run is followed by another after this share of the window, or this time."""
-CLOSE_STEP = 0.07
-"""Of the window. Looks this close together can be matched with no help from the odometer."""
+CLOSE_STEP, EMPTY_STEP = 0.07, 0.2
+"""Of the window, between close looks: with pieces in view, which can then be matched with no odometer, and without."""
 LONGEST_WAIT_S, BLIND_WAIT_S = 0.25, 0.06
-"""Between close looks at a picture that changes: while it shows how the belt moves, and while it does not."""
+"""Between close looks at a picture that changes: while the speed is about known, and while it is not."""
 UNCHANGED_WAIT_S = 1.0
 """Between looks at a belt of unknown speed whose picture does not change. A piece may be as grey as the belt."""
 
@@ -80,15 +80,17 @@ class LookSchedule:
             return self._latest.speed_mm_s > 0 and position.travel_mm >= self._latest.travel_mm - 1
         return position.travel_at(time_s + frame_s) > self._latest.travel_mm + self.step_mm(position)
 
-    def close_look_due(self, position: Position, pieces_mm_s: float, sees_belt: bool) -> bool:
+    def close_look_due(self, position: Position, sees_belt: bool, sees_pieces: bool, pieces_mm_s: float) -> bool:
         """Whether a picture that has changed needs a look. `pieces_mm_s` is the speed at which pieces last moved."""
         if self._reliable or self._latest is None:
             return False
         waited_s = position.time_s - self._latest.time_s
-        speed_mm_s = max(abs(position.speed_mm_s), pieces_mm_s)
-        if waited_s * speed_mm_s >= CLOSE_STEP * self._length_mm:
-            return True
-        return waited_s >= (LONGEST_WAIT_S if sees_belt and position.speed_mm_s else BLIND_WAIT_S)
+        moved = waited_s * max(abs(position.speed_mm_s), pieces_mm_s) / self._length_mm
+        if not sees_belt or position.speed_mm_s <= 0:
+            return moved >= CLOSE_STEP or waited_s >= BLIND_WAIT_S
+        if not sees_pieces:
+            return moved >= EMPTY_STEP or waited_s >= LONGEST_WAIT_S
+        return moved >= CLOSE_STEP or waited_s >= (LONGEST_WAIT_S if pieces_mm_s else BLIND_WAIT_S)
 
     def overdue(self, position: Position) -> bool:
         """Whether a belt that the picture does not show has gone without a look for too long."""

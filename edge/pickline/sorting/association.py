@@ -15,6 +15,8 @@ MOST_BACK, MOST_FORWARD = 0.05, 0.6
 SEARCH_BIN = 1 / 40
 """Of the window."""
 MOST_TRIED = 6
+UNEXPLAINED_COST, SURPRISE_COST, MOST_SURPRISE_COST = 0.25, 2.0, 0.4
+"""In matched pieces: for a box with no track, for a shift that is a window from the expected one, and at most."""
 UNEXPLAINED_SHARE = 0.25
 """Of the matches. With more new boxes than this on belt that was seen before, the shift is in doubt."""
 AGREEING_SHARE = 0.1
@@ -50,10 +52,8 @@ def associate(pair: LookPair, stretch: Stretch, extrapolated_mm: float | None) -
     """`extrapolated_mm` is the shift at the speed that the pieces last had."""
     shift_mm = stretch.length_mm
     matches = match(pair.tracks, pair.sightings, pair.travel_mm + shift_mm, TIGHT)
-    explained = _explains(pair, shift_mm, matches)
-    if not (explained and stretch.reliable):
-        if not (explained and any(not each.stayed for each in matches)):
-            shift_mm = _search(pair, [shift_mm] if extrapolated_mm is None else [shift_mm, extrapolated_mm])
+    if not (stretch.reliable and _explains(pair, shift_mm, matches)):
+        shift_mm = _search(pair, [shift_mm] if extrapolated_mm is None else [shift_mm, extrapolated_mm])
         matches = match(pair.tracks, pair.sightings, pair.travel_mm + shift_mm, LOOSE)
     matches += rolled(_missing(pair, matches), _unexplained(pair, shift_mm, matches), pair.travel_mm + shift_mm)
     moves = sorted(step.along_mm for step in _telling_steps(pair, shift_mm, matches))
@@ -88,13 +88,18 @@ def _search(pair: LookPair, expected_mm: list[float]) -> float:
     if min(expected_mm) > pair.length_mm:
         return expected_mm[0]
 
-    def merit(shift_mm: float) -> float:
-        matches = match(pair.recent, pair.plain, pair.travel_mm + shift_mm, TIGHT)
-        surprise = min(abs(shift_mm - each) for each in expected_mm) / pair.length_mm
-        unexplained = _unexplained(pair, shift_mm, matches)
-        return sum(each.likeness for each in matches) - 0.2 * len(unexplained) - min(2 * surprise, 0.4)
+    best_mm = max(expected_mm, key=lambda shift_mm: _merit(pair, shift_mm, expected_mm))
+    proposed_mm = [each for each in _proposed_shifts(pair) if abs(each - best_mm) > JITTER * pair.length_mm]
+    return max([best_mm, *proposed_mm], key=lambda shift_mm: _merit(pair, shift_mm, expected_mm))
 
-    return max([*expected_mm, *_proposed_shifts(pair)], key=merit)
+
+def _merit(pair: LookPair, shift_mm: float, expected_mm: list[float]) -> float:
+    """In matched pieces. Among evenly spaced pieces a smaller shift matches more, so each counts only if it fits."""
+    matches = match(pair.recent, pair.plain, pair.travel_mm + shift_mm, TIGHT)
+    fit = sum(each.likeness**3 for each in matches)
+    unexplained = len(_unexplained(pair, shift_mm, matches))
+    surprise = min(abs(shift_mm - each) for each in expected_mm) / pair.length_mm
+    return fit - UNEXPLAINED_COST * unexplained - min(SURPRISE_COST * surprise, MOST_SURPRISE_COST)
 
 
 def _proposed_shifts(pair: LookPair) -> list[float]:

@@ -12,7 +12,7 @@ MARGIN = 1 / 80
 """Of the window's length. Boxes are widened by this, so that a small piece overlaps itself after a small error."""
 TIGHT, LOOSE = 0.12, 0.5
 """The slack of a match, as a share of the travel since the track was seen."""
-MOST_SLACK = 0.2
+MOST_SLACK = 0.1
 """Of the window's length."""
 LEAST_LIKENESS, STAYED_IOU = 0.3, 0.6
 LONGEST_ROLL = 0.16

@@ -8,11 +8,10 @@ from pickline.belt.looks import Look
 from pickline.sorting.association import Association, LookPair, associate
 from pickline.sorting.sighting import sightings_in
 from pickline.sorting.track import JITTER, MOVED, Track
-from pickline.sorting.verdict import ALIKE_IOU, is_double, presence, rides, travels_in_view
-from pickline.vision.detections import nested
+from pickline.sorting.verdict import ALIKE_IOU, adjoin, is_double, presence, rides, travels_in_view
 from pickline.vision.geometry import iou
 
-PROOF = 0.5
+PROOF = 1.0
 """Of the window. Pieces must move as the odometer says for this far before looks go by distance alone."""
 MOST_LOOKS, MOST_COUNTED = 300, 2000
 MOST_MISSES = 100
@@ -45,6 +44,11 @@ class Tracker:
     @property
     def bears_out_odometer(self) -> bool:
         return self._agreed_mm >= PROOF * self._length_mm
+
+    @property
+    def sees_pieces(self) -> bool:
+        """Whether the latest look showed anything but fixtures."""
+        return any(not track.stationary for track in self._recent)
 
     @property
     def waiting(self) -> list[Track]:
@@ -143,5 +147,5 @@ class Tracker:
         ran_back = self._furthest_mm - self._travel_mm > MOVED * self._length_mm
         if ran_back and any(iou(track.box, box) > ALIKE_IOU for box in self._counted):
             return True
-        rivals = (other for other in self._tracks if other is not track and nested(track.box, other.box))
+        rivals = (other for other in self._tracks if other is not track and adjoin(track, other))
         return any(is_double(track, other, self._is_sure(other, look)) for other in rivals)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import cv2
 
-from pickline.sorting.track import Step, Track
-from pickline.vision.detections import SURE
+from pickline.sorting.track import JITTER, Step, Track
+from pickline.vision.detections import SURE, nested
 from pickline.vision.geometry import area, iou, shared_area
 
 LEAST_RIDE = 0.7
@@ -49,17 +49,26 @@ def rides(track: Track, watched_mm: float, step_mm: float) -> bool:
     return not (_reaches_in(track) or _is_background(track) or _stands_still(track.longest_step))
 
 
+def adjoin(track: Track, other: Track) -> bool:
+    """Whether their boxes overlap, or lie as close as the two halves of one piece would."""
+    gap_mm = 3 * JITTER * track.sightings[-1].look.size_mm[0]
+    tail, y0, front, y1 = track.box
+    return shared_area((tail - gap_mm, y0 - gap_mm, front + gap_mm, y1 + gap_mm), other.box) > 0
+
+
 def is_double(track: Track, other: Track, other_is_sure: bool) -> bool:
-    """Whether a track shows the same piece as one that it is nested with, or a part of that piece."""
+    """Whether a track shows the same piece as one that adjoins it, or a part of that piece."""
     overlap = iou(track.box, other.box)
     if other.verdict == "piece" and overlap > ALIKE_IOU:
         return True
     if other.verdict == "double" or not (other_is_sure or other.verdict == "piece"):
         return False
     apart, joined_in_own, joined_in_other = _count_looks(track, other)
-    one_piece = joined_in_own + joined_in_other >= apart
+    one_piece = joined_in_own + joined_in_other >= apart and (joined_in_own or joined_in_other or overlap)
     if one_piece and (other.verdict == "piece" or joined_in_other > joined_in_own):
         return True
+    if not nested(track.box, other.box):
+        return False
     (material, score), (its_material, its_score) = track.vote(), other.vote()
     return score < min(its_score, SURE) and (material == its_material or overlap > DOUBTFUL_IOU)
 
@@ -81,12 +90,16 @@ def _count_covering(track: Track, other: Track, shared_times: Iterable[float]) -
 
 
 def _reaches_in(track: Track) -> bool:
-    """An arm comes in over the side and stays on it. Only a reliable travel can tell that from a piece at the side."""
+    """An arm comes in over an edge other than the upstream one, and stays on that edge."""
     first = track.sightings[0]
-    came_with_the_belt = first.tail <= first.look.step_mm
-    if came_with_the_belt or track.from_the_start or not all(seen.sides_touched for seen in track.sightings):
+    if track.from_the_start or first.tail <= first.look.step_mm:
         return False
-    return not all(seen.look.since_last.reliable for seen in track.sightings)
+    if track.front_unseen:
+        return True
+    # Only a reliable travel can tell an arm from a piece at the side that the first looks have missed.
+    return all(seen.sides_touched for seen in track.sightings) and not all(
+        seen.look.since_last.reliable for seen in track.sightings
+    )
 
 
 def _is_background(track: Track) -> bool:
