@@ -6,17 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pickline.belt.looks import Stretch
-from pickline.sorting.matching import LOOSE, TIGHT, Match, match, rolled
+from pickline.sorting.matching import LOOSE, STAYED_IOU, TIGHT, Match, match, rolled
 from pickline.sorting.sighting import Sighting
-from pickline.sorting.track import JITTER, Step, Track
+from pickline.sorting.track import JITTER, SPEED_SPREAD, Step, Track
+from pickline.vision.geometry import iou
 
 MOST_BACK, MOST_FORWARD = 0.05, 0.6
 """Of the window: the shifts that are searched."""
 SEARCH_BIN = 1 / 40
 """Of the window."""
 MOST_TRIED = 6
-UNEXPLAINED_COST, SURPRISE_COST, MOST_SURPRISE_COST = 0.25, 2.0, 0.4
-"""In matched pieces: for a box with no track, for a shift that is a window from the expected one, and at most."""
+PRIOR_SPREAD, LEAST_PRIOR, SURPRISE_COST = 0.08, 0.4, 0.1
+"""A share of the window; the weight of a match at a wholly unexpected shift; and that shift's cost in matches."""
+BACKWARDS = 0.5
+"""The weight of a match for which the belt must have run backwards, as it seldom does."""
 UNEXPLAINED_SHARE = 0.25
 """Of the matches. With more new boxes than this on belt that was seen before, the shift is in doubt."""
 AGREEING_SHARE = 0.1
@@ -94,12 +97,26 @@ def _search(pair: LookPair, expected_mm: list[float]) -> float:
 
 
 def _merit(pair: LookPair, shift_mm: float, expected_mm: list[float]) -> float:
-    """In matched pieces. Among evenly spaced pieces a smaller shift matches more, so each counts only if it fits."""
-    matches = match(pair.recent, pair.plain, pair.travel_mm + shift_mm, TIGHT)
-    fit = sum(each.likeness**3 for each in matches)
-    unexplained = len(_unexplained(pair, shift_mm, matches))
-    surprise = min(abs(shift_mm - each) for each in expected_mm) / pair.length_mm
-    return fit - UNEXPLAINED_COST * unexplained - min(SURPRISE_COST * surprise, MOST_SURPRISE_COST)
+    """About the number of pieces that fit the shift, less the more it surprises."""
+    prior = max(_prior(shift_mm, each, pair.length_mm) for each in expected_mm)
+    weight = max(prior, LEAST_PRIOR) * (BACKWARDS if shift_mm < -JITTER * pair.length_mm else 1)
+    merit = -SURPRISE_COST * (1 - prior)
+    for each in match(pair.recent, pair.plain, pair.travel_mm + shift_mm, (TIGHT + LOOSE) / 2):
+        before = each.track.sightings[-1]
+        presence = min(before.presence, each.sighting.presence)
+        # What may be a fixture fits every shift alike.
+        fixture = len(each.track.presences) > 1 and not each.track.moves
+        if fixture and iou(before.box, each.sighting.box) >= STAYED_IOU:
+            merit += presence
+        else:
+            merit += presence * weight * each.likeness**2
+    return merit
+
+
+def _prior(shift_mm: float, expected_mm: float, length_mm: float) -> float:
+    """1 for the expected shift, and a half for one that is wrong by as much as a lens or a jerk would explain."""
+    spread_mm = PRIOR_SPREAD * length_mm + SPEED_SPREAD * abs(expected_mm)
+    return 1 / (1 + ((shift_mm - expected_mm) / spread_mm) ** 2)
 
 
 def _proposed_shifts(pair: LookPair) -> list[float]:

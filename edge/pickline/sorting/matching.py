@@ -57,7 +57,8 @@ def _candidates(track: Track, sightings: Sequence[Sighting], travel_mm: float, s
     reach_mm = slack_mm + 2 * MARGIN * length_mm
     tail, y0, front, y1 = track.box_at(travel_mm)
     # What has been seen to move seldom stays behind, and what has stayed behind seldom moves.
-    moving_weight = 0.6 if track.stationary else 1.0
+    # A track that the look before showed has the first claim.
+    moving_weight = (0.6 if track.stationary else 1.0) * (0.8 if track.misses else 1.0)
     staying_weight = 0.4 if track.moves else 1.0 if track.stationary else 0.6
     for seen in sightings:
         if seen.y0 > y1 + reach_mm or seen.y1 < y0 - reach_mm:

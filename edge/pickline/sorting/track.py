@@ -3,7 +3,6 @@
 from collections import deque
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Literal
 
 from pickline.arrays import Box
 from pickline.sorting.sighting import Sighting
@@ -74,8 +73,10 @@ class Track:
         self.tail_unseen, self.front_unseen = first.tail_cut, first.front_cut
         self.longest_step: Step | None = None
         """Of those in which it followed the belt."""
-        self.verdict: Literal["piece", "double"] | None = None
-        """A track stays after its verdict, to take the sightings that are still to come."""
+        self.counted = False
+        """Whether it has been reported, or put down to another track. It still takes sightings after that."""
+        self.part_of: Track | None = None
+        """Another track of the same piece, which is reported in its place."""
         self._seen_whole = first.whole
         self._in_step_mm = 0.0
         self._advance_mm = 0.0
@@ -83,6 +84,11 @@ class Track:
         self._left_behind_mm = 0.0
         """How far the belt has gone on while it stayed where it was."""
         self._moved_mm = MOVED * first.look.size_mm[0]
+
+    @property
+    def stands_for(self) -> "Track":
+        """The track under which its piece is counted, or is to be."""
+        return self.part_of.stands_for if self.part_of else self
 
     @property
     def seen_at_mm(self) -> float:
@@ -106,6 +112,17 @@ class Track:
         """In the window, if it rides with the belt. What has gone out of view is included."""
         tail, y0, front, y1 = self.box
         return tail + travel_mm, y0, front + travel_mm, y1
+
+    def box_in_view(self, travel_mm: float) -> Box:
+        tail, y0, front, y1 = self.box_at(travel_mm)
+        length_mm = self.sightings[-1].look.size_mm[0]
+        return min(max(tail, 0), length_mm), y0, min(max(front, 0), length_mm), y1
+
+    def keep_within(self, other: Sighting, travel_mm: float) -> None:
+        """Moves its box along the belt, as little as it takes to lie within a box that shows it and another."""
+        tail, y0, front, y1 = self.box_in_view(travel_mm)
+        shift_mm = max(other.tail - tail, 0) + min(other.front - front, 0)
+        self.box = self.box[0] + shift_mm, y0, self.box[2] + shift_mm, y1
 
     def step_to(self, sighting: Sighting, travel_mm: float) -> Step | None:
         return Step.between(self.sightings[-1], sighting, travel_mm - self.seen_at_mm)

@@ -6,16 +6,18 @@ from collections import deque
 from pickline.arrays import Box
 from pickline.belt.looks import Look
 from pickline.sorting.association import Association, LookPair, associate
-from pickline.sorting.sighting import sightings_in
+from pickline.sorting.sighting import Sighting, sightings_in
+from pickline.sorting.splits import SplitVotes
 from pickline.sorting.track import JITTER, MOVED, Track
-from pickline.sorting.verdict import ALIKE_IOU, adjoin, is_double, presence, rides, travels_in_view
+from pickline.sorting.verdict import ALIKE_IOU, is_double, presence, rides, travels_in_view
+from pickline.vision.detections import nested
 from pickline.vision.geometry import iou
 
 PROOF = 1.0
 """Of the window. Pieces must move as the odometer says for this far before looks go by distance alone."""
 MOST_LOOKS, MOST_COUNTED = 300, 2000
-MOST_MISSES = 100
-"""A track that so many looks in a row have missed is forgotten, though the belt stands still."""
+MOST_MISSES, GHOST_MISSES = 100, 3
+"""A track is forgotten when so many looks in a row have missed it: if it has moved with the belt, and if not."""
 
 
 class Tracker:
@@ -32,6 +34,7 @@ class Tracker:
         self._tracks: list[Track] = []
         self._recent: list[Track] = []
         """Those that the latest look showed plainly."""
+        self._splits = SplitVotes()
         self._latest: Look | None = None
         self._travel_mm = self._furthest_mm = 0.0
         self._looked_at_mm: deque[float] = deque(maxlen=MOST_LOOKS)
@@ -52,14 +55,15 @@ class Tracker:
 
     @property
     def waiting(self) -> list[Track]:
-        """The tracks that the latest look shows, and that have no verdict."""
-        return [each for each in self._tracks if each.verdict is None and not each.misses]
+        """The tracks that the latest look shows, and that have not been counted."""
+        return [each for each in self._tracks if not each.counted and not each.misses]
 
     def update(self, look: Look, min_score: float, min_piece_mm: float) -> None:
         """The limits are those of the detector that made the look."""
         self._min_score, self._min_piece_mm = min_score, min_piece_mm
         self._forget()
-        self._absorb(look)
+        sightings = sightings_in(look)
+        self._absorb(sightings, self._associate(look, sightings))
         self._latest = look
 
     def due(self) -> list[Track]:
@@ -77,33 +81,38 @@ class Tracker:
         moved = ((each.tail + moved_mm, each.y0, each.front + moved_mm, each.y1) for each in seen)
         return [box for box in moved if box[0] < self._length_mm * 0.9]
 
-    def _absorb(self, look: Look) -> None:
-        sightings, matched = sightings_in(look), {}
-        if self._latest:
-            plain = [seen for seen in sightings if seen.presence >= self._min_score]
-            pair = LookPair(self._tracks, self._travel_mm, self._recent, sightings, plain, self._length_mm)
-            elapsed_s = look.time_s - self._latest.time_s
-            found = associate(pair, look.since_last, self.speed_mm_s and self.speed_mm_s * elapsed_s)
-            self._advance(found, elapsed_s)
-            matched = {each.sighting: each.track for each in found.matches}
-        if not self._looked_at_mm or abs(self._travel_mm - self._looked_at_mm[-1]) > JITTER * self._length_mm:
+    def _associate(self, look: Look, sightings: list[Sighting]) -> dict[Sighting, Track]:
+        """Moves the travel on to this look, and gives the track of each sighting that has one."""
+        if not self._latest:
             self._looked_at_mm.append(self._travel_mm)
-        for track in self._tracks:
+            return {}
+        plain = [seen for seen in sightings if seen.presence >= self._min_score]
+        pair = LookPair(self._tracks, self._travel_mm, self._recent, sightings, plain, self._length_mm)
+        elapsed_s = look.time_s - self._latest.time_s
+        found = associate(pair, look.since_last, self.speed_mm_s and self.speed_mm_s * elapsed_s)
+        self._advance(found, elapsed_s)
+        return {each.sighting: each.track for each in found.matches}
+
+    def _absorb(self, sightings: list[Sighting], matched: dict[Sighting, Track]) -> None:
+        travel_mm, found = self._travel_mm, set(matched.values())
+        missing = [track for track in self._tracks if track not in found]
+        new = {seen: Track(seen, travel_mm, self._latest is None) for seen in sightings if seen not in matched}
+        self._splits.note_joined(missing, matched, travel_mm)
+        for track in new.values():
+            self._splits.note_split(track, matched, travel_mm)
+        for track in missing:
             track.misses += 1
-        self._recent = []
-        for seen in sightings:
-            if seen in matched:
-                track = matched[seen]
-                track.add(seen, self._travel_mm)
-            else:
-                track = Track(seen, self._travel_mm, from_the_start=self._latest is None)
-                self._tracks.append(track)
-            if seen.presence >= self._min_score:
-                self._recent.append(track)
+        for seen, track in matched.items():
+            track.add(seen, travel_mm)
+        self._splits.note_apart()
+        self._tracks += new.values()
+        self._recent = [track for seen, track in (matched | new).items() if seen.presence >= self._min_score]
 
     def _advance(self, found: Association, elapsed_s: float) -> None:
         self._travel_mm += found.shift_mm
         self._furthest_mm = max(self._furthest_mm, self._travel_mm)
+        if abs(self._travel_mm - self._looked_at_mm[-1]) > JITTER * self._length_mm:
+            self._looked_at_mm.append(self._travel_mm)
         if not found.agrees:
             self._agreed_mm = 0
         elif found.measured:
@@ -114,11 +123,12 @@ class Tracker:
     def _forget(self) -> None:
         gone_mm, kept = self._length_mm * 4 / 3 - self._travel_mm, []
         for track in self._tracks:
-            if track.box[0] < gone_mm and track.misses < MOST_MISSES:
+            if track.box[0] < gone_mm and track.misses < (MOST_MISSES if track.longest_step else GHOST_MISSES):
                 kept.append(track)
-            elif track.verdict == "piece":
+            elif track.counted and not track.part_of:
                 self._counted.append(track.box)
         self._tracks = kept
+        self._splits.keep_only(kept)
 
     def _due(self, track: Track, look: Look) -> bool:
         """A piece longer than the window waits for its tail, unless that went by unseen."""
@@ -126,10 +136,12 @@ class Tracker:
         return (tail if track.tail_unseen else (tail + front) / 2) > look.last_from_mm
 
     def _judge(self, tracks: list[Track], look: Look) -> list[Track]:
-        ready = [track for track in tracks if track.verdict is None and self._is_sure(track, look)]
+        ready = [track for track in tracks if not track.counted and self._is_sure(track, look)]
+        pieces = []
         for track in sorted(ready, key=lambda track: -presence(track, 0)):
-            track.verdict = "double" if self._seen_before(track, look) else "piece"
-        pieces = [track for track in ready if track.verdict == "piece"]
+            track.part_of, track.counted = self._same_piece(track, look), True
+            if not track.part_of and not self._has_come_back(track):
+                pieces.append(track)
         return sorted(pieces, key=lambda track: -(track.box[0] + track.box[2]))
 
     def _is_sure(self, track: Track, look: Look) -> bool:
@@ -143,9 +155,19 @@ class Tracker:
         watched_mm = max([*travels_mm, *track.travels_mm]) - min([*travels_mm, *track.travels_mm])
         return presence(track, len(travels_mm)) >= self._min_score and rides(track, watched_mm, look.step_mm)
 
-    def _seen_before(self, track: Track, look: Look) -> bool:
+    def _same_piece(self, track: Track, look: Look) -> Track | None:
+        """Another track of the same piece, which has been counted or is the better one to count."""
+        parts = self._splits.parts_with(track)
+        near = (other for other in self._tracks if other is not track and nested(track.box, other.box))
+        for other in dict.fromkeys([*parts, *near]):
+            if other.stands_for is track or not (other.counted or self._is_sure(other, look)):
+                continue
+            if other in parts and (other.counted or len(other.presences) > len(track.presences)):
+                return other
+            if not other.part_of and is_double(track, other):
+                return other
+        return None
+
+    def _has_come_back(self, track: Track) -> bool:
         ran_back = self._furthest_mm - self._travel_mm > MOVED * self._length_mm
-        if ran_back and any(iou(track.box, box) > ALIKE_IOU for box in self._counted):
-            return True
-        rivals = (other for other in self._tracks if other is not track and adjoin(track, other))
-        return any(is_double(track, other, self._is_sure(other, look)) for other in rivals)
+        return ran_back and any(iou(track.box, box) > ALIKE_IOU for box in self._counted)

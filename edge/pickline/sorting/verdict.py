@@ -5,10 +5,13 @@ from collections.abc import Iterable, Sequence
 
 import cv2
 
-from pickline.sorting.track import JITTER, Step, Track
+from pickline.sorting.splits import seen_together
+from pickline.sorting.track import Step, Track
 from pickline.vision.detections import SURE, nested
-from pickline.vision.geometry import area, iou, shared_area
+from pickline.vision.geometry import iou
 
+LEAST_SEEN = 0.35
+"""Of the looks that had it in view."""
 LEAST_RIDE = 0.7
 """Of the travel between two looks by distance."""
 LEAST_RIDE_OF_SEEN = 0.5
@@ -21,8 +24,6 @@ ALIKE_IOU = 0.55
 """A box that overlaps a reported piece by more than this is that piece again."""
 DOUBTFUL_IOU = 0.4
 """So is a doubtful box that overlaps a surer one by this, whatever it names: brick often has mortar on it."""
-WITHIN = 0.7
-"""A box lies within another that covers this share of it."""
 
 
 def travels_in_view(track: Track, travels_mm: Iterable[float], length_mm: float) -> list[float]:
@@ -34,7 +35,7 @@ def travels_in_view(track: Track, travels_mm: Iterable[float], length_mm: float)
 
 def presence(track: Track, looks: int) -> float:
     """How sure the better half of the looks that had it in view are of a piece. One look alone is a ghost."""
-    if len(track.presences) < 2:
+    if len(track.presences) < max(2, LEAST_SEEN * looks):
         return 0
     count = max(2, looks // 2)
     return sum(sorted(track.presences)[-count:]) / count
@@ -49,44 +50,15 @@ def rides(track: Track, watched_mm: float, step_mm: float) -> bool:
     return not (_reaches_in(track) or _is_background(track) or _stands_still(track.longest_step))
 
 
-def adjoin(track: Track, other: Track) -> bool:
-    """Whether their boxes overlap, or lie as close as the two halves of one piece would."""
-    gap_mm = 3 * JITTER * track.sightings[-1].look.size_mm[0]
-    tail, y0, front, y1 = track.box
-    return shared_area((tail - gap_mm, y0 - gap_mm, front + gap_mm, y1 + gap_mm), other.box) > 0
-
-
-def is_double(track: Track, other: Track, other_is_sure: bool) -> bool:
-    """Whether a track shows the same piece as one that adjoins it, or a part of that piece."""
-    overlap = iou(track.box, other.box)
-    if other.verdict == "piece" and overlap > ALIKE_IOU:
-        return True
-    if other.verdict == "double" or not (other_is_sure or other.verdict == "piece"):
-        return False
-    apart, joined_in_own, joined_in_other = _count_looks(track, other)
-    one_piece = joined_in_own + joined_in_other >= apart and (joined_in_own or joined_in_other or overlap)
-    if one_piece and (other.verdict == "piece" or joined_in_other > joined_in_own):
-        return True
+def is_double(track: Track, other: Track) -> bool:
+    """Whether a track shows the same piece as another that is sure to be one, or a part of that piece."""
     if not nested(track.box, other.box):
         return False
+    overlap = iou(track.box, other.box)
+    if other.counted and (overlap > ALIKE_IOU or not seen_together(track, other)):
+        return True
     (material, score), (its_material, its_score) = track.vote(), other.vote()
     return score < min(its_score, SURE) and (material == its_material or overlap > DOUBTFUL_IOU)
-
-
-def _count_looks(track: Track, other: Track) -> tuple[int, int, int]:
-    """The looks that show the two apart, and those in which the box of the first, or of the second, covers both."""
-    times = {seen.look.time_s for seen in track.sightings} & {seen.look.time_s for seen in other.sightings}
-    return len(times), _count_covering(track, other, times), _count_covering(other, track, times)
-
-
-def _count_covering(track: Track, other: Track, shared_times: Iterable[float]) -> int:
-    count = 0
-    for seen, travel_mm in zip(track.sightings, track.travels_mm, strict=True):
-        tail, y0, front, y1 = other.box_at(travel_mm)
-        in_view = max(tail, 0), y0, min(front, seen.look.size_mm[0]), y1
-        if seen.look.time_s not in shared_times and area(in_view) > area(other.box) / 2:
-            count += shared_area(seen.box, in_view) >= WITHIN * area(in_view)
-    return count
 
 
 def _reaches_in(track: Track) -> bool:
