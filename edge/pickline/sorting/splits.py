@@ -20,6 +20,10 @@ class _Votes:
     """The looks that showed both in one box."""
     apart: int = 0
 
+    @property
+    def settled(self) -> bool:
+        return self.joined > max(2 * self.apart, 1)
+
 
 class SplitVotes:
     """The votes on each pair of tracks that some look has shown in one box."""
@@ -31,6 +35,11 @@ class SplitVotes:
         """The other tracks of its piece. A tie makes one piece."""
         pairs = (pair for pair, votes in self._votes.items() if track in pair and votes.joined >= votes.apart)
         return [other for pair in pairs for other in pair if other is not track]
+
+    def settled(self) -> list[tuple[Track, Track]]:
+        """The pairs that are one piece beyond doubt: the track that the latest look missed, and the one that it saw."""
+        pairs = (sorted(pair, key=lambda track: -track.misses) for pair, votes in self._votes.items() if votes.settled)
+        return [(missed, seen) for missed, seen in pairs if missed.misses and not seen.misses]
 
     def note_joined(self, missing: Sequence[Track], matched: Mapping[Sighting, Track], travel_mm: float) -> None:
         """Votes for each missing track that lies in another's box, and keeps it in that box."""

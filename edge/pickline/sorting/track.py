@@ -86,6 +86,10 @@ class Track:
         self._moved_mm = MOVED * first.look.size_mm[0]
 
     @property
+    def reported(self) -> bool:
+        return self.counted and not self.part_of
+
+    @property
     def stands_for(self) -> "Track":
         """The track under which its piece is counted, or is to be."""
         return self.part_of.stands_for if self.part_of else self
@@ -139,6 +143,16 @@ class Track:
         if len(self.sightings) > MOST_SIGHTINGS:
             self._thin_out()
 
+    def take_over(self, part: "Track") -> None:
+        """Goes on for another track, which has turned out to show a part of the same piece."""
+        self.presences = max(self.presences, part.presences, key=len)
+        self._in_step_mm = max(self._in_step_mm, part._in_step_mm)
+        self._advance_mm = max(self._advance_mm, part._advance_mm)
+        self.from_the_start = self.from_the_start or part.from_the_start
+        reported = self.reported or part.reported
+        third = next(iter({self.stands_for, part.stands_for} - {self, part}), None)
+        self.counted, self.part_of = reported or third is not None, None if reported else third
+
     def vote(self) -> tuple[int, float]:
         """The material's index and its mean score."""
         length = max(self.box[2] - self.box[0], 1)
@@ -154,7 +168,8 @@ class Track:
         own_mm = step.along_mm if step.rigid else step.later.centre_mm - step.earlier.centre_mm
         self._advance_mm = max(self._advance_mm + own_mm, 0)
         if step.follows(belt_mm):
-            self._in_step_mm += step.along_mm
+            # After several missed looks, any box in about the right place would have matched.
+            self._in_step_mm += step.along_mm / (1 + self.misses)
             if self.longest_step is None or step.along_mm >= self.longest_step.along_mm:
                 self.longest_step = step
         self._left_behind_mm = min(max(self._left_behind_mm + belt_mm - 3 * own_mm, 0), 4 * self._moved_mm)

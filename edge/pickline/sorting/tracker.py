@@ -64,6 +64,7 @@ class Tracker:
         self._forget()
         sightings = sightings_in(look)
         self._absorb(sightings, self._associate(look, sightings))
+        self._merge_parts()
         self._latest = look
 
     def due(self) -> list[Track]:
@@ -108,6 +109,13 @@ class Tracker:
         self._tracks += new.values()
         self._recent = [track for seen, track in (matched | new).items() if seen.presence >= self._min_score]
 
+    def _merge_parts(self) -> None:
+        """A part that stayed on as a track of its own would take other boxes for itself, and make a piece of them."""
+        for part, track in self._splits.settled():
+            if part in self._tracks and track in self._tracks:
+                track.take_over(part)
+                self._tracks.remove(part)
+
     def _advance(self, found: Association, elapsed_s: float) -> None:
         self._travel_mm += found.shift_mm
         self._furthest_mm = max(self._furthest_mm, self._travel_mm)
@@ -125,7 +133,7 @@ class Tracker:
         for track in self._tracks:
             if track.box[0] < gone_mm and track.misses < (MOST_MISSES if track.longest_step else GHOST_MISSES):
                 kept.append(track)
-            elif track.counted and not track.part_of:
+            elif track.reported:
                 self._counted.append(track.box)
         self._tracks = kept
         self._splits.keep_only(kept)
