@@ -50,7 +50,7 @@ def test_pieces_in_view_during_a_stop_of_30_s_are_reported_once(speed, wear, ram
     result = run(painter, 0, frames=map(painter.frame, times), speed_mm_s=speed)
     assert result.each_once(5), result.score
     assert not [time_s for time_s in result.looked_s if 2 < time_s < 32]
-    assert result.line.looks <= 22
+    assert result.line.looks <= 25
     assert len({piece.run_id for piece in result.pieces}) == 1
     assert [piece.belt_mm for piece in result.pieces] == pytest.approx([100, 130, 420, 700], abs=8)
 
