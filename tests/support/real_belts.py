@@ -1,5 +1,9 @@
 """The real belts, as filmed and as other cameras would have filmed them."""
 
+import json
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -58,6 +62,16 @@ def real_belt(data: Path, belt: str, variant: str, folder: Path) -> tuple[Path, 
     config["belt"]["corners_px"] = _corners(np.array(config["belt"]["corners_px"]), size, changes)
     stem.with_suffix(".toml").write_text(tomlkit.dumps(config))
     return video, stem.with_suffix(".toml")
+
+
+def pieces_by_run(config: Path) -> list[dict]:
+    """The `piece` events of `pickline run`."""
+    with tempfile.TemporaryDirectory() as folder:
+        events = Path(folder, "events.jsonl")
+        command = [sys.executable, "-m", "pickline", "run", config, "--events", events]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, result.stderr
+        return [event for event in map(json.loads, events.read_text().splitlines()) if event["event"] == "piece"]
 
 
 def write_video(pictures: Iterator[tuple[float, np.ndarray]], video: Path, crf: int | None = None) -> None:
