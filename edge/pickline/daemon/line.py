@@ -189,7 +189,9 @@ class Line:
         sees_belt, glance = self._odometer.sees_belt, self._odometer.glance
         if not sees_belt and self._looks.overdue(position):
             return True
-        if not self._looks.close_look_due(position, sees_belt, self._tracker.sees_pieces, self._tracker.speed_mm_s or 0):
+        if not self._looks.close_look_due(
+            position, sees_belt, self._tracker.sees_pieces, self._tracker.speed_mm_s or 0
+        ):
             return False
         return not (glance and self._looked_at) or glance.differs_from(self._looked_at)
 
