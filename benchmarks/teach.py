@@ -1,49 +1,70 @@
-"""Teaches the second plant's materials from its single-material pictures, without their labels.
+"""Teaches two other plants' materials from 20 examples each of `train`, and names the pieces of `valid`.
 
-python benchmarks/teach.py $PICKLINE_DATA runs/teach [--keep]
+python benchmarks/teach.py $PICKLINE_DATA [--detector FILE] [--embedder FILE]
 """
 
-import sys
+import argparse
+import statistics
+import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-from line import PICKLINE, result_of
-
 from pickline.datasets.evaluate import Trial
+from pickline.datasets.found import Shares
+from pickline.datasets.labels import Dataset
+from pickline.datasets.mistakes import pairings
 from pickline.datasets.read import read_dataset
-from pickline.vision.detections import Detections
-from pickline.vision.geometry import ious
+from pickline.teaching.from_photos import labelled_pieces
+from pickline.vision.examples import Examples, load_embedder, load_namer
 from pickline.vision.model import Model
+from pickline.vision.naming import Namer
 from pickline.vision.runner import Runner
 
-
-def main(data: Path, out: Path, *keep: str) -> None:
-    plant, home = data / "stacked-belt", data / "cyprus-belt"
-    batches = ["wood", "--source", plant / "single-wood"]
-    batches += [f"--also={name}={plant}/single-{name}" for name in ("brick", "concrete")]
-    started_s = time.monotonic()
-    print(result_of(*PICKLINE, "teach", *batches, *(["--keep", home] if keep else []), "--out", out, "--json"))
-    print(f"{(time.monotonic() - started_s) / 60:.1f} minutes")
-    for model in ("detector", out / "model.onnx"):
-        for photos in (plant, home):
-            trial = Trial.of(Runner(Model.load(model)), read_dataset(photos, "valid"))
-            for title, accuracy in (("", trial.accuracy()), (", rubber ignored", without_rubber(trial).accuracy())):
-                each = {name: figures.map50 for name, figures in accuracy.by_material.items()}
-                print(f"{model} on {photos.name}{title}: {accuracy.figures}; {each}")
+PLANTS, HOME = ("stacked-belt", "packaging-belt"), "cyprus-belt"
+PER_MATERIAL, DRAWS = 20, 5
 
 
-def without_rubber(trial: Trial) -> Trial:
-    """Neither its pieces nor what is found on them count."""
-    photos, results = [], []
-    for photo, found in zip(trial.photos, trial.results, strict=True):
-        rubber = np.reshape([label.box for label in photo.labels if label.material == "rubber"], (-1, 4))
-        kept = ious(found.boxes, rubber).max(axis=1, initial=0) < 0.5
-        photos.append(replace(photo, labels=tuple(label for label in photo.labels if label.material != "rubber")))
-        results.append(Detections(found.boxes[kept], found.scores[kept]))
-    return replace(trial, photos=photos, results=results)
+def main(data: Path, detector: Runner, embedder: Runner) -> None:
+    home = read_dataset(data / HOME, "valid")
+    report(f"{HOME}, untaught", [shares_of(detector, load_namer(embedder), home)])
+    for plant in PLANTS:
+        train, valid = (read_dataset(data / plant, split) for split in ("train", "valid"))
+        started_s = time.process_time()
+        namers = [taught(embedder, train, seed) for seed in range(DRAWS)]
+        print(f"{plant}: {(time.process_time() - started_s) / DRAWS:.1f} s of CPU to cut, store and embed one draw")
+        report(f"{plant}, untaught", [shares_of(detector, load_namer(embedder), valid)])
+        report(f"{plant}, taught", [shares_of(detector, namer, valid) for namer in namers])
+        report(f"{HOME}, taught {plant}", [shares_of(detector, namer, home) for namer in namers])
+
+
+def taught(embedder: Runner, train: Dataset, seed: int) -> Namer:
+    with tempfile.TemporaryDirectory() as folder:
+        examples = Examples(Path(folder, "examples.sqlite"))
+        examples.add(list(labelled_pieces(train, PER_MATERIAL, seed)))
+        return load_namer(embedder, examples.path)
+
+
+def shares_of(detector: Runner, namer: Namer, dataset: Dataset) -> Shares:
+    return Shares.of([each for each in pairings(Trial.of(detector, dataset, namer=namer)) if each.labelled])
+
+
+def report(title: str, draws: list[Shares]) -> None:
+    """The mean of the draws."""
+    right = [each.named_right for each in draws]
+    spread = f" ({min(right):.1%} to {max(right):.1%})" if len(draws) > 1 else ""
+    wrong = statistics.mean(each.named_wrong for each in draws)
+    unknown = statistics.mean(each.unknown for each in draws)
+    print(
+        f"{title}: {draws[0].found:.1%} of {draws[0].pieces} found; of those {statistics.mean(right):.1%} named right"
+        f"{spread}, {wrong:.1%} wrong, {unknown:.1%} unknown",
+        flush=True,
+    )
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--detector", default="detector")
+    parser.add_argument("--embedder", default="embedder")
+    arguments = parser.parse_args()
+    main(arguments.data, Runner(Model.load(arguments.detector), threads=1), load_embedder(arguments.embedder))

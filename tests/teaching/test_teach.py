@@ -1,21 +1,25 @@
 """`pickline teach`, and the line that then knows the material."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import cv2
 import onnx
 import pytest
 
+from pickline.console.review import Doubt, Review
 from pickline.daemon.config_file import load_config
 from pickline.daemon.eyes import unprepared
 from pickline.errors import PicklineError
+from pickline.photos import photos_in
 from pickline.twin.truth import Drive
 from pickline.vision.card import METADATA_KEY
 from tests.support.colour_models import BLUE, PURPLE, RED, YELLOW, photo_of, write_labelled
 from tests.support.commands import json_of, output_of
-from tests.support.painted import BELT, Painter, block
+from tests.support.painted import BELT, LENGTH, WIDTH, Painter, block
 
 pytestmark = pytest.mark.usefixtures("colour_models")
 
@@ -84,7 +88,31 @@ def test_a_line_is_taught_each_real_piece_and_then_counts_the_material_on_a_reco
     assert len(views) == 5
     assert min(views) >= 2
     assert not (tmp_path / "one.state/journal.sqlite").exists()
-    assert unprepared(load_config(line_file(tmp_path, frames, recipe)))[0].materials[-2:] == ["glass", "unknown"]
+    (status,) = json_of("run", line_file(tmp_path, frames, recipe))
+    assert status["materials"] == {"glass": 5}
+    assert status["known_materials"] == ["brick", "concrete", "tile", "glass", "unknown"]
+
+
+def test_a_video_needs_no_config(frames, tmp_path):
+    video = cv2.VideoWriter("batch.avi", cv2.VideoWriter.fourcc(*"MJPG"), 30, (LENGTH, WIDTH))
+    for path in photos_in(frames):
+        video.write(cv2.imread(str(path)))
+    video.release()
+    assert json_of("teach", "glass", "--source", "batch.avi")[0]["pieces"] == {"glass": 5}
+    mixed = photos(tmp_path / "mixed", [RED, BLUE]) / "0.png"
+    assert materials_in(mixed, "--examples", "examples.sqlite") == ["brick", "glass"]
+
+
+def test_an_operators_correction_teaches_that_piece_and_not_its_neighbours(tmp_path):
+    image, boxes = photo_of([PURPLE, RED])
+    review = Review(str(tmp_path))
+    fields = {"unix_ms": 0, "score": 0, "photo_side": 640, "corrected": "wood"}
+    doubt = Doubt(id="0123456789ab-1", boxes=list(zip(["unknown", "piece"], boxes, strict=True)), **fields)
+    review.write(doubt, cv2.imencode(".jpg", image)[1].tobytes())
+    with Path("corrections.zip").open("wb") as archive:
+        review.export(archive, ["brick", "unknown"])
+    shutil.unpack_archive("corrections.zip")
+    assert json_of("teach", "--labelled", "corrections")[0]["totals"] == {"wood": 1}
 
 
 def test_a_config_can_name_the_file_of_examples(tmp_path, frames):
@@ -115,6 +143,7 @@ def test_a_line_with_a_detector_of_materials_is_not_taught(tmp_path, frames, col
         ("wood --source bare --per-material 3", "--per-material draws from labelled photos"),
         ("wood --source bare", "No piece was seen, so nothing was added"),
         ("wood --source nowhere.jpg", "nowhere.jpg: cannot read the picture"),
+        ("wood --source nowhere.mp4", "nowhere.mp4, and there is no such camera or file"),
         ("piece --source bare", "a meaning of its own"),
         ("wood --source bare --examples bare/0.png", "is no file of examples"),
         ("wood --source bare --examples bare", "cannot use the examples"),

@@ -142,7 +142,7 @@ def _labelled(dataset: Path, per_material: int | None) -> Iterable["TaughtPiece"
 
 def _batch(material: str, line: "Config | None", source: str | None, seconds: float) -> Iterable["TaughtPiece"]:
     from pickline.photos import photos_in
-    from pickline.teaching.from_line import pieces_on_the_belt
+    from pickline.teaching.from_line import pieces_on_any_belt, pieces_on_the_belt
     from pickline.teaching.from_photos import detected_pieces
     from pickline.teaching.teach import detector_for, holds_photos, require_free_camera
     from pickline.vision.examples import material_name
@@ -151,6 +151,6 @@ def _batch(material: str, line: "Config | None", source: str | None, seconds: fl
     if source and holds_photos(source):
         return detected_pieces(material, progress(photos_in(Path(source)), "Finding pieces"), detector_for(line))
     if not line:
-        raise PicklineError("A video or a camera needs --line, which says where the belt is in the picture.")
+        return progress(pieces_on_any_belt(material, str(source), seconds), "Watching the batch")
     require_free_camera(line)
     return progress(pieces_on_the_belt(material, line, seconds), "Watching the batch")

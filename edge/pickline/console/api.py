@@ -145,7 +145,7 @@ def _records(site: Site, relay: Relay) -> APIRouter:
 
     @router.get("/corrections.zip", response_class=Response)
     def corrections() -> Response:
-        """A dataset for `pickline train`."""
+        """A dataset for `pickline teach --labelled`, or for `pickline train`."""
         archive = tempfile.TemporaryFile(dir=state_dir)  # noqa: SIM115 - it goes when it has been sent
         review.export(archive, relay.status["known_materials"] if relay.status else ())
         archive.seek(0)

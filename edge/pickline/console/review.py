@@ -21,7 +21,7 @@ from pickline.files import write_whole
 from pickline.photos import read_photo
 from pickline.sorting.piece import Piece
 from pickline.sorting.sighting import Sighting
-from pickline.vision.card import Card
+from pickline.vision.card import PIECE, Card
 from pickline.vision.geometry import PADDING, framing, shifting, warp
 from pickline_bridge.messages import unix_ms
 
@@ -160,7 +160,8 @@ class Collector:
     def _save(self, piece: Piece, seen: Sighting, materials: Sequence[str], card: Card) -> int:
         image, found = seen.look.image, seen.look.detections.around(seen.index, card.min_score)
         boxes = (found.boxes * np.tile(np.divide(image.shape[1::-1], self._window_mm), 2)).round(1).tolist()
-        names = [piece.material, *(materials[index] for index in found.materials[1:])]
+        # A class-agnostic detector's other pieces have no name yet, and as `unknown` they would teach falsely.
+        names = [piece.material, *(PIECE if card.class_agnostic else materials[each] for each in found.materials[1:])]
         picture = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
         fields = {"id": piece.id, "unix_ms": int(unix_ms()), "score": piece.score, "photo_side": card.photo_side}
         self._review.write(Doubt.model_validate(fields | {"boxes": list(zip(names, boxes, strict=True))}), picture)

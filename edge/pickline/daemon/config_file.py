@@ -24,6 +24,7 @@ SERVICES = Path("/var/lib/pickline")
 def load_config(path: Path, source: str | None = None) -> Config:
     """Paths in the file count from the file's folder. `source`, if given, replaces camera.source."""
     config = config_as_written(path, source)
+    config = config.with_model(examples=config.model.examples or _own_examples(config, path))
     # Whoever starts a line that has pickers, it must follow a disarm and remember a stop.
     return with_state_dir(config, path) if config.picker else config
 
@@ -48,7 +49,7 @@ def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
         "file": placed(model.file),
         "segmenter": placed(model.segmenter),
         "embedder": placed(model.embedder),
-        "examples": anchored(folder, model.examples) if model.examples else _own_examples(config, file),
+        "examples": model.examples and anchored(folder, model.examples),
     }
     sections = {
         "camera": camera,
@@ -63,8 +64,7 @@ def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
 
 def own_examples_file(config: Config, path: Path) -> Path:
     """Where the line keeps its examples unless model.examples says otherwise. `path` is the config's."""
-    state_dir = str(with_state_dir(config, path).state_dir)
-    return Path(anchored(path.resolve().parent, state_dir), EXAMPLES_FILE)
+    return Path(str(with_state_dir(config, path).state_dir), EXAMPLES_FILE)
 
 
 def _own_examples(config: Config, path: Path) -> str | None:

@@ -139,6 +139,11 @@ def _description(detector: Runner, size: Size, others: list[Card]) -> str:
 def _warn_of_gaps(config: Config, detector: Card, segmenter: Card) -> None:
     if segmenter.class_agnostic:
         return
+    if detector.class_agnostic:
+        log.warning(
+            "model.segmenter outlines only its own materials, which this detector does not tell, so pieces go by "
+            "their boxes. Take the key out of the config: the shipped segmenter outlines any piece."
+        )
     gaps = set(map(str.casefold, detector.materials)) - set(map(str.casefold, segmenter.materials))
     if named := sorted({each for rules in config.all_recipes.values() for each in rules if each.casefold() in gaps}):
         log.warning("The segmenter does not know %s, so such pieces go by their boxes.", ", ".join(named))

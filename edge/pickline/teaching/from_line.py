@@ -10,19 +10,39 @@ from pickline.arrays import Image
 from pickline.belt.looks import Look
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame, Picture, Source
-from pickline.daemon.config import Config
+from pickline.daemon.config import CameraConfig, Config
 from pickline.daemon.daemon import TICK_S
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start, window_of
+from pickline.errors import PicklineError
 from pickline.sorting.sighting import Sighting
+from pickline.trial.choices import Choices
+from pickline.trial.finder import find_belt
 from pickline.vision.examples import CLOSE_UP_SIZE, TaughtPiece
 from pickline.vision.geometry import area, close_up
+from pickline_bridge.address import hide_secrets
 
 log = logging.getLogger(__name__)
 
+FINDING_S = 20
+"""For how long a live camera is watched to find the belt."""
 VIEWS_PER_PIECE = 3
 LOOKS_KEPT = 24
 """Far more than a piece gets on its way through the window."""
+
+
+def pieces_on_any_belt(material: str, source: str, seconds: float) -> Iterator[TaughtPiece]:
+    """With no config: the belt is found from its motion first, as `pickline try` finds it."""
+    with closing(open_source(CameraConfig(source=source))) as frames:
+        belt = find_belt(filter(None, _frames(frames, min(seconds, FINDING_S))), frames.size)
+    if belt is None:
+        raise PicklineError(
+            f"{hide_secrets(source)}: nothing in it moves steadily one way, so no belt was found.\n"
+            "Give --line, with a config that says where the belt is. Or give a folder of photos as --source."
+        )
+    choices = Choices()
+    config = Config.model_validate({"name": "batch", **choices.tables(source, choices.fitted(belt))})
+    yield from pieces_on_the_belt(material, config, seconds)
 
 
 def pieces_on_the_belt(material: str, config: Config, seconds: float) -> Iterator[TaughtPiece]:
@@ -59,7 +79,7 @@ class _Views:
         """Those that show the piece whole, or else the one that shows the most of it."""
         kept = [seen for seen in sightings if seen.look.time_s in self._by_time]
         whole = [seen for seen in kept if seen.whole]
-        largest = sorted(kept, key=lambda seen: area((seen.tail, seen.y0, seen.front, seen.y1)))[-1:]
+        largest = sorted(kept, key=lambda seen: area(seen.box))[-1:]
         return [self._by_time[seen.look.time_s][seen.index] for seen in whole[-VIEWS_PER_PIECE:] or largest]
 
 

@@ -5,11 +5,12 @@ The file holds the pictures, so it outlives the network that embeds them. Embedd
 
 import hashlib
 import logging
+import os
 import sqlite3
 import time
 import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -99,6 +100,10 @@ class Examples:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self._opened(create=True) as database:
             database.execute(f"PRAGMA user_version = {FORMAT}")
+        if is_new and os.geteuid() == 0:  # under sudo, the file must still belong to the line's own user
+            owner = self.path.parent.stat()
+            with suppress(PermissionError):
+                os.chown(self.path, owner.st_uid, owner.st_gid)
         try:
             yield
         finally:
