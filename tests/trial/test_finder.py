@@ -15,6 +15,7 @@ FILMS = {
     "diagonal": Film(angle_deg=150),
     "narrow": Film(width_px=64),
     "fast": Film(step_px=22, frames=40),
+    "a sixth of the picture a frame": Film(step_px=80, frames=25),
     "slow": Film(step_px=1, frames=150),
     "shaking": Film(shake_px=3),
     "a person walks to and fro": Film(walker=True),

@@ -14,6 +14,7 @@ SPACING_PX = 5
 CHANGED_LEVELS = 4
 """Features are looked for only where the picture has changed by this much."""
 PATCH, PYRAMID_LEVELS = (13, 13), 3
+LEAST_RESPONSE = 0.05
 ROUND_TRIP_PX = 1.0
 """A feature is lost unless tracking it back ends this near to where it began."""
 STILL_STEPS, STILL_PX = 12, 2.0
@@ -62,7 +63,7 @@ class FeatureTracker:
     """Takes grey pictures of a few hundred pixels, and keeps the trajectories that are straight."""
 
     def __init__(self, first: Image) -> None:
-        self._previous = first
+        self._earlier = self._previous = first
         self._number = 0
         self._paths: list[list[Floats]] = []
         self._ended: deque[Trajectory] = deque(maxlen=MOST_TRAJECTORIES)
@@ -71,11 +72,13 @@ class FeatureTracker:
         """Whether any feature in the latest picture has come a good way."""
 
     def update(self, image: Image) -> None:
-        if self._number % DETECT_EVERY == 0 or not self._paths:
+        shift = np.zeros(2, np.float32)
+        if self._number % DETECT_EVERY == 0 or len(self._paths) < NEW_FEATURES:
             self._detect(image)
+            shift = _main_shift(self._earlier, self._previous, image)
         if self._paths:
-            self._follow(image)
-        self._previous = image
+            self._follow(image, shift)
+        self._earlier, self._previous = self._previous, image
         self._number += 1
 
     def trajectories(self) -> list[Trajectory]:
@@ -93,9 +96,10 @@ class FeatureTracker:
             room = min(NEW_FEATURES, MOST_FEATURES - len(self._paths))
             self._paths += [[corner] for corner in self._random.permutation(corners.reshape(-1, 2))[:room]]
 
-    def _follow(self, image: Image) -> None:
+    def _follow(self, image: Image, shift: Floats) -> None:
+        """A feature is expected to repeat its last step, and a new one to move by `shift`."""
         before = np.array([path[-1] for path in self._paths])
-        expected = before - np.array([path[-2:][0] for path in self._paths])
+        expected = np.array([path[-1] - path[-2] if len(path) > 1 else shift for path in self._paths])
         after, found = _flow(self._previous, image, before, before + expected)
         back, found_back = _flow(image, self._previous, after, after - expected)
         inside = ((after >= 0) & (after <= np.subtract(image.shape[::-1], 1))).all(axis=1)
@@ -130,6 +134,16 @@ class FeatureTracker:
         points = np.array(path, np.float64) + 0.5
         farthest = np.linalg.norm(points - points[0], axis=1).argmax()
         return Trajectory(self._number + 1 - len(path), points[: farthest + 1])
+
+
+def _main_shift(first: Image, second: Image, third: Image) -> Floats:
+    """How far most of what moves goes from picture to picture. It may be too far for optical flow to find unaided.
+
+    The pictures' differences are correlated, so that what stands still does not count.
+    """
+    halves = [cv2.pyrDown(image).astype(np.float32) for image in (first, second, third)]
+    shift, response = cv2.phaseCorrelate(halves[1] - halves[0], halves[2] - halves[1])
+    return np.array(shift, np.float32) * 2 if response > LEAST_RESPONSE else np.zeros(2, np.float32)
 
 
 def _flow(image: Image, other: Image, points: Floats, guesses: Floats) -> tuple[Floats, Ints]:
