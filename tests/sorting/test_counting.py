@@ -173,3 +173,21 @@ def test_an_empty_featureless_belt_gets_about_a_look_a_second():
 def test_a_fixture_beside_a_belt_that_never_moves_is_no_piece():
     glare = Detections(np.array([[300.0, 20, 380, 90]]), np.array([PIECE]))
     assert count([], shaking(3), drive=Drive.steady(0), wear=1, detector=ColourDetector(lambda *_: glare)) == 0
+
+
+def test_the_labels_on_a_doubtful_piece_are_not_pieces_though_they_are_found_more_surely():
+    def with_labels(_, found):
+        rows = [(box, PIECE * 0.5) for box in found.boxes]
+        rows += [(box + cut, PIECE * 0.7) for box in found.boxes for cut in ([0, 0, 0, -70], [0, 70, 0, 0])]
+        return detections(rows)
+
+    painter = Painter(STEADY, [block(100, 160, "brick", 80, 120)])
+    (piece,) = run(painter, 2.5, FPS, ColourDetector(with_labels), speed_mm_s=400).pieces
+    assert piece.width_mm == pytest.approx(120, abs=2)
+
+
+@pytest.mark.parametrize(("score", "looks"), [(0.9, range(2, 4)), (0.5, range(5, 12))], ids=["sure", "doubtful"])
+def test_a_doubtful_piece_on_a_slow_belt_gets_further_looks(score, looks):
+    detector = ColourDetector(lambda _, found: Detections(found.boxes, found.scores / 0.9 * score))
+    (piece,) = run(Painter(Drive.steady(120), [block(60)]), 6, 10, detector, speed_mm_s=120).pieces
+    assert piece.looks in looks

@@ -14,6 +14,8 @@ CLOSE_STEP, EMPTY_STEP = 0.07, 0.2
 """Of the window, between close looks: with pieces in view, which can then be matched with no odometer, and without."""
 LONGEST_WAIT_S, BLIND_WAIT_S = 0.25, 0.06
 """Between close looks at a picture that changes: while the speed is about known, and while it is not."""
+SPARE_WAIT_S = 0.4
+"""Between looks at a doubtful piece, on a belt so slow that looks by distance are rarer."""
 UNCHANGED_WAIT_S = 1.0
 """Between looks at a belt of unknown speed whose picture does not change. A piece may be as grey as the belt."""
 
@@ -91,6 +93,12 @@ class LookSchedule:
         if not sees_pieces:
             return moved >= EMPTY_STEP or waited_s >= LONGEST_WAIT_S
         return moved >= CLOSE_STEP or waited_s >= (LONGEST_WAIT_S if pieces_mm_s else BLIND_WAIT_S)
+
+    def can_spare_a_look(self, position: Position) -> bool:
+        """Whether the belt is so slow that a look out of turn costs next to nothing, and would show something new."""
+        if self._latest is None or position.time_s - self._latest.time_s < SPARE_WAIT_S:
+            return False
+        return position.travel_mm - self._latest.travel_mm >= CLOSE_STEP * self._length_mm
 
     def overdue(self, position: Position) -> bool:
         """Whether a belt that the picture does not show has gone without a look for too long."""

@@ -186,6 +186,8 @@ class Line:
     def _look_due(self, position: Position) -> bool:
         if self._looks.due(position, position.time_s, self._frame_s):
             return True
+        if self._looks.can_spare_a_look(position) and self._tracker.in_doubt:
+            return True
         sees_belt, glance = self._odometer.sees_belt, self._odometer.glance
         if not sees_belt and self._looks.overdue(position):
             return True

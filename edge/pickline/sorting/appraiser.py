@@ -17,6 +17,9 @@ from pickline.sorting.views import Naming, View, Views
 from pickline.vision.card import PIECE, UNKNOWN
 from pickline.vision.naming import Namer
 
+NAMED_AT_ONCE = 8
+"""By the embedder, between two chances for picks to go out. A classifier may be slow, so gives one for each piece."""
+
 
 class Networks(Protocol):
     materials: tuple[str, ...]
@@ -65,11 +68,11 @@ class Appraiser:
             self._notes.setdefault(track, _Notes()).views.add(View(track.sightings[-1], picture))
 
     def work_ahead(self, tracks: Sequence[Track]) -> Iterator[None]:
-        """Names and outlines the pieces whose next look may be their last, and yields after each naming."""
+        """Names and outlines the pieces whose next look may be their last, and yields now and then."""
         wanted = []
-        for track in filter(self._nearly_due, tracks):
-            naming = self._namings(track)[-1]
-            if self._networks.namers:
+        for number, track in enumerate(filter(self._nearly_due, tracks), 1):
+            *before_classifier, naming = self._namings(track)
+            if before_classifier or number % NAMED_AT_ONCE == 0:
                 yield
             if self._notes[track].views.doubtful:
                 naming = self._namings(track, again=True)[-1]

@@ -36,6 +36,9 @@ class SplitVotes:
         pairs = (pair for pair, votes in self._votes.items() if track in pair and votes.joined >= votes.apart)
         return [other for pair in pairs for other in pair if other is not track]
 
+    def disputes(self, track: Track) -> bool:
+        return any(track in pair for pair in self._votes)
+
     def settled(self) -> list[tuple[Track, Track]]:
         """The pairs that are one piece beyond doubt: the track that the latest look missed, and the one that it saw."""
         pairs = (sorted(pair, key=lambda track: -track.misses) for pair, votes in self._votes.items() if votes.settled)
@@ -48,7 +51,7 @@ class SplitVotes:
             if area(box) < area(track.box) / 2:
                 continue
             for seen, other in matched.items():
-                if _within(box, seen.box) or _make_up(box, other.box_in_view(travel_mm), seen.box):
+                if lies_within(box, seen.box) or _make_up(box, other.box_in_view(travel_mm), seen.box):
                     votes = self._votes.setdefault(frozenset((track, other)), _Votes(apart=_looks_shared(track, other)))
                     votes.joined += 1
                     track.keep_within(seen, travel_mm)
@@ -62,7 +65,7 @@ class SplitVotes:
         box = new.sightings[-1].box
         for seen, other in matched.items():
             before = other.box_in_view(travel_mm)
-            if (_within(box, before) and not _within(box, seen.box)) or _make_up(box, seen.box, before):
+            if (lies_within(box, before) and not lies_within(box, seen.box)) or _make_up(box, seen.box, before):
                 self._votes[frozenset((new, other))] = _Votes(joined=len(other.presences))
 
     def note_apart(self) -> None:
@@ -83,7 +86,7 @@ def _looks_shared(track: Track, other: Track) -> int:
     return len({seen.look.time_s for seen in track.sightings} & {seen.look.time_s for seen in other.sightings})
 
 
-def _within(box: Box, other: Box) -> bool:
+def lies_within(box: Box, other: Box) -> bool:
     shared = shared_area(box, other)
     return shared > 0 and shared >= WITHIN * area(box)
 

@@ -10,7 +10,7 @@ from pickline.sorting.sighting import Sighting, sightings_in
 from pickline.sorting.splits import SplitVotes
 from pickline.sorting.track import JITTER, MOVED, Track
 from pickline.sorting.verdict import ALIKE_IOU, is_double, presence, rides, travels_in_view
-from pickline.vision.detections import nested
+from pickline.vision.detections import SURE, nested
 from pickline.vision.geometry import iou
 
 PROOF = 1.0
@@ -52,6 +52,12 @@ class Tracker:
     def sees_pieces(self) -> bool:
         """Whether the latest look showed anything but fixtures."""
         return any(not track.stationary for track in self._recent)
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether further looks could settle something: a track is doubtful, or may be a part of another."""
+        waiting = (track for track in self.waiting if not track.stationary)
+        return any(track.sightings[-1].presence < SURE or self._splits.disputes(track) for track in waiting)
 
     @property
     def waiting(self) -> list[Track]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import cv2
 
-from pickline.sorting.splits import seen_together
+from pickline.sorting.splits import lies_within, seen_together
 from pickline.sorting.track import Step, Track
 from pickline.vision.detections import SURE, nested
-from pickline.vision.geometry import iou
+from pickline.vision.geometry import area, iou
 
 LEAST_SEEN = 0.35
 """Of the looks that had it in view."""
@@ -58,6 +58,12 @@ def is_double(track: Track, other: Track) -> bool:
     if other.counted and (overlap > ALIKE_IOU or not seen_together(track, other)):
         return True
     (material, score), (its_material, its_score) = track.vote(), other.vote()
+    if material == its_material and max(score, its_score) < SURE:
+        # A label or a screen may be found more surely than the thing that it is on.
+        if lies_within(track.box, other.box) and area(track.box) < area(other.box):
+            return True
+        if lies_within(other.box, track.box):
+            return other.counted
     return score < min(its_score, SURE) and (material == its_material or overlap > DOUBTFUL_IOU)
 
 
@@ -75,9 +81,11 @@ def _reaches_in(track: Track) -> bool:
 
 
 def _is_background(track: Track) -> bool:
-    """What fills the window's width, and has not been seen to end, is another surface and no piece."""
-    endless = track.tail_unseen or track.front_unseen
-    return endless and any(seen.sides_touched == 2 for seen in track.sightings)
+    """What has not been seen to end is another surface if it fills the width, or reaches a side and is doubtful."""
+    if not (track.tail_unseen or track.front_unseen):
+        return False
+    sides = max(seen.sides_touched for seen in track.sightings)
+    return sides == 2 or (sides == 1 and presence(track, 0) < SURE)
 
 
 def _stands_still(step: Step) -> bool:
