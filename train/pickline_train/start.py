@@ -29,7 +29,7 @@ def starting_weights(plan: Plan, learn: Dataset, threads: int | None) -> Weights
     card = card_for(plan, learn)
     if plan.init:
         source = Weights.load(plan.init)
-        _carry_over(source, network, learn.materials)
+        carry_over(source, network, learn.materials)
         card = _with_the_history_of(source.card, card, plan.prunes)
         if plan.prunes:
             _prune(Weights(network, card), source.card, plan, learn, threads)
@@ -73,7 +73,8 @@ def _with_the_history_of(source: Card, card: Card, same_photos: bool) -> Card:
     return card.model_copy(update=update | {"training_data": (*others, same[0] if same and not own.credit else own)})
 
 
-def _carry_over(source: Weights, network: Network, materials: tuple[str, ...]) -> None:
+def carry_over(source: Weights, network: Network, materials: tuple[str, ...]) -> None:
+    """Gives a new network all that it can use of the source's weights."""
     tensors = source.network.state_dict()
     if isinstance(network, LightSegmenter) and source.card.task == "detect":
         features = {name: each for name, each in tensors.items() if int(name.split(".")[1]) <= COARSE_LAYER}

@@ -31,7 +31,7 @@ def detector(
     steps: int,
     init: Path | None = None,
     minutes: float = math.inf,
-    batch: int = 128,
+    batch: int = 16,
     workers: int | None = None,
     seed: int = 0,
 ) -> None:
@@ -51,12 +51,12 @@ def segmenter(
     items: Path,
     out: Path,
     steps: int,
-    init: Path | None = None,
+    init: Path,
     minutes: float = math.inf,
-    batch: int = 32,
+    batch: int = 16,
     workers: int | None = None,
 ) -> None:
-    """Train the class-agnostic segmenter."""
+    """Grow the class-agnostic segmenter from the detector of INIT."""
     train_segmenter(Sources(data, items), Run(out, steps, minutes, batch, workers), init)
 
 

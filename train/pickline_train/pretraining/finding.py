@@ -16,11 +16,11 @@ from pickline_train.muon import Muon
 from pickline_train.pretraining.loop import Batch, Run, as_input, echoed, fit
 from pickline_train.pretraining.scene_batches import SIDE, SceneBatches, turned
 from pickline_train.pretraining.sources import Sources
-from pickline_train.segmenters import LightSegmenter
+from pickline_train.start import carry_over
 from pickline_train.weights import WEIGHTS_FILE, Network, Weights, build, size_of
 
-DETECTOR = Architecture(width=0.75, activation="relu")
-SEGMENTER = Architecture(task="segment", width=0.5, activation="relu")
+DETECTOR = Architecture(width=0.5, activation="relu")
+OUTLINED = PIECE, SEAM
 PHOTO_SIDE = 384
 SMALLEST_PX = 256 / 30
 """A thirtieth of the belt's width is then 256 pixels across the belt."""
@@ -56,8 +56,12 @@ def prune_detector(sources: Sources, init: Path, gflops: float, folder: Path) ->
     _save(network, sources, (PIECE,), folder)
 
 
-def train_segmenter(sources: Sources, run: Run, init: Path | None) -> None:
-    network = placed(Weights.load(init).network if init else LightSegmenter(SEGMENTER, 2), run.device)
+def train_segmenter(sources: Sources, run: Run, init: Path) -> None:
+    """It grows from the detector of `init`."""
+    detector = Weights.load(init)
+    network = build(detector.network.architecture.model_copy(update={"task": "segment"}), len(OUTLINED))
+    carry_over(detector, network, OUTLINED)
+    network = placed(network, run.device)
     batches = echoed(run.batches(SceneBatches(sources, run.batch, with_classes=True)), turned)
     weights = torch.tensor(CLASS_WEIGHTS, device=run.device)
 
@@ -66,8 +70,8 @@ def train_segmenter(sources: Sources, run: Run, init: Path | None) -> None:
         logits = functional.interpolate(network(as_input(batch["pixels"])), (SIDE, SIDE), mode="bilinear")
         return functional.cross_entropy(logits, batch["classes"].long(), weights)
 
-    fit(network, Muon(network, GENTLE_RATE if init else RATE, MOMENTUM, DECAY), loss, run)
-    _save(network, sources, (PIECE, SEAM), run.folder)
+    fit(network, Muon(network, GENTLE_RATE, MOMENTUM, DECAY), loss, run)
+    _save(network, sources, OUTLINED, run.folder)
 
 
 def _for_the_loss(batch: Batch) -> dict[str, Any]:
