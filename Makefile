@@ -11,9 +11,9 @@ DEBIAN := mosquitto openssl python3-gi gir1.2-gst-rtsp-server-1.0 \
 LIVE := tests/faults tests/firmware/test_board.py tests/bridge tests/camera tests/cli/test_run.py tests/twin \
 	tests/console tests/daemon/test_feed.py tests/deploy/test_files.py
 MODELS := edge/pickline/models
-CREDIT := CC BY 4.0. Photos: Demetriou, Mavromatidis, Mwombeki, Papadopoulos, Petrou and Nicolaides, \
-	doi:10.17632/24d45pf8wm. Polygons: Roboflow Universe cd-waste-management/c-d-management v3. \
-	Changed: aspect restored, doubled polygons dropped, names made singular.
+PRETRAIN := $(BIN)/python -m pickline_train.pretraining
+SOURCES = $(DATA) runs/items
+MATERIALS := brick concrete tile wood
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo test lint install debian jetpack models
@@ -45,22 +45,18 @@ lint: .venv/dev
 
 # Rebuilds the shipped models. Run it again to resume.
 models: .venv/dev
-	$(if $(and $(DATA),$(RECYCLABLES)),,$(error Give the photos, as in: make models DATA=cyprus-belt RECYCLABLES=trashnet))
-	$(BIN)/pickline train detector $(DATA) --width 0.5 --epochs 80 --photo-mm-per-px 1 --credit '$(CREDIT)'
-	$(BIN)/pickline prune runs/detector --data $(DATA) --gflops 1.4 --epochs 70 --clean-labels --out runs/cut
-	# It is within the budget now, so this only trains it through a second cycle of the learning rate.
-	$(BIN)/pickline prune runs/cut --data $(DATA) --gflops 2.2 --clean-labels
-	$(BIN)/pickline train segmenter $(DATA) --init runs/pruned --clean-labels
-	$(BIN)/pickline export runs/pruned --data $(DATA) --out $(MODELS)/detector.onnx
-	$(BIN)/pickline export runs/segmenter --data $(DATA) --out $(MODELS)/segmenter.onnx
-	for precision in fp16 int8; do for pair in pruned:detector segmenter:segmenter; do \
-		$(BIN)/pickline export runs/$${pair%:*} --data $(DATA) --target tensorrt --precision $$precision \
-			--out $(MODELS)/tensorrt/$${pair#*:}-$$precision.onnx || exit; done; done
-	cp runs/pruned/weights.safetensors $(MODELS)/detector.safetensors
-	cp runs/segmenter/weights.safetensors $(MODELS)/segmenter.safetensors
-	$(BIN)/pickline train classifier $(RECYCLABLES) --distil --credit 'MIT. TrashNet, by Gary Thung and Mindy Yang.'
-	$(BIN)/pickline export runs/classifier --data $(RECYCLABLES) --out $(MODELS)/classifier.onnx
-	$(BIN)/pickline export runs/classifier --data $(RECYCLABLES) --target tensorrt --out $(MODELS)/tensorrt/classifier-fp16.onnx
+	$(if $(DATA),,$(error Give the folder that holds cyprus-belt, textures and trashnet, as in: make models DATA=data))
+	$(PRETRAIN) cut-out $(SOURCES)
+	$(PRETRAIN) detector $(SOURCES) runs/unpruned 900
+	[ -e runs/pruned ] || $(PRETRAIN) prune $(SOURCES) runs/pruned runs/unpruned 1.85
+	$(PRETRAIN) detector $(SOURCES) runs/detector 9000 --init runs/pruned --seed 1
+	$(PRETRAIN) segmenter $(SOURCES) runs/segmenter 2000 runs/detector
+	$(PRETRAIN) embedder $(SOURCES) runs/embedder-alone 5000
+	$(PRETRAIN) examples $(SOURCES) runs/embedder runs/embedder-alone $(MATERIALS)
+	for name in detector segmenter embedder; do $(PRETRAIN) export $(SOURCES) $(MODELS) runs/$$name $$name || exit; done
+	$(BIN)/pickline train classifier $(DATA)/trashnet --distil --credit 'MIT. TrashNet, by Gary Thung and Mindy Yang.'
+	$(BIN)/pickline export runs/classifier --data $(DATA)/trashnet --out $(MODELS)/classifier.onnx
+	$(BIN)/pickline export runs/classifier --data $(DATA)/trashnet --target tensorrt --out $(MODELS)/tensorrt/classifier-fp16.onnx
 
 debian:
 	@[ "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(DEBIAN) 2>&1 | sort -u)" = installed ] || { \

@@ -33,7 +33,7 @@ class Embedder(FromImageNet):
         features = self.backbone.head_hidden_size
         self.material, self.appearance = nn.Linear(features, MATERIAL_SIZE), nn.Linear(features, APPEARANCE_SIZE)
         self.register_buffer("examples", torch.zeros(0, MATERIAL_SIZE + APPEARANCE_SIZE))
-        self.register_load_state_dict_pre_hook(_make_room_for_examples)
+        self.register_load_state_dict_pre_hook(_make_room_for_examples)  # type: ignore[no-untyped-call]
 
     def start_from_imagenet(self) -> None:
         self.backbone.load_state_dict(pretrained(str(self.architecture.backbone), num_classes=0).state_dict())

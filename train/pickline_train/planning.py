@@ -23,7 +23,8 @@ def plan_from(network: dict[str, Any], options: dict[str, Any]) -> Plan:
         return planned(_new(**network), **options)
     options["init"] = weights_file(options["init"]).resolve()
     source = Weights.load(options["init"])
-    if source.card.task in ("detect", "segment"):
+    # A class-agnostic model knows every scale, and telling materials apart takes a finer one than finding pieces.
+    if source.card.task in ("detect", "segment") and not source.card.class_agnostic:
         options.setdefault("photo_side", source.card.photo_side)
     return planned(_grown_from(source, **network), **options)
 

@@ -13,7 +13,6 @@ import torch
 from pickline.datasets.evaluate import require_boxes
 from pickline.datasets.labels import Dataset
 from pickline.datasets.masks import require_outlines
-from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
@@ -24,7 +23,7 @@ from pickline_train.classifiers import Classifier
 from pickline_train.cpu import use_cpu_fully
 from pickline_train.plan import PLAN_FILE, RELABELLED_FILE, START_FILE, STATE_FILE, TOKENS_FILE, Plan
 from pickline_train.planning import plan_from
-from pickline_train.start import starting_weights
+from pickline_train.start import starting_weights, training_photos
 from pickline_train.teacher import doubtful_labels
 from pickline_train.trainer import Trainer
 from pickline_train.weights import WEIGHTS_FILE, Weights
@@ -42,7 +41,7 @@ def train(
 
 def carry_out(plan: Plan, folder: Path, device: str | None, threads: int | None) -> tuple[Path, Card]:
     """Returns the best weights' file and their card."""
-    dataset = read_dataset(plan.data, "train")
+    dataset = training_photos(plan)
     plan = plan.model_copy(update={"inputs": _digest(dataset, plan.init)})
     done, settings = _epochs_done(folder, plan), recipe(folder, plan, device)
     if done:

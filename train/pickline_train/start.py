@@ -8,9 +8,10 @@ import numpy as np
 import torch
 
 from pickline.datasets.labels import Dataset
+from pickline.datasets.read import read_dataset
 from pickline.errors import PicklineError
 from pickline.photos import read_photo
-from pickline.vision.card import Card, TrainingData
+from pickline.vision.card import PIECE, Card, TrainingData
 from pickline_train.detectors import DetectorNetwork
 from pickline_train.outliners import MaskedDetector
 from pickline_train.plan import Plan
@@ -23,6 +24,15 @@ from pickline_train.weights import Network, Weights, build, size_of
 log = logging.getLogger(__name__)
 
 
+def training_photos(plan: Plan) -> Dataset:
+    """A class-agnostic detector stays so when it is pruned, so its labels are all `piece`."""
+    dataset = read_dataset(plan.data, "train")
+    if not (plan.init and plan.prunes and Weights.load(plan.init).card.class_agnostic):
+        return dataset
+    names = dict.fromkeys(dataset.materials, PIECE)
+    return Dataset(tuple(photo.renamed(names) for photo in dataset.photos), (PIECE,))
+
+
 def starting_weights(plan: Plan, learn: Dataset, threads: int | None) -> Weights:
     torch.manual_seed(plan.seed)
     network = build(plan.architecture, len(learn.materials))
@@ -32,6 +42,7 @@ def starting_weights(plan: Plan, learn: Dataset, threads: int | None) -> Weights
         carry_over(source, network, learn.materials)
         card = _with_the_history_of(source.card, card, plan.prunes)
         if plan.prunes:
+            card = card.model_copy(update={"smallest_px": source.card.smallest_px})
             _prune(Weights(network, card), source.card, plan, learn, threads)
     elif isinstance(network, FromImageNet):
         network.start_from_imagenet()
@@ -82,10 +93,11 @@ def carry_over(source: Weights, network: Network, materials: tuple[str, ...]) ->
         network.load_state_dict(features, strict=False)
         network.add_decoder(len(materials))
         return
-    # A material that the source knew keeps its outputs, and a new one starts from the mean of the others.
+    # A material that the source knew keeps its outputs, and a new one starts from `piece`, or else from the mean.
     first = int(source.card.task == "segment")
     known = {name.casefold(): row for row, name in enumerate(source.card.materials, first)}
-    rows = [*range(first), *(known.get(name.casefold()) for name in materials)]
+    any_piece = first if source.card.class_agnostic else None
+    rows = [*range(first), *(known.get(name.casefold(), any_piece) for name in materials)]
     for name, layer in source.network.named_modules():
         for key in ("weight", "bias") if layer in source.network.classifiers else ():
             old = tensors[f"{name}.{key}"]

@@ -13,7 +13,6 @@ from ultralytics.utils.torch_utils import init_seeds, unwrap_model
 
 from pickline.datasets.evaluate import Trial
 from pickline.datasets.metrics import best_threshold
-from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
@@ -22,6 +21,7 @@ from pickline_train.cpu import in_bf16, placed
 from pickline_train.muon import Muon
 from pickline_train.plan import RELABELLED_FILE, START_FILE, STATE_FILE, Plan
 from pickline_train.scenes import Scenes
+from pickline_train.start import training_photos
 from pickline_train.teacher import relabelled
 from pickline_train.weights import WEIGHTS_FILE, Network, Weights, fused
 
@@ -38,7 +38,7 @@ class Trainer(DetectionTrainer):
 
     def get_dataset(self) -> dict[str, Any]:
         self.plan = Plan.model_validate_json(Path(self.args.data).read_bytes())
-        self.learn, self.check = hold_out(read_dataset(self.plan.data, "train"))
+        self.learn, self.check = hold_out(training_photos(self.plan))
         if self.plan.clean_labels:
             self.learn = relabelled(self.learn, json.loads((self.folder / RELABELLED_FILE).read_bytes()))
         names = dict(enumerate(self.learn.materials))

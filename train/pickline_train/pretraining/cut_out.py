@@ -80,6 +80,7 @@ def _item_mask(sam: Any, image: Image) -> Image:
     if not rims or found.iou_scores.item() < LEAST_QUALITY:
         return whole
     mask = cv2.fillPoly(np.zeros_like(whole), [max(rims, key=cv2.contourArea)], (255,))
-    covered = cv2.countNonZero(edges & cv2.dilate(mask, np.ones((13, 13), np.uint8))) / cv2.countNonZero(edges)
+    near_mask = cv2.dilate(mask, np.ones((13, 13), np.uint8))
+    covered = cv2.countNonZero(cv2.bitwise_and(edges, near_mask)) / cv2.countNonZero(edges)
     plausible = LEAST_SHARE < cv2.countNonZero(mask) / mask.size < MOST_SHARE
     return mask if plausible and covered >= LEAST_EDGES_INSIDE else whole

@@ -76,7 +76,7 @@ def train_segmenter(sources: Sources, run: Run, init: Path) -> None:
 
 def _for_the_loss(batch: Batch) -> dict[str, Any]:
     """As Ultralytics' loss reads it."""
-    scenes, starts, ends = batch["boxes"].split([1, 2, 2], 1)
+    scenes, starts, ends = torch.split(batch["boxes"], [1, 2, 2], 1)
     return {
         "img": as_input(batch["pixels"]),
         "batch_idx": scenes[:, 0],

@@ -26,8 +26,19 @@ from pickline_train.pretraining.sources import Sources
 log = logging.getLogger(__name__)
 
 MIX = {
-    **{"brick": 3, "concrete": 3, "tile": 2, "wood": 2.5, "metal": 2, "plastic": 2.5, "cardboard": 2},
-    **{"rubber": 1, "paper": 1.5, "glass": 0.5, "trash": 0.7, "textile": 0.6, "device": 1.5},
+    "brick": 3,
+    "concrete": 3,
+    "tile": 2,
+    "wood": 2.5,
+    "metal": 2,
+    "plastic": 2.5,
+    "cardboard": 2,
+    "rubber": 1,
+    "paper": 1.5,
+    "glass": 0.5,
+    "trash": 0.7,
+    "textile": 0.6,
+    "device": 1.5,
 }
 """The materials that the embedder learns to tell apart, and how often each comes."""
 DRAWN_PX, TWIN_SHARE = 96, 0.015

@@ -62,7 +62,7 @@ def _surface(rng: Generator, library: Library, side: int) -> Floats:
     if rng.random() < 0.6:
         streaks = rng.standard_normal((int(log_uniform(rng, 8, side)), int(rng.integers(1, 6))), np.float32)
         marks += log_uniform(rng, 0.015, 0.12) * cv2.resize(streaks, size, interpolation=cv2.INTER_CUBIC)
-    return cv2.merge([level + marks * (level + 15) for level in base.tolist()])
+    return np.dstack([level + marks * (level + 15) for level in base.tolist()])
 
 
 def _tint(belt: Floats, where: Floats, gain: float, added: Floats | float = 0) -> None:
@@ -183,7 +183,7 @@ def _add_glare(rng: Generator, belt: Floats) -> None:
     """What a shiny belt mirrors: soft pools and streaks of lamps, and the blurred shapes of the hall."""
     side = len(belt)
     small = side // 4
-    glare = np.zeros((small, small), np.float32)
+    glare: Floats = np.zeros((small, small), np.float32)
     for _ in range(rng.integers(1, 4)):
         centre, (width, height) = rng.uniform(0, small, 2), (log_uniform(rng, 1.5, small / 2) for _ in range(2))
         if rng.random() < 0.6:
@@ -213,7 +213,7 @@ def _add_rail(rng: Generator, library: Library, belt: Floats) -> None:
     faces = int(log_uniform(rng, 2, 12))
     profile = cv2.resize(any_colour(rng) * rng.uniform(0.25, 1.3, (1, faces, 1)).astype(np.float32), (64, 1))
     width = log_uniform(rng, 3, 45)
-    rail = cv2.remap(profile, beyond * np.float32(63 / width), np.zeros_like(beyond), cv2.INTER_LINEAR)
+    rail: Floats = cv2.remap(profile, beyond * np.float32(63 / width), np.zeros_like(beyond), cv2.INTER_LINEAR)
     rail *= (1 + rng.uniform(0, 0.25) * clouds(rng, (side, rows), log_uniform(rng, 6, 150)))[..., None]
     if rng.random() < 0.35:
         bolt = any_colour(rng).tolist()

@@ -15,13 +15,13 @@ Range = tuple[float, float]
 
 
 def one_of(rng: Generator, options: Sequence[T]) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def weighted(rng: Generator, weights: Mapping[T, float]) -> T:
     """One of the keys, each as likely as its weight."""
     totals = np.cumsum([*weights.values()])
-    return list(weights)[totals.searchsorted(rng.uniform(0, totals[-1]))]
+    return list(weights)[int(totals.searchsorted(rng.uniform(0, totals[-1])))]
 
 
 def log_uniform(rng: Generator, least: float, most: float) -> float:

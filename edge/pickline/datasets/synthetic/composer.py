@@ -19,8 +19,20 @@ from pickline.datasets.synthetic.sprite import Sprite
 from pickline.vision.geometry import project, scaling, shifting, turning
 
 MIX = {
-    **{"brick": 3, "concrete": 3, "tile": 2, "wood": 3, "rubber": 2.5, "metal": 2.5, "plastic": 3.5},
-    **{"cardboard": 3, "paper": 2, "glass": 0.7, "trash": 1, "textile": 0.6, "device": 1.5, "anything": 4},
+    "brick": 3,
+    "concrete": 3,
+    "tile": 2,
+    "wood": 3,
+    "rubber": 2.5,
+    "metal": 2.5,
+    "plastic": 3.5,
+    "cardboard": 3,
+    "paper": 2,
+    "glass": 0.7,
+    "trash": 1,
+    "textile": 0.6,
+    "device": 1.5,
+    "anything": 4,
 }
 """How often each material comes."""
 SHORTEST_PX, MOST_PIECES = 6.5, 18
@@ -111,7 +123,7 @@ class Composer:
         # A rod that is any thinner would be lost between the pixels.
         scale = max(length_px / max(length, width), 2.5 / min(length, width))
         stretch = one_of(rng, (-1, 1)) * math.exp(rng.normal(0, 0.08))
-        return turning(angle) @ scaling(scale, scale * stretch) @ cutout.centred
+        return np.asarray(turning(angle) @ scaling(scale, scale * stretch) @ cutout.centred)
 
     def lay(self, scene: Scene, cutout: Cutout, matrix: Floats, lighting: Lighting, gain: float = 1) -> None:
         outline = project(matrix, cutout.outline)

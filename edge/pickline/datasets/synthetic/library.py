@@ -69,7 +69,7 @@ class Library:
         self.prints.setdefault(material, []).append(pixels[height // 5 : -height // 5, width // 5 : -width // 5, :3])
         if pixels.shape[2] < 4:
             return
-        pixels = cv2.copyMakeBorder(pixels, *[MARGIN_PX] * 4, cv2.BORDER_CONSTANT)
+        pixels = np.pad(pixels, [(MARGIN_PX, MARGIN_PX), (MARGIN_PX, MARGIN_PX), (0, 0)])
         # The mask's outermost pixels are partly the board's.
         pixels[..., 3] = cv2.erode(pixels[..., 3], np.ones((3, 3), np.uint8))
         rims, _ = cv2.findContours((pixels[..., 3] > 127).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
