@@ -191,3 +191,13 @@ def test_a_doubtful_piece_on_a_slow_belt_gets_further_looks(score, looks):
     detector = ColourDetector(lambda _, found: Detections(found.boxes, found.scores / 0.9 * score))
     (piece,) = run(Painter(Drive.steady(120), [block(60)]), 6, 10, detector, speed_mm_s=120).pieces
     assert piece.looks in looks
+
+
+@pytest.mark.parametrize("second_mm", range(1200, 1500, 60))
+def test_a_piece_that_has_left_does_not_pass_for_the_next_when_the_empty_belt_seems_to_run_back(second_mm):
+    going_back = reflections(-1000)
+
+    def for_a_while(image, time_s):
+        return going_back(image, time_s) if 1.9 < time_s < 2.9 else image
+
+    assert count([block(60), block(second_mm)], for_a_while, seconds=5.4) == 2

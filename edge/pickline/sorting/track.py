@@ -77,6 +77,8 @@ class Track:
         """Whether it has been reported, or put down to another track. It still takes sightings after that."""
         self.part_of: Track | None = None
         """Another track of the same piece, which is reported in its place."""
+        self.vouched_for = False
+        """Whether another track, which was sure to be a piece, has been put down to this one."""
         self._seen_whole = first.whole
         self._in_step_mm = 0.0
         self._advance_mm = 0.0
@@ -149,6 +151,7 @@ class Track:
         self._in_step_mm = max(self._in_step_mm, part._in_step_mm)
         self._advance_mm = max(self._advance_mm, part._advance_mm)
         self.from_the_start = self.from_the_start or part.from_the_start
+        self.vouched_for = self.vouched_for or part.vouched_for or part.part_of is self
         reported = self.reported or part.reported
         third = next(iter({self.stands_for, part.stands_for} - {self, part}), None)
         self.counted, self.part_of = reported or third is not None, None if reported else third

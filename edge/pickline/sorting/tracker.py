@@ -9,12 +9,14 @@ from pickline.sorting.association import Association, LookPair, associate
 from pickline.sorting.sighting import Sighting, sightings_in
 from pickline.sorting.splits import SplitVotes
 from pickline.sorting.track import JITTER, MOVED, Track
-from pickline.sorting.verdict import ALIKE_IOU, is_double, presence, rides, travels_in_view
-from pickline.vision.detections import SURE, nested
-from pickline.vision.geometry import iou
+from pickline.sorting.verdict import ALIKE_IOU, is_double, is_printed_on, presence, rides, travels_in_view
+from pickline.vision.detections import SURE
+from pickline.vision.geometry import iou, shared_area
 
 PROOF = 1.0
 """Of the window. Pieces must move as the odometer says for this far before looks go by distance alone."""
+GONE = 1.05
+"""Of the window. A track is forgotten when its tail is past this."""
 MOST_LOOKS, MOST_COUNTED = 300, 2000
 MOST_MISSES, GHOST_MISSES = 100, 3
 """A track is forgotten when so many looks in a row have missed it: if it has moved with the belt, and if not."""
@@ -80,7 +82,10 @@ class Tracker:
 
     def remaining(self) -> list[Track]:
         """At the end: the pieces that were still waiting for a look."""
-        return self._judge(self._tracks, self._latest) if self._latest else []
+        if not self._latest:
+            return []
+        # The second time is for the tracks that the first has found to stand for others.
+        return self._judge(self._tracks, self._latest) + self._judge(self._tracks, self._latest)
 
     def in_view(self, moved_mm: float) -> list[Box]:
         """Where the pieces that the latest look showed plainly are after this much more travel, if still in view."""
@@ -125,7 +130,10 @@ class Tracker:
     def _advance(self, found: Association, elapsed_s: float) -> None:
         self._travel_mm += found.shift_mm
         self._furthest_mm = max(self._furthest_mm, self._travel_mm)
-        if abs(self._travel_mm - self._looked_at_mm[-1]) > JITTER * self._length_mm:
+        # A belt that seems to have run back may not have, so what was seen of the stretch ahead no longer counts.
+        while self._looked_at_mm and self._looked_at_mm[-1] > self._travel_mm + JITTER * self._length_mm:
+            self._looked_at_mm.pop()
+        if not self._looked_at_mm or self._travel_mm - self._looked_at_mm[-1] > JITTER * self._length_mm:
             self._looked_at_mm.append(self._travel_mm)
         if not found.agrees:
             self._agreed_mm = 0
@@ -135,7 +143,7 @@ class Tracker:
             self.speed_mm_s = max(found.shift_mm, 0) / elapsed_s
 
     def _forget(self) -> None:
-        gone_mm, kept = self._length_mm * 4 / 3 - self._travel_mm, []
+        gone_mm, kept = GONE * self._length_mm - self._travel_mm, []
         for track in self._tracks:
             if track.box[0] < gone_mm and track.misses < (MOST_MISSES if track.longest_step else GHOST_MISSES):
                 kept.append(track)
@@ -154,12 +162,16 @@ class Tracker:
         pieces = []
         for track in sorted(ready, key=lambda track: -presence(track, 0)):
             track.part_of, track.counted = self._same_piece(track, look), True
-            if not track.part_of and not self._has_come_back(track):
+            if track.part_of:
+                track.part_of.vouched_for = True
+            elif not self._has_come_back(track):
                 pieces.append(track)
         return sorted(pieces, key=lambda track: -(track.box[0] + track.box[2]))
 
     def _is_sure(self, track: Track, look: Look) -> bool:
         """Whether it is a piece, unless it is another one again."""
+        if track.vouched_for:
+            return True
         if self._furthest_mm < MOVED * self._length_mm and not look.since_last.reliable:
             return False
         tail, y0, front, y1 = track.box
@@ -172,9 +184,14 @@ class Tracker:
     def _same_piece(self, track: Track, look: Look) -> Track | None:
         """Another track of the same piece, which has been counted or is the better one to count."""
         parts = self._splits.parts_with(track)
-        near = (other for other in self._tracks if other is not track and nested(track.box, other.box))
+        near = (other for other in self._tracks if other is not track and shared_area(track.box, other.box))
         for other in dict.fromkeys([*parts, *near]):
-            if other.stands_for is track or not (other.counted or self._is_sure(other, look)):
+            if other.stands_for is track:
+                continue
+            sure = other.counted or self._is_sure(other, look)
+            if not other.part_of and is_printed_on(track, other, sure):
+                return other
+            if not sure:
                 continue
             if other in parts and (other.counted or len(other.presences) > len(track.presences)):
                 return other
@@ -184,4 +201,5 @@ class Tracker:
 
     def _has_come_back(self, track: Track) -> bool:
         ran_back = self._furthest_mm - self._travel_mm > MOVED * self._length_mm
-        return ran_back and any(iou(track.box, box) > ALIKE_IOU for box in self._counted)
+        from_downstream = track.sightings[0].front > track.sightings[0].look.last_from_mm
+        return ran_back and from_downstream and any(iou(track.box, box) > ALIKE_IOU for box in self._counted)

@@ -22,6 +22,8 @@ BETTER_FIT = 1.25
 """A shift that leaves this many times less difference than another explains the picture better."""
 ALIKE_IOU = 0.55
 """A box that overlaps a reported piece by more than this is that piece again."""
+LEAST_SHARE_OF_FAINT = 0.3
+"""Of a box that is too faint to be a piece by itself: what a part must fill for the two to be one piece."""
 DOUBTFUL_IOU = 0.4
 """So is a doubtful box that overlaps a surer one by this, whatever it names: brick often has mortar on it."""
 
@@ -50,6 +52,21 @@ def rides(track: Track, watched_mm: float, step_mm: float) -> bool:
     return not (_reaches_in(track) or _is_background(track) or _stands_still(track.longest_step))
 
 
+def is_printed_on(track: Track, other: Track, other_is_sure: bool) -> bool:
+    """Whether a doubtful track is a label, a screen or the like, which may be found more surely than what it is on.
+
+    Most of the looks that show it show the other around it. If the other is only faint, it must be not much larger.
+    """
+    (material, score), (its_material, _) = track.vote(), other.vote()
+    if material != its_material or score >= SURE or other.stationary:
+        return False
+    own = {seen.look.time_s: seen.box for seen in track.sightings}
+    pairs = [(own[seen.look.time_s], seen.box) for seen in other.sightings if seen.look.time_s in own]
+    least_share = 0 if other_is_sure else LEAST_SHARE_OF_FAINT
+    around = sum(lies_within(box, its) and least_share * area(its) <= area(box) < area(its) for box, its in pairs)
+    return around >= max(len(own) / 2, 2)
+
+
 def is_double(track: Track, other: Track) -> bool:
     """Whether a track shows the same piece as another that is sure to be one, or a part of that piece."""
     if not nested(track.box, other.box):
@@ -58,12 +75,8 @@ def is_double(track: Track, other: Track) -> bool:
     if other.counted and (overlap > ALIKE_IOU or not seen_together(track, other)):
         return True
     (material, score), (its_material, its_score) = track.vote(), other.vote()
-    if material == its_material and max(score, its_score) < SURE:
-        # A label or a screen may be found more surely than the thing that it is on.
-        if lies_within(track.box, other.box) and area(track.box) < area(other.box):
-            return True
-        if lies_within(other.box, track.box):
-            return other.counted
+    if is_printed_on(other, track, other_is_sure=True):
+        return other.counted
     return score < min(its_score, SURE) and (material == its_material or overlap > DOUBTFUL_IOU)
 
 
