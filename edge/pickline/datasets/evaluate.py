@@ -11,13 +11,13 @@ from pickline.datasets.close_ups import close_up_of
 from pickline.datasets.labels import Dataset, Photo
 from pickline.datasets.masks import confusion_of, measure_masks, require_outlines
 from pickline.datasets.metrics import FAINTEST_SCORE, measure
-from pickline.datasets.named import named_classes, named_detections
 from pickline.datasets.naming import measure_names
 from pickline.datasets.run_lengths import Masked
 from pickline.errors import PicklineError
 from pickline.photos import read_photo
 from pickline.vision.accuracy import Accuracy
 from pickline.vision.card import PIECE, UNKNOWN, Card
+from pickline.vision.named import named_classes, named_detections
 from pickline.vision.naming import Namer
 from pickline.vision.predictor import Predictor
 

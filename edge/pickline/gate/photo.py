@@ -12,7 +12,11 @@ from pickline.arrays import Image
 from pickline.errors import PicklineError
 from pickline.settings import Section, read_toml, validated
 from pickline.tables import plain
+from pickline.vision.card import UNKNOWN
+from pickline.vision.examples import load_embedder
 from pickline.vision.geometry import resize, scaled
+from pickline.vision.named import named_classes
+from pickline.vision.naming import Namer
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner
 from pickline.vision.runtime import model_for
@@ -32,8 +36,10 @@ class Taxonomy(Section):
     def load(cls, path: str | Path | None) -> "Taxonomy":
         return validated(cls, read_toml(Path(path)), Path(path)) if path else USUAL
 
-    def kind_of(self, material: str) -> str:
+    def kind_of(self, material: str, default: str | None = None) -> str:
         kinds = [kind for kind, names in self if kind != "format" and plain(material) in map(plain, names)]
+        if default and not kinds:
+            return default
         if len(kinds) != 1:
             raise PicklineError(
                 f"The model's class {material} is in {len(kinds)} of the taxonomy's lists.\n"
@@ -49,6 +55,12 @@ USUAL = Taxonomy(
     not_load=("background", "grip", "truck"),
 )
 """The ten classes of the Hong Kong truck-load benchmark, and the materials of a belt."""
+OF_THE_EMBEDDER = {
+    **dict.fromkeys(("wood", "metal", "plastic", "cardboard", "foam"), "non_inert"),
+    "stone": "inert",
+    UNKNOWN: "mixed",
+}
+"""The kinds of the further names that a class-agnostic segmenter's regions can get, where a taxonomy lacks them."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -72,21 +84,28 @@ class Surface:
 
 
 class Inspector:
-    def __init__(self, segmenter: Predictor, taxonomy: Taxonomy) -> None:
-        self._segmenter = segmenter
-        kinds = {name: taxonomy.kind_of(name) for name in segmenter.card.materials}
+    def __init__(self, segmenter: Predictor, taxonomy: Taxonomy, namer: Namer | None = None) -> None:
+        """A class-agnostic segmenter needs the namer."""
+        self._segmenter, self._namer = segmenter, namer
+        if namer:
+            kinds = {name: taxonomy.kind_of(name, OF_THE_EMBEDDER.get(name)) for name in (*namer.materials, UNKNOWN)}
+        else:
+            kinds = {name: taxonomy.kind_of(name) for name in segmenter.card.materials}
         self._load = {number: each for number, each in enumerate(kinds.items(), 1) if each[1] != "not_load"}
 
     @classmethod
     def of(cls, model: str, taxonomy: str | Path | None) -> "Inspector":
         segmenter = Runner(model_for(model, None))
         segmenter.require("segment", model)
-        return cls(segmenter, Taxonomy.load(taxonomy))
+        namer = Namer(load_embedder()) if segmenter.card.class_agnostic else None
+        return cls(segmenter, Taxonomy.load(taxonomy), namer)
 
     def inspect(self, image: Image) -> Surface:
         if max(image.shape) > LONGEST_SIDE:
             image = resize(image, scaled(image.shape[1::-1], LONGEST_SIDE / max(image.shape)))
         classes = self._segmenter.segment_photo(image)
+        if self._namer:
+            classes = named_classes(image, classes, self._namer)
         counts = cv2.calcHist([classes], [0], None, [256], [0, 256]).ravel().tolist()
         if (whole := sum(counts[number] for number in self._load)) < LEAST_LOAD * classes.size:
             return Surface(image, classes, {}, None)

@@ -1,4 +1,4 @@
-"""A class-agnostic model's results with a namer's materials, in the form that the measures take.
+"""A class-agnostic model's results with a namer's materials, in the form of a model that has those itself.
 
 The materials are the namer's, and then `unknown`.
 """
