@@ -24,7 +24,7 @@ from pickline_train.pretraining.specimens import MIX, Specimen
 SIDE = 96
 CLASSES = [*MIX, "belt"]
 NO_SPECIMEN = -1
-BARE_SHARE, IN_PHOTO_SHARE = 0.015, 0.22
+BARE_SHARE, IN_PHOTO_SHARE = 0.015, 0.28
 """Of the close-ups: those of bare belt, and those of a piece where it lies in its photo."""
 REAL_SHARE = 0.45
 """Of the composed ones, for a material that has both real and drawn specimens."""
@@ -114,8 +114,8 @@ def _stretch_of_belt(rng: Generator, composer: Composer) -> Image:
 
 def _filmed(rng: Generator, image: Image) -> Image:
     """Some pieces are small in their frame. Some lie at its edge, beyond which a close-up repeats the last pixels."""
-    if rng.random() < 0.08:
-        image, rows = np.rot90(image, int(rng.integers(4))).copy(), int(rng.integers(8, SIDE // 3))
+    if rng.random() < 0.1:
+        image, rows = np.rot90(image, int(rng.integers(4))).copy(), int(rng.integers(8, SIDE * 0.42))
         image[:rows] = image[rows]
     if rng.random() < 0.2:
         coarse = (round(log_uniform(rng, 22, 80)),) * 2

@@ -30,6 +30,9 @@ def train_embedder(sources: Sources, run: Run, drawn: int) -> None:
     appearances = _appearances(specimens, run)
     network = Embedder(EMBEDDER, 0)
     network.start_from_imagenet()
+    # ImageNet's first filters serve as they are, and their gradients would take a third of the time.
+    for layer in (network.backbone.conv_stem, network.backbone.bn1, network.backbone.blocks[0]):
+        layer.requires_grad_(False)
     centres = nn.Linear(MATERIAL_SIZE, len(CLASSES), bias=False)
     model = nn.ModuleList([placed(network, run.device), centres.to(run.device)])
     batches = echoed(run.batches(CloseUpBatches(sources.library, specimens, run.batch)), turned)
