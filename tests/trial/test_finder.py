@@ -50,7 +50,9 @@ def test_the_twins_belt_is_found_where_its_config_has_it(clip):
     assert belt.corners_px == pytest.approx(np.array([[768, 0], [256, 0], [256, 640], [768, 640]]), abs=8)
 
 
-@pytest.mark.parametrize("film", [Film(step_px=0), Film(step_px=0, shake_px=4), Film(step_px=0, walker=True, frames=200)])
+@pytest.mark.parametrize(
+    "film", [Film(step_px=0), Film(step_px=0, shake_px=4), Film(step_px=0, walker=True, frames=200)]
+)
 def test_a_belt_that_stands_still_is_not_found(film):
     assert find_belt(film, SIZE) is None
 

@@ -23,7 +23,7 @@ LETTER_ASPECT = 0.85
 class Overlay:
     def __init__(self, window: Window, size: Size) -> None:
         """`size` is that of the pictures to draw on."""
-        self._lens = window.lens
+        self._lens, self._size_mm = window.lens, window.size_mm
         self._from_mm = np.linalg.inv(window.to_mm)
         self._zoom = np.divide(size, window.picture_size)
         self._border = self.to_pixels(_border(*window.size_mm))
@@ -38,7 +38,7 @@ class Overlay:
         for arrow in self._arrows:
             draw_line(image, arrow, WHITE)
         for passage, box in moment.pieces:
-            outline = self.to_pixels(passage.outline_in(box))
+            outline = self.to_pixels(np.clip(passage.outline_in(box), 0, self._size_mm))
             draw_piece(image, outline, f"{passage.number} {passage.material}", passage.material)
         _draw_counts(image, moment.counts)
         _draw_alarms(image, moment.alarms)

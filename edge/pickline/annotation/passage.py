@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pickline.arrays import Floats
+from pickline.arrays import Box, Floats
 from pickline.sorting.piece import Piece
 from pickline.sorting.shape import Shape
 from pickline.sorting.sighting import Sighting
@@ -47,7 +47,7 @@ class Passage:
             score=piece.score,
             outline=(outline - box[:2]) / np.maximum(box[2:] - box[:2], 1e-6),
             times_s=np.array([seen.look.time_s for seen in placed]),
-            boxes=np.array([_whole_box(seen, piece.length_mm) for seen in placed]),
+            boxes=np.array([_whole_box(seen, placed, piece.length_mm) for seen in placed]),
             best_s=best_sighting(sightings).look.time_s,
             came_from_upstream=first.tail
             < first.look.step_mm * (UNSEEN_STEPS if first.look.since_last.reliable else 1),
@@ -64,8 +64,13 @@ def best_sighting(sightings: Sequence[Sighting]) -> Sighting:
     return max(sightings, key=lambda seen: (seen.whole, (seen.front - seen.tail) * (seen.y1 - seen.y0)))
 
 
-def _whole_box(seen: Sighting, length_mm: float) -> tuple[float, float, float, float]:
-    """With the end put back that the window's edge has cut off."""
+def _whole_box(seen: Sighting, sightings: Sequence[Sighting], length_mm: float) -> Box:
+    """With the part put back that the window's edge has cut off, as the nearest look at the whole piece has it."""
+    if seen.whole:
+        return seen.box
+    nearest = min(sightings, key=lambda other: (not other.whole, abs(other.look.time_s - seen.look.time_s)))
+    if nearest.whole:
+        length_mm = nearest.front - nearest.tail
     tail = min(seen.tail, seen.front - length_mm) if seen.tail_cut else seen.tail
     front = max(seen.front, tail + length_mm) if seen.front_cut else seen.front
-    return tail, seen.y0, front, seen.y1
+    return tail, min(seen.y0, nearest.y0), front, max(seen.y1, nearest.y1)

@@ -81,7 +81,9 @@ class Trial:
             )
         if any(same_file(source, each) for each in (self.folder, self.folder / VIDEO, self.folder / SHEET)):
             raise PicklineError(f"The results in {self.folder} would change the input. Give another folder as --out.")
-        unprepared(self._config(self.source, self.choices.given_belt or ANY_BELT))
+        config = self._config(self.source, self.choices.given_belt or ANY_BELT)
+        # Whether the smallest piece can be seen depends on the belt, which is yet to be found.
+        unprepared(config.model_copy(update={"belt": config.belt.model_copy(update={"min_piece_mm": None})}))
 
     def _footage(self) -> Footage:
         camera = CameraConfig(source=self.source, fps=self.choices.fps)

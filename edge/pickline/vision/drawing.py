@@ -71,7 +71,7 @@ def draw_piece(image: Image, outline: Floats, text: str, material: str) -> None:
 
 def draw_line(image: Image, points: Floats, colour: Colour, closed: bool = False) -> None:
     """Draws a line through (n, 2) pixels, with a dark rim so that it shows on any ground."""
-    thickness = max(1, round(text_height(image) / 8))
+    thickness = max(2, round(text_height(image) / 8))
     # OpenCV counts from pixels' centres.
     fixed_point = np.rint((np.asarray(points) - 0.5) * 2**SUBPIXEL_BITS).astype(np.int32)
     cv2.polylines(image, [fixed_point], closed, BLACK, thickness + 1, cv2.LINE_AA, SUBPIXEL_BITS)
