@@ -145,7 +145,8 @@ class Tracker:
     def _forget(self) -> None:
         gone_mm, kept = GONE * self._length_mm - self._travel_mm, []
         for track in self._tracks:
-            if track.box[0] < gone_mm and track.misses < (MOST_MISSES if track.longest_step else GHOST_MISSES):
+            most_misses = MOST_MISSES if track.longest_step or track.vouched_for else GHOST_MISSES
+            if track.box[0] < gone_mm and track.misses < most_misses:
                 kept.append(track)
             elif track.reported:
                 self._counted.append(track.box)

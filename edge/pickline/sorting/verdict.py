@@ -55,11 +55,13 @@ def rides(track: Track, watched_mm: float, step_mm: float) -> bool:
 def is_printed_on(track: Track, other: Track, other_is_sure: bool) -> bool:
     """Whether a doubtful track is a label, a screen or the like, which may be found more surely than what it is on.
 
-    Most of the looks that show it show the other around it. If the other is only faint, it must be not much larger.
+    The other lies around it now, or in most of its looks. One that is only faint must do the latter, and fit closely.
     """
     (material, score), (its_material, _) = track.vote(), other.vote()
     if material != its_material or score >= SURE or other.stationary:
         return False
+    if other_is_sure and lies_within(track.box, other.box) and area(track.box) < area(other.box):
+        return True
     own = {seen.look.time_s: seen.box for seen in track.sightings}
     pairs = [(own[seen.look.time_s], seen.box) for seen in other.sightings if seen.look.time_s in own]
     least_share = 0 if other_is_sure else LEAST_SHARE_OF_FAINT
