@@ -58,16 +58,19 @@ class LookSchedule:
         self._length_mm, self._reach_mm, self._notice_s = length_mm, reach_mm, notice_s
         self._latest: Position | None = None
         self._taken_in_run = 0
-        self._earlier_runs_mm = 0.0
-        """The travel since the latest look that lies in runs before the present one."""
+        self._correction_mm = 0.0
+        """What the travel since the latest look lacks, by the present run's odometer."""
         self._reliable = True
 
-    def note_reading(self, before: Position | None, position: Position, reliable: bool) -> None:
+    def note_reading(self, before: Position | None, position: Position, reliable: bool, sees_belt: bool) -> None:
         self._reliable = self._reliable and reliable
         if before and position.losses != before.losses:
             looked_mm = self._latest.travel_mm if self._latest else 0
-            self._earlier_runs_mm += before.travel_at(position.time_s) - looked_mm
+            self._correction_mm += max(before.travel_at(position.time_s), before.travel_mm) - looked_mm
             self._latest, self._taken_in_run, self._reliable = None, 0, False
+        elif before and not (reliable or sees_belt):
+            # One reflection that went upstream is no reason to guess that the belt goes on running backwards.
+            self._correction_mm += max(before.travel_mm - position.travel_mm, 0)
 
     def due(self, position: Position, time_s: float, frame_s: float) -> bool:
         """Whether the next frame, `frame_s` on, would come too late for the next look by distance."""
@@ -109,8 +112,8 @@ class LookSchedule:
     def take(self, position: Position) -> Stretch:
         """Counts a look."""
         looked_mm = self._latest.travel_mm if self._latest else 0
-        stretch = Stretch(self._earlier_runs_mm + position.travel_mm - looked_mm, self._reliable)
-        self._latest, self._earlier_runs_mm, self._reliable = position, 0, True
+        stretch = Stretch(self._correction_mm + position.travel_mm - looked_mm, self._reliable)
+        self._latest, self._correction_mm, self._reliable = position, 0, True
         self._taken_in_run += 1
         return stretch
 

@@ -167,7 +167,8 @@ class Line:
         known = self.position
         boxes = self._tracker.in_view(known.travel_mm - self.look.travel_mm) if known and self.look else []
         position = self._odometer.read(frame, Witnesses(boxes, self._recent[0].picture) if boxes else None, thawed)
-        self._looks.note_reading(known, position, reliable=not thawed and self._is_reliable(position))
+        reliable = not thawed and self._is_reliable(position)
+        self._looks.note_reading(known, position, reliable, self._odometer.sees_belt)
         if known and position.losses != known.losses:
             self._open_run()
         self._lap("belt")

@@ -39,6 +39,9 @@ class Tracker:
         self._splits = SplitVotes()
         self._latest: Look | None = None
         self._travel_mm = self._furthest_mm = 0.0
+        self._forward_mm = 0.0
+        """The travel since the belt was furthest back."""
+        self._has_run = False
         self._looked_at_mm: deque[float] = deque(maxlen=MOST_LOOKS)
         self._counted: deque[Box] = deque(maxlen=MOST_COUNTED)
         """The pieces that have left the window, in case the belt brings them back."""
@@ -129,6 +132,8 @@ class Tracker:
 
     def _advance(self, found: Association, elapsed_s: float) -> None:
         self._travel_mm += found.shift_mm
+        self._forward_mm = max(self._forward_mm + found.shift_mm, 0)
+        self._has_run = self._has_run or self._forward_mm >= MOVED * self._length_mm
         self._furthest_mm = max(self._furthest_mm, self._travel_mm)
         # A belt that seems to have run back may not have, so what was seen of the stretch ahead no longer counts.
         while self._looked_at_mm and self._looked_at_mm[-1] > self._travel_mm + JITTER * self._length_mm:
@@ -173,7 +178,7 @@ class Tracker:
         """Whether it is a piece, unless it is another one again."""
         if track.vouched_for:
             return True
-        if self._furthest_mm < MOVED * self._length_mm and not look.since_last.reliable:
+        if not (self._has_run or look.since_last.reliable):
             return False
         tail, y0, front, y1 = track.box
         if len(track.presences) < 2 or math.hypot(front - tail, y1 - y0) < self._min_piece_mm:

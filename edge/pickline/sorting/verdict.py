@@ -22,6 +22,8 @@ BETTER_FIT = 1.25
 """A shift that leaves this many times less difference than another explains the picture better."""
 ALIKE_IOU = 0.55
 """A box that overlaps a reported piece by more than this is that piece again."""
+LEAST_AROUND = 0.25
+"""Of a doubtful track's looks. If these show a larger box around it, it is a part of that piece."""
 LEAST_SHARE_OF_FAINT = 0.3
 """Of a box that is too faint to be a piece by itself: what a part must fill for the two to be one piece."""
 DOUBTFUL_IOU = 0.4
@@ -55,7 +57,7 @@ def rides(track: Track, watched_mm: float, step_mm: float) -> bool:
 def is_printed_on(track: Track, other: Track, other_is_sure: bool) -> bool:
     """Whether a doubtful track is a label, a screen or the like, which may be found more surely than what it is on.
 
-    The other lies around it now, or in most of its looks. One that is only faint must do the latter, and fit closely.
+    The other lies around it now, or in several of its looks. One that is only faint must do the latter, and fit closely.
     """
     (material, score), (its_material, _) = track.vote(), other.vote()
     if material != its_material or score >= SURE or other.stationary:
@@ -66,7 +68,7 @@ def is_printed_on(track: Track, other: Track, other_is_sure: bool) -> bool:
     pairs = [(own[seen.look.time_s], seen.box) for seen in other.sightings if seen.look.time_s in own]
     least_share = 0 if other_is_sure else LEAST_SHARE_OF_FAINT
     around = sum(lies_within(box, its) and least_share * area(its) <= area(box) < area(its) for box, its in pairs)
-    return around >= max(len(own) / 2, 2)
+    return around >= max(LEAST_AROUND * len(own), 2)
 
 
 def is_double(track: Track, other: Track) -> bool:
