@@ -8,6 +8,7 @@ import pytest
 
 from pickline.errors import PicklineError
 from pickline.vision.examples import CLOSE_UP_SIZE, Examples, TaughtPiece, load_embedder, load_namer
+from pickline.vision.own_examples import OwnExamples
 from tests.support.colour_models import BLUE, GREEN, PURPLE, RED, YELLOW, write_embedder
 
 pytestmark = pytest.mark.usefixtures("colour_models")
@@ -46,6 +47,32 @@ def test_own_examples_outrank_shipped_materials_and_counter_examples(examples):
     examples.add([piece("foam", YELLOW), piece("BRICK", BLUE), piece("Unknown", GREEN)])
     assert names(examples, YELLOW, BLUE, GREEN, RED) == ["foam", "brick", "unknown", "brick"]
     assert load_namer(load_embedder(), examples.path).materials == ("brick", "concrete", "tile", "Wood", "foam")
+
+
+def test_a_taught_material_leaves_alone_what_is_much_nearer_to_a_shipped_example(examples):
+    orange = (30, 80, 190)
+    examples.add([piece("terracotta", orange)])
+    assert names(examples, orange, (30, 55, 190), RED) == ["terracotta", "terracotta", "brick"]
+
+
+def test_materials_are_told_apart_by_the_direction_in_which_they_differ():
+    rng = np.random.default_rng(0)
+
+    def embeddings(side):
+        """They vary far more within a material than between the two."""
+        rows = np.column_stack([np.full(40, 3), rng.normal(0.25 * side, 0.03, 40), rng.normal(0, 0.5, (40, 12))])
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+    taught, fresh = np.vstack([embeddings(-1), embeddings(1)]), embeddings(1)
+    own = OwnExamples(["film"] * 40 + ["jug"] * 40, taught)
+    assert np.mean((fresh @ taught.T).argmax(axis=1) >= 40) < 0.9, "the nearest example alone would do"
+    assert [own.judge(each)[0].argmax() for each in fresh] == [1] * 40
+
+
+def test_a_line_can_start_while_its_first_batch_is_being_watched(tmp_path):
+    examples = Examples(tmp_path / "examples.sqlite")
+    with examples.reserved():
+        assert names(examples, RED, PURPLE) == ["brick", "unknown"]
 
 
 def test_a_material_is_added_to_in_any_spelling_and_a_picture_is_held_once(examples):

@@ -20,7 +20,8 @@ import numpy as np
 from pickline.arrays import Floats, Image
 from pickline.errors import PicklineError
 from pickline.vision.card import PIECE
-from pickline.vision.naming import Namer, OwnExamples
+from pickline.vision.naming import Namer
+from pickline.vision.own_examples import OwnExamples
 from pickline.vision.runner import Runner
 from pickline.vision.runtime import model_for
 
@@ -124,11 +125,13 @@ class Examples:
             self._require_room(after)
         return sum(after.values()) - sum(before.values())
 
-    def embedded_by(self, embedder: Runner) -> OwnExamples:
-        """Pictures that this embedder has not seen are embedded now, and the result is kept where the file allows."""
+    def embedded_by(self, embedder: Runner) -> OwnExamples | None:
+        """None if there are none. Pictures that are new to this embedder are embedded now, and cached if possible."""
         digest, namer = _digest(embedder.model.onnx), Namer(embedder)
         with self._opened() as database:
             rows = database.execute(_WITH_EMBEDDINGS, [digest]).fetchall()
+        if not rows:
+            return None
         missing = [example for example, _, embedding in rows if embedding is None]
         if len(missing) > 500:
             log.info("Embedding the %d examples of %s", len(missing), self.path)
@@ -159,8 +162,6 @@ class Examples:
             log.warning("The examples will be embedded again at the next start. %s", str(error).splitlines()[0])
 
     def _checked(self, embeddings: list[bytes]) -> Floats:
-        if not embeddings:
-            return np.zeros((0, 0), np.float32)
         try:
             rows = np.stack([np.frombuffer(embedding, "<f4") for embedding in embeddings])
         except (TypeError, ValueError) as error:

@@ -7,24 +7,14 @@ import numpy as np
 from pickline.arrays import Floats, Image, Size
 from pickline.vision.card import PIECE, UNKNOWN, ShippedExamples
 from pickline.vision.geometry import resize
+from pickline.vision.own_examples import OwnExamples, distance_of
 from pickline.vision.predictor import Predictor
 
-OWN_ADVANTAGE = 0.1
-"""A plant's own example counts as this much nearer than it is."""
-
-
-class OwnExamples:
-    """The embeddings of a plant's own examples, by material."""
-
-    def __init__(self, materials: Sequence[str], embeddings: Floats) -> None:
-        """There is a material for each row."""
-        self.materials = tuple(dict.fromkeys(materials))
-        numbers = np.array([self.materials.index(material) for material in materials])
-        self._embeddings = [embeddings[numbers == number] for number in range(len(self.materials))]
-
-    def nearest(self, embedding: Floats) -> Floats:
-        """For each material, the similarity of its nearest example."""
-        return np.array([(rows @ embedding).max() for rows in self._embeddings])
+OWN_REACH, OWN_REACH_OVER_UNKNOWN = 2.0, 3.0
+"""A plant's own examples decide until their nearest is so many times as far as a shipped material's nearest, or as
+the nearest shipped counter-example. Ratios hold for any embedder, however tightly it packs its classes."""
+HANDOVER_STEEPNESS = 12
+"""The own examples have nine tenths of the say at five sixths of that reach."""
 
 
 class Namer:
@@ -83,16 +73,28 @@ class _Vote:
         self._candidates = list(dict.fromkeys([*shipped.counts, *taught]))
         self._taught_columns = [self._candidates.index(name) for name in taught]
         self._material_columns = [self._candidates.index(name) for name in self.materials]
+        self._reaches = np.array(
+            [OWN_REACH if name in materials else OWN_REACH_OVER_UNKNOWN for name in shipped.counts]
+        )
 
     def on(self, output: Floats) -> tuple[Floats, Floats]:
         """The probability of each material and the embedding, from the embedder's output."""
         similarities, embedding = np.split(output, [sum(self._shipped.counts.values())])
-        nearest = np.full(len(self._candidates), -1.0)
-        nearest[: len(self._shipped.counts)] = nearest_by_material(similarities, self._shipped)
+        nearest = nearest_by_material(similarities, self._shipped)
+        by_candidate = np.zeros(len(self._candidates))
+        by_candidate[: len(nearest)] = probabilities(nearest, self._shipped.temperature)
         if self._own:
-            own = self._own.nearest(embedding) + OWN_ADVANTAGE
-            nearest[self._taught_columns] = np.maximum(nearest[self._taught_columns], own)
-        return probabilities(nearest, self._shipped.temperature)[self._material_columns], embedding
+            logits, distance = self._own.judge(embedding)
+            own_share = self._own_share(distance, nearest)
+            by_candidate *= 1 - own_share
+            by_candidate[self._taught_columns] += own_share * probabilities(logits, 1)
+        return by_candidate[self._material_columns], embedding
+
+    def _own_share(self, distance: float, nearest: Floats) -> float:
+        """Near 1 within the own examples' reach, and near 0 beyond it, where teaching changes nothing."""
+        farthest = 1 - self._shipped.least_similarity
+        reach = min((self._reaches * distance_of(nearest)).min(), farthest)
+        return float(1 / (1 + (distance / reach) ** HANDOVER_STEEPNESS))
 
 
 def materials_of(detected: Sequence[str], namers: Iterable[Namer]) -> list[str]:
