@@ -29,7 +29,7 @@ def build(tmp_path_factory):
     return lambda model, shape: build_plan(trt, logger, model, shape, tmp_path_factory.mktemp("trt") / "timings")
 
 
-@pytest.mark.parametrize(("name", "precision"), [*SHIPPED, ("classifier", "fp16")])
+@pytest.mark.parametrize(("name", "precision"), [*SHIPPED, ("classifier", "fp16"), ("embedder", "fp16")])
 def test_it_builds_strongly_typed_for_a_tile_and_a_wide_window(build, name, precision):
     model = Model.load(name, precision)
     shapes = [model.input_shape] if model.card.input_size else [(1, 96, 96, 3), (1, 736, 608, 3)]
@@ -73,15 +73,17 @@ def test_an_export_needs_no_photos_and_says_when_it_returns_too_few_candidates(b
     result = pickline("export", "detector", "--target", "tensorrt", "--out", tmp_path / "m.onnx", "--candidates", 200)
     assert result.returncode == 0, result.stderr
     runner, photo = Runner(Model.load(tmp_path / "m.onnx"), "onnxruntime"), drawn_photo(3)[0]
-    assert (runner.run(photo).shape, runner.card.precision) == ((7, 200), "fp16")
+    assert (runner.run(photo).shape, runner.card.precision) == ((5, 200), "fp16")
     assert build(runner.model, (1, 320, 384, 3))
     assert runner.overflows(runner.run(np.tile(photo, (3, 3, 1))))
 
 
 def test_parity_tells_a_wrong_model_from_a_right_one():
     class Swapped(Runner):
+        """Colours and sides."""
+
         def run(self, image):
-            return super().run(image[..., ::-1].copy())
+            return super().run(image[:, ::-1, ::-1].copy())
 
     for name, words in (("detector", "alike"), ("segmenter", "alike"), ("classifier", "scores differ")):
         model = Model.load(name)

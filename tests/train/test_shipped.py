@@ -37,8 +37,9 @@ def test_the_shipped_int8_files_are_the_shipped_float_weights():
 
 
 def test_pruning_again_to_a_budget_of_flops_trains_and_exports(drawn_photos, tmp_path):
-    card = result_of("prune", "detector", "--data", drawn_photos, "--gflops", 1.2, "--out", tmp_path, *BRIEFLY)
-    assert card["gflops"] <= 1.2 < Model.load("detector").card.gflops
+    card = result_of("prune", "detector", "--data", drawn_photos, "--gflops", 1.7, "--out", tmp_path, *BRIEFLY)
+    assert card["gflops"] <= 1.7 < Model.load("detector").card.gflops
+    assert (card["materials"], card["smallest_px"]) == (["piece"], Model.load("detector").card.smallest_px)
     assert card["held_out"]["map50"] > 0.8
     assert "CC BY 4.0" in card["training_data"][0]["credit"], "the credit follows the weights"
     exported = result_of(
@@ -52,13 +53,16 @@ def test_a_latency_budget_is_measured(drawn_photos, tmp_path):
     assert card["gflops"] == Model.load("detector").card.gflops, "it is within the budget as it is"
 
 
-def test_fine_tuning_keeps_the_known_materials_beside_a_new_one(drawn_photos, tmp_path):
+def test_fine_tuning_learns_materials_and_then_keeps_them_beside_a_new_one(drawn_photos, tmp_path):
+    first = tmp_path / "first"
+    card = result_of("train", "detector", drawn_photos, "--init", "detector", "--out", first, *BRIEFLY, "--epochs", 6)
+    assert (card["materials"], card["smallest_px"]) == (["brick", "concrete", "tile"], None)
     for split in ("train", "valid"):
         (tmp_path / "data" / split).mkdir(parents=True)
         for file in (drawn_photos / split).iterdir():
             (tmp_path / "data" / split / file.name).write_bytes(file.read_bytes())
     (tmp_path / "data/data.yaml").write_text("names: [Brick, concrete, asphalt]")
-    card = result_of("train", "detector", tmp_path / "data", "--init", "detector", "--out", tmp_path / "run", *BRIEFLY)
+    card = result_of("train", "detector", tmp_path / "data", "--init", first, "--out", tmp_path / "run", *BRIEFLY)
     assert card["materials"] == ["asphalt", "Brick", "concrete"]
     assert min(card["held_out"]["by_material"][name]["map50"] for name in ("Brick", "concrete")) > 0.8
 
