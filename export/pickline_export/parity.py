@@ -61,7 +61,9 @@ def difference(original: Predictor, other: Predictor, pictures: Iterable[Image])
 
 
 def _scores(model: Predictor, picture: Image) -> Floats:
-    """A classifier's chances. For masks, the share of the picture that they cover, and the ten best scores."""
+    """A classifier's chances, or an embedder's similarities. For masks, their share of the picture and best scores."""
+    if model.card.task == "embed":
+        return model.run(picture).copy()
     if model.card.task == "classify":
         return model.classify(picture)[0]
     found = sorted(model.instances_in(picture, 0.01), key=lambda each: -each.score)

@@ -8,6 +8,7 @@ import pytest
 from pickline.datasets.read import read_dataset
 from pickline.errors import PicklineError
 from pickline.photos import read_photo
+from pickline.vision.geometry import bounds, cut_close_up
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
 from pickline_export.engine import build_plan
@@ -52,6 +53,13 @@ def test_it_finds_what_the_shipped_float_weights_find(name, precision):
     )
 
 
+def test_the_embedder_gives_the_similarities_that_its_file_for_the_cpu_does():
+    cpu, gpu = (Runner(Model.load("embedder", form), "onnxruntime") for form in (None, "fp16"))
+    image, pieces = drawn_photo(3)
+    close_ups = [cut_close_up(image, bounds(outline), cpu.card.input_size) for _, outline in pieces[:5]]
+    assert np.mean([abs(cpu.run(each) - gpu.run(each)).mean() for each in close_ups]) < 0.02
+
+
 @pytest.mark.parametrize("name", ["detector", "segmenter"])
 def test_int8_is_symmetric_with_float_biases_and_fp16_has_no_float_weights(name):
     graph = onnx.load_from_string(Model.load(name, "int8").onnx).graph
@@ -85,7 +93,12 @@ def test_parity_tells_a_wrong_model_from_a_right_one():
         def run(self, image):
             return super().run(image[:, ::-1, ::-1].copy())
 
-    for name, words in (("detector", "alike"), ("segmenter", "alike"), ("classifier", "scores differ")):
+    for name, words in (
+        ("detector", "alike"),
+        ("segmenter", "alike"),
+        ("classifier", "scores differ"),
+        ("embedder", "scores differ"),
+    ):
         model = Model.load(name)
         pictures = pictures_for(model.card, model.card.input_size or (256, 256), None)
         assert words in difference(Runner(model), Swapped(model), pictures)
