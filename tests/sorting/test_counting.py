@@ -201,3 +201,12 @@ def test_a_piece_that_has_left_does_not_pass_for_the_next_when_the_empty_belt_se
         return going_back(image, time_s) if 1.9 < time_s < 2.9 else image
 
     assert count([block(60), block(second_mm)], for_a_while, seconds=5.4) == 2
+
+
+def test_a_stain_that_few_of_many_looks_take_for_a_piece_is_none_though_a_stop_adds_to_them():
+    def seen_early(_, found):
+        early = found[np.flatnonzero(found.boxes[:, 2] < 290).tolist()]
+        return Detections(early.boxes, early.scores * 0.4)
+
+    drive = Drive(points=((0, 0), (2, 0), (2.1, 400)))
+    assert count([block(-100)], shaking(2), drive=drive, seconds=4, detector=ColourDetector(seen_early)) == 0

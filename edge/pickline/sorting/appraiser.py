@@ -105,7 +105,7 @@ class Appraiser:
             length_mm=round(front - tail, 1),
             width_mm=round(y1 - y0, 1),
             height_mm=round(camera_mm * (1 - 1 / scale)) if scale and camera_mm else None,
-            looks=len(track.presences),
+            looks=track.looks,
             time_s=round(look.time_s, 4),
             x_mm=round(look.travel_mm + (tail + front) / 2, 1),
             shape=shape,

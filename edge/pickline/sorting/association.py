@@ -105,7 +105,7 @@ def _merit(pair: LookPair, shift_mm: float, expected_mm: list[float]) -> float:
         before = each.track.sightings[-1]
         presence = min(before.presence, each.sighting.presence)
         # What may be a fixture fits every shift alike.
-        fixture = len(each.track.presences) > 1 and not each.track.moves
+        fixture = each.track.looks > 1 and not each.track.moves
         if fixture and iou(before.box, each.sighting.box) >= STAYED_IOU:
             merit += presence
         else:

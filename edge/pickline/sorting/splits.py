@@ -66,7 +66,7 @@ class SplitVotes:
         for seen, other in matched.items():
             before = other.box_in_view(travel_mm)
             if (lies_within(box, before) and not lies_within(box, seen.box)) or _make_up(box, seen.box, before):
-                self._votes[frozenset((new, other))] = _Votes(joined=len(other.presences))
+                self._votes[frozenset((new, other))] = _Votes(joined=other.looks)
 
     def note_apart(self) -> None:
         """Call it once the tracks have taken a look's sightings."""

@@ -68,7 +68,10 @@ class Track:
         """Whether the very first look showed it, so that it was not seen to come."""
         self.misses = 0
         """The looks since the latest sighting."""
+        self.looks = 1
         self.presences = deque([first.presence], MOST_SCORES)
+        """Those of its sightings. Looks between which the belt has hardly moved share one."""
+        self._scored_at_mm = travel_mm
         self.box: Box = first.tail - travel_mm, first.y0, first.front - travel_mm, first.y1
         self.tail_unseen, self.front_unseen = first.tail_cut, first.front_cut
         self.longest_step: Step | None = None
@@ -140,13 +143,15 @@ class Track:
         self._fit_box(sighting, travel_mm, step.along_mm if step else belt_mm)
         self.misses = 0
         self.travels_mm.append(travel_mm)
-        self.presences.append(sighting.presence)
+        self.looks += 1
+        self._score(sighting, travel_mm)
         self.sightings.append(sighting)
         if len(self.sightings) > MOST_SIGHTINGS:
             self._thin_out()
 
     def take_over(self, part: "Track") -> None:
         """Goes on for another track, which has turned out to show a part of the same piece."""
+        self.looks = max(self.looks, part.looks)
         self.presences = max(self.presences, part.presences, key=len)
         self._in_step_mm = max(self._in_step_mm, part._in_step_mm)
         self._advance_mm = max(self._advance_mm, part._advance_mm)
@@ -165,6 +170,13 @@ class Track:
             for scores in zip_longest(*(sighting.scores for sighting in self.sightings), fillvalue=0.0)
         ]
         return totals.index(max(totals)), max(totals) / sum(weights)
+
+    def _score(self, sighting: Sighting, travel_mm: float) -> None:
+        if abs(travel_mm - self._scored_at_mm) > JITTER * sighting.look.size_mm[0]:
+            self.presences.append(sighting.presence)
+            self._scored_at_mm = travel_mm
+        else:
+            self.presences[-1] = (self.presences[-1] + sighting.presence) / 2
 
     def _measure(self, step: Step, belt_mm: float) -> None:
         # The end that moved as expected would carry a fixture whose box changes size ever further.

@@ -181,7 +181,7 @@ class Tracker:
         if not (self._has_run or look.since_last.reliable):
             return False
         tail, y0, front, y1 = track.box
-        if len(track.presences) < 2 or math.hypot(front - tail, y1 - y0) < self._min_piece_mm:
+        if track.looks < 2 or math.hypot(front - tail, y1 - y0) < self._min_piece_mm:
             return False
         travels_mm = travels_in_view(track, self._looked_at_mm, self._length_mm)
         watched_mm = max([*travels_mm, *track.travels_mm]) - min([*travels_mm, *track.travels_mm])
@@ -199,7 +199,7 @@ class Tracker:
                 return other
             if not sure:
                 continue
-            if other in parts and (other.counted or len(other.presences) > len(track.presences)):
+            if other in parts and (other.counted or other.looks > track.looks):
                 return other
             if not other.part_of and is_double(track, other):
                 return other

@@ -38,10 +38,13 @@ def travels_in_view(track: Track, travels_mm: Iterable[float], length_mm: float)
 
 
 def presence(track: Track, looks: int) -> float:
-    """How sure the better half of the looks that had it in view are of a piece. One look alone is a ghost."""
-    if len(track.presences) < max(2, LEAST_SEEN * looks):
+    """How sure the best two thirds of the looks that had it in view are of a piece. One look alone is a ghost."""
+    if track.looks < 2:
         return 0
-    count = max(2, looks // 2)
+    looks = max(looks, len(track.presences))
+    count = max(looks * 2 // 3, min(looks, 2))
+    if len(track.presences) < LEAST_SEEN * looks:
+        return 0
     return sum(sorted(track.presences)[-count:]) / count
 
 
@@ -51,13 +54,13 @@ def rides(track: Track, watched_mm: float, step_mm: float) -> bool:
         return False
     if track.ridden_mm < min(LEAST_RIDE * step_mm, LEAST_RIDE_OF_SEEN * watched_mm or math.inf):
         return False
-    return not (_reaches_in(track) or _is_background(track) or _stands_still(track.longest_step))
+    return not (_reaches_in(track) or _is_background(track, step_mm) or _stands_still(track.longest_step))
 
 
 def is_printed_on(track: Track, other: Track, other_is_sure: bool) -> bool:
     """Whether a doubtful track is a label, a screen or the like, which may be found more surely than what it is on.
 
-    The other lies around it now, or in several of its looks. One that is only faint must do the latter, and fit closely.
+    The other lies around it now, or in several of its looks. A faint one must do the latter, and fit closely.
     """
     (material, score), (its_material, _) = track.vote(), other.vote()
     if material != its_material or score >= SURE or other.stationary:
@@ -97,12 +100,13 @@ def _reaches_in(track: Track) -> bool:
     )
 
 
-def _is_background(track: Track) -> bool:
-    """What has not been seen to end is another surface if it fills the width, or reaches a side and is doubtful."""
+def _is_background(track: Track, step_mm: float) -> bool:
+    """What has not been seen to end is another surface if it fills the width. In a corner, it must prove not to be."""
     if not (track.tail_unseen or track.front_unseen):
         return False
     sides = max(seen.sides_touched for seen in track.sightings)
-    return sides == 2 or (sides == 1 and presence(track, 0) < SURE)
+    proven = presence(track, 0) >= SURE and track.ridden_mm >= LEAST_RIDE * step_mm
+    return sides == 2 or (sides == 1 and not proven)
 
 
 def _stands_still(step: Step) -> bool:
