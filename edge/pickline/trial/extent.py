@@ -18,7 +18,8 @@ LANE_PX = 2.0
 """The standard deviation of the band that a trajectory vouches for."""
 TRACE_SHARE = 0.03
 """Of the busiest row's or column's motion. Less is no evidence of a belt."""
-NEIGHBOUR_SHARE, STREAK_SHARE = 0.05, 0.1
+FRINGE_PX = 7
+NEIGHBOUR_SHARE, STREAK_SHARE = 0.05, 0.07
 """Two bands are one belt if the quieter has the first share of the other's motion, and what parts them has
 under the second share of their width."""
 COVER_POWER = 4
@@ -70,11 +71,19 @@ def _span(motion: Floats) -> slice:
     return slice(busy[0], busy[-1] + 1)
 
 
+def _busy_all_round(motion: Floats) -> Image:
+    """The rows with motion on both sides. An edge there is a streak, and one at the motion's fringe a border."""
+    busy = (motion >= TRACE_SHARE * motion.max()).astype(np.uint8)
+    inner = cv2.erode(busy[:, None], np.ones((2 * FRINGE_PX + 1, 1), np.uint8)).ravel()
+    inner[motion.argmax()] = 1
+    return inner.astype(bool)
+
+
 def _band(motion: Floats, edges: Image, visible: Image) -> slice:
     """The run of rows that holds the most motion and crosses no border."""
     seen = visible.sum(axis=1)
     bare = edges.sum(axis=1) < BORDER_SHARE * seen
-    busy = motion >= TRACE_SHARE * motion.max()
+    busy = _busy_all_round(motion)
     changes = np.flatnonzero(np.diff(bare | busy, prepend=False, append=False))
     bands = [slice(start, stop) for start, stop in changes.reshape(-1, 2).tolist()]
     best = max(bands, key=lambda band: motion[band].sum())
