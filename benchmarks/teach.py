@@ -7,15 +7,19 @@ import argparse
 import statistics
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from pickline.datasets.evaluate import Trial
-from pickline.datasets.found import Shares
+import numpy as np
+
+from pickline.arrays import Image, Size
 from pickline.datasets.labels import Dataset
-from pickline.datasets.mistakes import pairings
 from pickline.datasets.read import read_dataset
+from pickline.photos import read_photo
 from pickline.teaching.from_photos import labelled_pieces
+from pickline.vision.card import UNKNOWN
 from pickline.vision.examples import Examples, load_embedder, load_namer
+from pickline.vision.geometry import best_pairs, cut_close_up, ious
 from pickline.vision.model import Model
 from pickline.vision.naming import Namer
 from pickline.vision.runner import Runner
@@ -23,18 +27,33 @@ from pickline.vision.runner import Runner
 PLANTS, HOME = ("stacked-belt", "packaging-belt"), "cyprus-belt"
 PER_MATERIAL, DRAWS = 20, 5
 
+Found = list[tuple[str, Image]]
+"""Each found piece's labelled material, and its close-up by the detector's box."""
+
 
 def main(data: Path, detector: Runner, embedder: Runner) -> None:
-    home = read_dataset(data / HOME, "valid")
-    report(f"{HOME}, untaught", [shares_of(detector, load_namer(embedder), home)])
+    untaught = load_namer(embedder)
+    home = list(found_in(read_dataset(data / HOME, "valid"), detector, untaught.size))
+    report(f"{HOME}, untaught", home, [untaught])
     for plant in PLANTS:
-        train, valid = (read_dataset(data / plant, split) for split in ("train", "valid"))
+        train = read_dataset(data / plant, "train")
+        found = list(found_in(read_dataset(data / plant, "valid"), detector, untaught.size))
         started_s = time.process_time()
         namers = [taught(embedder, train, seed) for seed in range(DRAWS)]
         print(f"{plant}: {(time.process_time() - started_s) / DRAWS:.1f} s of CPU to cut, store and embed one draw")
-        report(f"{plant}, untaught", [shares_of(detector, load_namer(embedder), valid)])
-        report(f"{plant}, taught", [shares_of(detector, namer, valid) for namer in namers])
-        report(f"{HOME}, taught {plant}", [shares_of(detector, namer, home) for namer in namers])
+        report(f"{plant}, untaught", found, [untaught])
+        report(f"{plant}, taught", found, namers)
+        report(f"{HOME}, taught {plant}", home, namers)
+
+
+def found_in(dataset: Dataset, detector: Runner, size: Size) -> Iterator[tuple[str, Image]]:
+    """At IoU 0.5, as `pickline evaluate` pairs them."""
+    for photo in dataset.photos:
+        image = read_photo(photo.path)
+        boxes = detector.detect_photo(image).boxes
+        labelled = np.reshape([label.box for label in photo.labels], (-1, 4))
+        for label, row in best_pairs(ious(boxes, labelled), 0.5).items():
+            yield photo.labels[label].material, cut_close_up(image, boxes[row].tolist(), size)
 
 
 def taught(embedder: Runner, train: Dataset, seed: int) -> Namer:
@@ -44,21 +63,15 @@ def taught(embedder: Runner, train: Dataset, seed: int) -> Namer:
         return load_namer(embedder, examples.path)
 
 
-def shares_of(detector: Runner, namer: Namer, dataset: Dataset) -> Shares:
-    return Shares.of([each for each in pairings(Trial.of(detector, dataset, namer=namer)) if each.labelled])
-
-
-def report(title: str, draws: list[Shares]) -> None:
-    """The mean of the draws."""
-    right = [each.named_right for each in draws]
-    spread = f" ({min(right):.1%} to {max(right):.1%})" if len(draws) > 1 else ""
-    wrong = statistics.mean(each.named_wrong for each in draws)
-    unknown = statistics.mean(each.unknown for each in draws)
-    print(
-        f"{title}: {draws[0].found:.1%} of {draws[0].pieces} found; of those {statistics.mean(right):.1%} named right"
-        f"{spread}, {wrong:.1%} wrong, {unknown:.1%} unknown",
-        flush=True,
-    )
+def report(title: str, found: Found, namers: list[Namer]) -> None:
+    """The mean over the namers."""
+    truth = np.array([material for material, _ in found])
+    names = np.array([[namer.name(close_up)[0] for _, close_up in found] for namer in namers])
+    rights, unknown = (names == truth).mean(axis=1), (names == UNKNOWN).mean()
+    right = statistics.mean(rights)
+    spread = f" ({rights.min():.1%} to {rights.max():.1%})" if len(namers) > 1 else ""
+    shares = f"{right:.1%} named right{spread}, {1 - right - unknown:.1%} wrong, {unknown:.1%} unknown"
+    print(f"{title}: of {len(found)} found, {shares}", flush=True)
 
 
 if __name__ == "__main__":
