@@ -27,8 +27,10 @@ class Gate(Server, Caller):
 @pytest.fixture
 def gate(tmp_path, densities, broker, closed):
     (tmp_path / "token").write_text(TOKEN)
+    (tmp_path / "taxonomy.toml").write_text('inert = ["brick", "concrete", "tile"]\nnot_load = ["unknown"]')
     (tmp_path / "gate.toml").write_text(
         f'name = "g"\ndensities = "{densities}"\ntariff = "{ROOT}/deploy/gate/hong-kong.toml"\nmodel = "segmenter"\n'
+        'taxonomy = "taxonomy.toml"\n'
         f'broker = "mqtt://127.0.0.1:{broker.port}"\n[console]\ntoken_file = "token"\nport = {(port := free_port())}'
     )
     gate = closed(Gate([sys.executable, "-m", "pickline", "gate", "serve", tmp_path / "gate.toml"], port))

@@ -13,8 +13,8 @@ from tests.cli.test_run import config_for
 
 EXAMPLES = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/python.md").read_text(), re.DOTALL)
 PRINTED = (
-    r"((brick|concrete|tile) [01]\.\d+ \[.*\]\n)+",
-    r"([0-9a-f]{12}-\d+ (brick|concrete|tile) [\d.]+\n)+\d+ pieces\n",
+    r"((brick|concrete|tile|unknown) [01]\.\d+ \[.*\]\n)+",
+    r"([0-9a-f]{12}-\d+ (brick|concrete|tile|unknown) [\d.]+\n)+\d+ pieces\n",
     r"(accept|reject) [01]\.\d+\n",
 )
 

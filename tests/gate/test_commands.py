@@ -155,11 +155,12 @@ def test_a_photo_gives_the_shares_of_the_load_and_can_flag_it(gate, drawn_photos
     valid, options = read_dataset(drawn_photos, "valid"), ["--model", "segmenter", "--taxonomy", "taxonomy.toml"]
     photo = valid.photos[0]
     brick, concrete, _ = np.bincount(classes_of(photo, valid.materials).ravel())[1:]
-    (tmp_path / "taxonomy.toml").write_text('inert = ["Brick"]\nnon_inert = ["concrete"]\nnot_load = ["tile"]')
+    kinds = 'inert = ["Brick"]\nnon_inert = ["concrete"]\nnot_load = ["tile", "unknown"]'
+    (tmp_path / "taxonomy.toml").write_text(kinds)
     (seen,), _ = gate("inspect", photo.path, *options, "--overlays", "overlays")
     assert seen["photo_inert_share"] == seen["shares"]["brick"] == pytest.approx(brick / (brick + concrete), abs=0.08)
     assert cv2.imread(str(tmp_path / f"overlays/{photo.path.name}.overlay.jpg")).shape[1] == photo.size[0]
-    # By the usual taxonomy it is all inert.
+    # By the usual taxonomy, all of it that gets a name is inert.
     table = f"weight_t,volume_m3,photo\n2,10,{photo.path}\n15,10,{photo.path}\n2,10,\n2,10,gone.jpg\n"
     loads, complaints = gate("judge", table, "--model", "segmenter")
     assert ([load["decision"] for load in loads], "line 5: " in complaints) == (["inspect", "accept", "reject"], True)

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import cv2
@@ -18,14 +19,19 @@ from pickline_train.start import starting_weights
 from tests.support.peers import pickline
 
 
-def test_masks_grow_on_a_detector_and_come_out_of_its_export(drawn_photos, tmp_path):
+def test_masks_grow_on_a_detector_and_come_out_of_its_export(drawn_photos, tmp_path_factory, tmp_path):
+    """With every label as the detector's one class, so that these few steps have only the masks to learn."""
+    data = shutil.copytree(drawn_photos, tmp_path_factory.mktemp("pieces") / "data")
+    (data / "data.yaml").write_text("names: [piece]")
+    for labels in data.glob("*/*.txt"):
+        labels.write_text(re.sub(r"(?m)^\d ", "0 ", labels.read_text()))
     options = {"init": "detector", "epochs": 3, "batch": 4, "crop": 128, "zoom": 0.6}
-    _, card = train(tmp_path, "cpu", 1, {"task": "instances"}, data=drawn_photos, **options)
+    _, card = train(tmp_path, "cpu", 1, {"task": "instances"}, data=data, **options)
     assert card.held_out.of_masks
     assert card.held_out.map50 > 0.7
-    exported = export_weights(tmp_path, drawn_photos, tmp_path / "m.onnx", precision="fp32")
+    exported = export_weights(tmp_path, data, tmp_path / "m.onnx", precision="fp32")
     assert exported.held_out.map50_95 == pytest.approx(card.held_out.map50_95, abs=0.01)
-    photo = read_dataset(drawn_photos, "valid").photos[0]
+    photo = read_dataset(data, "valid").photos[0]
     lines = pickline("predict", photo.path, "--model", tmp_path / "m.onnx", "--json").stdout.splitlines()
     found = sum(cv2.contourArea(np.float32(json.loads(line)["outlines"][0])) for line in lines)
     assert found == pytest.approx(sum(cv2.contourArea(np.float32(it.polygons[0])) for it in photo.labels), rel=0.3)

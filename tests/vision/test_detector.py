@@ -11,6 +11,7 @@ from PIL import Image
 
 from pickline.errors import PicklineError
 from pickline.photos import photo_size, read_photo
+from pickline.vision.card import Card
 from pickline.vision.geometry import bounds, ious
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
@@ -25,8 +26,13 @@ def detector(request):
 
 def test_the_shipped_model_describes_itself():
     card = Model.load("detector").card
-    assert (card.materials, card.precision) == (("brick", "concrete", "tile"), "int8")
-    assert "CC BY 4.0" in card.training_data[0].credit
+    assert (card.materials, card.class_agnostic, card.precision) == (("piece",), True, "int8")
+    assert any("CC BY 4.0" in each.credit for each in card.training_data)
+    assert Model.load("embedder").card.materials[:3] == ("brick", "concrete", "tile")
+
+
+def test_a_detector_of_materials_sees_a_wider_belt_in_more_pixels():
+    card = Card(network="any", materials=("brick",), photo_side=608, mm_per_px=1024 / 608)
     assert card.size_for_window(640, 512) == (380, 304)
     assert card.size_for_window(640, 1024) == (380, 608)
 

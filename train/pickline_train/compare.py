@@ -19,7 +19,9 @@ from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.photos import read_photo
 from pickline.vision.card import Card
+from pickline.vision.examples import load_embedder
 from pickline.vision.model import Model, shipped_names
+from pickline.vision.naming import Namer
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner
 from pickline_export.outside import load_any
@@ -82,7 +84,10 @@ def compare(
     times |= {name: in_torch(it.forms, size, threads) for name, it in entries.items() if isinstance(it.forms, Weights)}
     rows = []
     for name, entry in entries.items():
-        trials, fixed = [Trial.of(run, test) for run in entry.runs], entry.card.input_size
+        # Beside models of materials, a class-agnostic one must be held to the names too.
+        namer = Namer(load_embedder()) if entry.card.class_agnostic else None
+        trials = [Trial.of(run, test, namer=namer) for run in entry.runs]
+        fixed = entry.card.input_size
         rows.append(
             {
                 "model": name,
