@@ -56,7 +56,7 @@ def test_the_loop_learns_and_takes_no_step_twice(tmp_path):
 
 
 def test_the_detector_is_trained_pruned_and_grown_into_a_segmenter(sources, tmp_path):
-    train_detector(sources, Run(tmp_path / "whole", 2, batch=2), None)
+    train_detector(sources, Run(tmp_path / "whole", 2, batch=2), None, rate=0.008)
     prune_detector(sources, tmp_path / "whole", 2.05, tmp_path / "pruned")
     train_segmenter(sources, Run(tmp_path / "segmenter", 2, batch=2), tmp_path / "pruned")
     detector, segmenter = (Weights.load(tmp_path / name) for name in ("pruned", "segmenter"))

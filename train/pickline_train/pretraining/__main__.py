@@ -30,13 +30,14 @@ def detector(
     out: Path,
     steps: int,
     init: Path | None = None,
+    rate: float = 0.008,
     minutes: float = math.inf,
     batch: int = 16,
     workers: int | None = None,
     seed: int = 0,
 ) -> None:
     """Train the class-agnostic detector."""
-    train_detector(Sources(data, items), Run(out, steps, minutes, batch, workers, seed), init)
+    train_detector(Sources(data, items), Run(out, steps, minutes, batch, workers, seed), init, rate)
 
 
 @app.command()

@@ -24,19 +24,20 @@ OUTLINED = PIECE, SEAM
 PHOTO_SIDE = 384
 SMALLEST_PX = 256 / 30
 """A thirtieth of the belt's width is then 256 pixels across the belt."""
-RATE, GENTLE_RATE, MOMENTUM, DECAY = 0.008, 0.004, 0.9, 0.03
+SEGMENTER_RATE, MOMENTUM, DECAY = 0.004, 0.9, 0.03
 CLASS_WEIGHTS = (1.0, 1.0, 2.5)
 """Of the belt, a piece and a seam. One gap in a seam joins two pieces."""
 PRUNING_BATCH = 16
+MIN_SCORE = 0.35
 
 
-def train_detector(sources: Sources, run: Run, init: Path | None) -> None:
+def train_detector(sources: Sources, run: Run, init: Path | None, rate: float) -> None:
     network = Weights.load(init).network if init else build(DETECTOR, 1)
     network.args = get_cfg(overrides={"cls": 1.0})
     network = placed(network, run.device).requires_grad_()
     network.model[-1].dfl.requires_grad_(False)
     batches = echoed(run.batches(SceneBatches(sources, run.batch)), turned)
-    optimiser = Muon(network, GENTLE_RATE if init else RATE, MOMENTUM, DECAY)
+    optimiser = Muon(network, rate, MOMENTUM, DECAY)
     fit(network, optimiser, lambda: network(_for_the_loss(next(batches)))[0].sum() / run.batch, run)
     _save(network, sources, (PIECE,), run.folder)
 
@@ -70,7 +71,7 @@ def train_segmenter(sources: Sources, run: Run, init: Path) -> None:
         logits = functional.interpolate(network(as_input(batch["pixels"])), (SIDE, SIDE), mode="bilinear")
         return functional.cross_entropy(logits, batch["classes"].long(), weights)
 
-    fit(network, Muon(network, GENTLE_RATE, MOMENTUM, DECAY), loss, run)
+    fit(network, Muon(network, SEGMENTER_RATE, MOMENTUM, DECAY), loss, run)
     _save(network, sources, OUTLINED, run.folder)
 
 
@@ -95,7 +96,7 @@ def _save(network: Network, sources: Sources, classes: tuple[str, ...], folder: 
         photo_side=PHOTO_SIDE,
         mm_per_px=None,
         smallest_px=SMALLEST_PX,
-        min_score=0.4,
+        min_score=MIN_SCORE,
         parameters=parameters,
         gflops=gflops,
         training_data=sources.credits,

@@ -36,6 +36,7 @@ MIX = {
 }
 """How often each material comes."""
 SHORTEST_PX, MOST_PIECES = 6.5, 18
+LONG_SHARE = 0.3
 DRAWN_LENGTHS_PX = (48, 96, 192)
 POOL, FRESH_SHARE = 24, 0.15
 """Drawing takes longer than laying, so drawn pieces and belts are kept for a while, and used again."""
@@ -112,6 +113,8 @@ class Composer:
                 length_px = log_uniform(rng, SHORTEST_PX, 1.5 * self._side)
             length_px = max(length_px, SHORTEST_PX)
             self._drop(scene, self.piece(only or self.any_material(), length_px), length_px, lighting, piled)
+        if rng.random() < LONG_SHARE:
+            self._add_long_piece(scene, lighting)
         if usual_px < 70 and rng.random() < 0.35:
             self._add_row(scene, usual_px, lighting)
 
@@ -146,6 +149,19 @@ class Composer:
                 cutout = _see_through(cutout) if clear else self._recoloured(cutout)
                 self.lay(scene, cutout, shifting(*place) @ pose, lighting, self._gain())
                 return
+
+    def _add_long_piece(self, scene: Scene, lighting: Lighting) -> None:
+        """A rod or a plank about as long as the scene. Lying square, it is easily taken for a splice or a rail."""
+        rng = self._rng
+        length_px = self._side * rng.uniform(0.55, 1.1)
+        cutouts = (self.piece(one_of(rng, ("metal", "metal", "wood", "plastic")), length_px) for _ in range(3))
+        cutout = max(cutouts, key=lambda each: float(np.divide(*np.ptp(each.outline, axis=0))))
+        angle = rng.integers(4) * math.pi / 2 + rng.normal(0, weighted(rng, {0.05: 3, 0.4: 1}))
+        scale = length_px / np.ptp(cutout.outline[:, 0])
+        place = turning(angle)[:2, :2] @ (rng.normal(0, 0.06), rng.uniform(-0.45, 0.45)) + 0.5
+        matrix = shifting(*place * self._side) @ turning(angle) @ scaling(scale, scale) @ cutout.centred
+        if scene.hides(project(matrix, cutout.outline)) <= MOST_COVERED:
+            self.lay(scene, cutout, matrix, lighting, self._gain())
 
     def _add_row(self, scene: Scene, length_px: float, lighting: Lighting) -> None:
         """Pieces of one material that touch each other, and may be alike."""
