@@ -20,6 +20,7 @@ from pickline.arrays import Floats, Image, Size
 from pickline.bench.machine import CpuMeter, spread_ms
 from pickline.daemon.config import Config
 from pickline.daemon.eyes import detector_of
+from pickline.daemon.scale import window_size
 from pickline.files import cache_folder
 from pickline.vision.geometry import bounds, corners, padded, shifting, warp
 
@@ -119,7 +120,7 @@ class Peer:
 
 def window_imgsz(config: Config) -> tuple[int, int]:
     """pickline's input size. pickline has the belt run along x, and the peer takes the window as it lies."""
-    size = padded(detector_of(config).card.size_for_window(config.belt.length_mm, config.belt.width_mm))
+    size = padded(window_size(config.belt, detector_of(config).card))
     return size if _runs_down(config.belt.corners_px) else (size[1], size[0])
 
 

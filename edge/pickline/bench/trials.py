@@ -13,6 +13,7 @@ import numpy as np
 from pickline.bench.sensors import Sample, Sensors
 from pickline.daemon.config import Config
 from pickline.daemon.eyes import detector_of
+from pickline.daemon.scale import window_size
 from pickline.errors import PicklineError
 from pickline.vision.model import shipped_names
 from pickline.vision.runtime import installed, installed_for_gpu
@@ -50,7 +51,7 @@ def _trial(config: Config) -> dict[str, Any]:
 
 def _looker(config: Config) -> Callable[[], object]:
     runner = detector_of(config)
-    width, height = runner.card.size_for_window(config.belt.length_mm, config.belt.width_mm)
+    width, height = window_size(config.belt, runner.card)
     image = np.random.default_rng(0).integers(255, size=(height, width, 3), dtype=np.uint8)
     runner.run(image)
     return lambda: runner.run(image)

@@ -16,7 +16,10 @@ TICK_S = Fraction(1, 90_000)
 BT601, LIMITED_RANGE = 6, 1
 """FFmpeg's numbers for the colours that OpenCV converts to."""
 
-FOR_WATCHING = {"preset": "ultrafast", "crf": "24", "x264-params": "cabac=1:deblock=0,0"}, {}
+FOR_WATCHING: tuple[dict[str, str], dict[str, str]] = (
+    {"preset": "ultrafast", "crf": "24", "x264-params": "cabac=1:deblock=0,0"},
+    {},
+)
 FOR_RECORDING = (
     {"preset": "ultrafast", "crf": "18", "threads": "1", "g": "30"},
     {"movflags": "frag_keyframe+empty_moov"},
@@ -46,7 +49,8 @@ class VideoWriter:
         if self.first_s is None:
             self.first_s = time_s
         self._latest_tick = max(round((time_s - self.first_s) / TICK_S), self._latest_tick + 1)
-        frame = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), "yuv420p")
+        planes: Image = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
+        frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         frame.pts, frame.time_base = self._latest_tick, TICK_S
         with self._explained():
             self._container.mux(self._stream.encode(frame))

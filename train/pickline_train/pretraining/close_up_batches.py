@@ -115,7 +115,7 @@ def _stretch_of_belt(rng: Generator, composer: Composer) -> Image:
 def _filmed(rng: Generator, image: Image) -> Image:
     """Some pieces are small in their frame. Some lie at its edge, beyond which a close-up repeats the last pixels."""
     if rng.random() < 0.1:
-        image, rows = np.rot90(image, int(rng.integers(4))).copy(), int(rng.integers(8, SIDE * 0.42))
+        image, rows = np.rot90(image, int(rng.integers(4))).copy(), int(rng.integers(8, round(0.42 * SIDE)))
         image[:rows] = image[rows]
     if rng.random() < 0.2:
         coarse = (round(log_uniform(rng, 22, 80)),) * 2
