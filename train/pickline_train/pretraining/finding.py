@@ -21,9 +21,9 @@ from pickline_train.weights import WEIGHTS_FILE, Network, Weights, build, size_o
 
 DETECTOR = Architecture(width=0.5, activation="relu")
 OUTLINED = PIECE, SEAM
-PHOTO_SIDE = 384
-SMALLEST_PX = 256 / 30
-"""A thirtieth of the belt's width is then 256 pixels across the belt."""
+PHOTO_SIDES = {"detect": 352, "segment": 512}
+SMALLEST_PX = 192 / 30
+"""A thirtieth of the belt's width is then 192 pixels across the belt. At a finer scale, a rod across it is out of reach."""
 SEGMENTER_RATE, MOMENTUM, DECAY = 0.004, 0.9, 0.03
 CLASS_WEIGHTS = (1.0, 1.0, 2.5)
 """Of the belt, a piece and a seam. One gap in a seam joins two pieces."""
@@ -93,7 +93,7 @@ def _save(network: Network, sources: Sources, classes: tuple[str, ...], folder: 
         task=network.architecture.task,
         network=str(network.architecture),
         materials=classes,
-        photo_side=PHOTO_SIDE,
+        photo_side=PHOTO_SIDES[network.architecture.task],
         mm_per_px=None,
         smallest_px=SMALLEST_PX,
         min_score=MIN_SCORE,
