@@ -40,7 +40,8 @@ def on_photos(data: Path) -> None:
 def on_the_line(data: Path) -> None:
     rows: list[tuple[object, ...]] = [("\nsimulated belt", "pieces", "found", "twice", "ghosts", "right", "wrong")]
     belts = [("Cyprus photos", hard_belts.scrolled_photos(data), times) for times in (1, 4)]
-    belts += [(f"touching pieces, seed {seed}", hard_belts.touching_rows(data, seed), 1) for seed in range(ROWS_TRIED)]
+    for name, overlap_mm in (("touching", 0), ("overlapping by 10 mm", 10)):
+        belts += [(f"{name}, seed {n}", hard_belts.touching_rows(data, n, overlap_mm), 1) for n in range(ROWS_TRIED)]
     for name, scenario, times in belts:
         score, wrong = hard_belts.counted(scenario, times)
         counts = score.pieces, score.found, score.doubled, score.ghosts, score.named_right, wrong

@@ -37,7 +37,7 @@ def test_every_fault_is_found_in_one_go(clip, tmp_path):
     pickers = picker("near", f"mqtt://127.0.0.1:{free_port()}", 300) + picker(
         "plc", f"modbus://127.0.0.1:{free_port()}"
     )
-    found = findings(config_for(clip, tmp_path, f"{pickers}[recipe]\nwood = {{ bin = 1 }}", "= 600", "= 500"))
+    found = findings(config_for(clip, tmp_path, f"{pickers}[recipe]\nasphalt = {{ bin = 1 }}", "= 600", "= 500"))
     failed = {check for check, each in found.items() if each["result"] == "failed"}
     assert failed == {"model", "belt", "picker near", "picker plc", "distance"}
 

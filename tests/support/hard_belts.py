@@ -24,8 +24,6 @@ from pickline.vision.geometry import bounds, project, shifting, turning
 
 WIDTH_MM, SPEED_MM_S = 512, 600
 BELT_PX = 240, 752
-OVERLAP_MM = 10
-"""Pieces that meet in one point are easy to part, so they are pushed this much further."""
 BARE = "chevron", "splice", "rail"
 
 
@@ -34,8 +32,8 @@ def scrolled_photos(data, photos=None):
     return _scenario(photo_belt(read_dataset(data / "cyprus-belt", "valid").photos[:photos], BELT_PX, 1))
 
 
-def touching_rows(data, seed=0):
-    """Four rows of five real pieces abreast. The pieces of a row are of one material, and touch."""
+def touching_rows(data, seed=0, overlap_mm=0):
+    """Four rows of five real pieces abreast. The pieces of a row are of one material, and touch or overlap."""
     rng, supply = np.random.default_rng(seed), real_pieces(read_dataset(data / "cyprus-belt", "valid"), 1)
     pieces, sprites = [], []
     for row, material in enumerate(["brick", "concrete", "tile", "concrete"]):
@@ -45,7 +43,7 @@ def touching_rows(data, seed=0):
             turn = turning(rng.uniform(0, math.tau))
             x0, y0, x1, y1 = bounds(project(turn, cutout.outline))
             turn = shifting(-(x0 + x1) / 2, -(y0 + y1) / 2) @ turn
-            y_mm = _slid_into_touch(project(turn, cutout.outline), taken)
+            y_mm = _slid_into_touch(project(turn, cutout.outline), taken, overlap_mm)
             pieces.append(TruePiece(material=material, belt_mm=belt_mm, y_mm=y_mm, length_mm=y1 - y0, width_mm=x1 - x0))
             sprites.append((cutout, turn))
     return _scenario(Cargo(WIDTH_MM, WINDOW_MM, bare_belt(seed, WIDTH_MM, WINDOW_MM, 1), pieces, sprites))
@@ -92,13 +90,13 @@ def _scenario(cargo):
     return Scenario(truth, Camera(cargo, truth, Optics()), cargo.width_mm)
 
 
-def _slid_into_touch(outline, taken):
+def _slid_into_touch(outline, taken, overlap_mm):
     """Slides a piece across the belt until it meets what is `taken`, adds it to that, and gives its place."""
     for y_mm in range(WIDTH_MM - 20, 0, -1):
         mask = fill(taken.shape[::-1], [outline + np.array([y_mm, len(taken) / 2])]) > 127
         if (mask & taken).any() or y_mm + outline[:, 0].min() < 30:
-            taken |= np.roll(mask, -OVERLAP_MM, axis=1)
-            return y_mm - OVERLAP_MM
+            taken |= np.roll(mask, -overlap_mm, axis=1)
+            return y_mm - overlap_mm
     raise AssertionError("The row is full")
 
 

@@ -1,6 +1,7 @@
 """The shipped float weights, and the commands that start from them."""
 
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -15,6 +16,8 @@ from pickline_train.weights import Weights
 from tests.support.drawn import drawn_photo
 from tests.support.peers import pickline
 
+RELEASED = Path(__file__).parent.parent / "released"
+"""The weights of release 0.1.0, whose classes are materials."""
 BRIEFLY = ["--epochs", 1, "--batch", 8, "--crop", 128, "--json"]
 
 
@@ -53,10 +56,8 @@ def test_a_latency_budget_is_measured(drawn_photos, tmp_path):
     assert card["gflops"] == Model.load("detector").card.gflops, "it is within the budget as it is"
 
 
-def test_fine_tuning_learns_materials_and_then_keeps_them_beside_a_new_one(drawn_photos, tmp_path):
-    first = tmp_path / "first"
-    card = result_of("train", "detector", drawn_photos, "--init", "detector", "--out", first, *BRIEFLY, "--epochs", 6)
-    assert (card["materials"], card["smallest_px"]) == (["brick", "concrete", "tile"], None)
+def test_fine_tuning_keeps_the_known_materials_beside_a_new_one(drawn_photos, tmp_path):
+    first = RELEASED / "detector.safetensors"
     for split in ("train", "valid"):
         (tmp_path / "data" / split).mkdir(parents=True)
         for file in (drawn_photos / split).iterdir():
@@ -67,7 +68,7 @@ def test_fine_tuning_learns_materials_and_then_keeps_them_beside_a_new_one(drawn
     assert min(card["held_out"]["by_material"][name]["map50"] for name in ("Brick", "concrete")) > 0.8
 
 
-@pytest.mark.parametrize(("init", "loss", "least"), [("segmenter", "focal", 0.8), ("detector", "weighted", 0.25)])
+@pytest.mark.parametrize(("init", "loss", "least"), [(RELEASED / "segmenter.safetensors", "focal", 0.8), ("detector", "weighted", 0.25)])
 def test_a_segmenter_trains_from_a_segmenter_or_a_detector(drawn_photos, tmp_path, init, loss, least):
     card = result_of(
         "train", "segmenter", drawn_photos, "--init", init, "--loss", loss, "--out", tmp_path, *BRIEFLY, "--epochs", 3

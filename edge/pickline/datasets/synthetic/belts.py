@@ -37,6 +37,7 @@ def draw_any_belt(rng: Generator, library: Library, side: int) -> Image:
         (0.35, _add_dust),
         (0.3, _add_stains),
         (0.4, _add_scratches),
+        (0.25, _add_scuff),
         (0.4, _add_crumbs),
         (0.06, _add_lettering),
         (0.5, _add_glare),
@@ -160,6 +161,21 @@ def _add_scratches(rng: Generator, belt: Floats) -> None:
         cv2.line(marks, start.astype(int).tolist(), end.astype(int).tolist(), (rng.uniform(60, 255),), 1, cv2.LINE_AA)
     worn = np.clip(0.6 + 0.4 * clouds(rng, (side, side), 4), 0, 1) * marks / 255
     _tint(belt, worn, 1, log_uniform(rng, 10, 120) if rng.random() < 0.85 else -25)
+
+
+def _add_scuff(rng: Generator, belt: Floats) -> None:
+    """Powder of any colour, rubbed into the belt in one place where a piece has been dragged."""
+    side = len(belt)
+    steps = np.arange(side, dtype=np.float32)
+    length, width = log_uniform(rng, 12, 70), log_uniform(rng, 8, 35)
+    along, across = (steps - rng.uniform(0, side)) / length, (steps[:, None] - rng.uniform(0, side)) / width
+    patch = np.exp(-(along**4) - across**4).astype(np.float32)
+    strokes = rng.standard_normal((int(side / rng.uniform(1.3, 3)), int(side / log_uniform(rng, 3, 25))), np.float32)
+    level = cv2.resize(strokes, (side, side)) + 0.6 * clouds(rng, (side, side), log_uniform(rng, 2, 10))
+    powder = colour(rng, (0, 50), (0, 0.9), (0.3, 0.9))
+    cover = np.clip(patch * (rng.uniform(0, 0.4) + np.maximum(level, 0) * rng.uniform(0.2, 0.7)), 0, 1)
+    opacity = rng.uniform(0.3, 0.8)
+    _tint(belt, cover, 1 - opacity, opacity * powder)
 
 
 def _add_crumbs(rng: Generator, belt: Floats) -> None:

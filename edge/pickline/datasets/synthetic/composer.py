@@ -36,7 +36,7 @@ MIX = {
 }
 """How often each material comes."""
 SHORTEST_PX, MOST_PIECES = 6.5, 18
-LONG_SHARE = 0.3
+LONG_SHARE = 0.2
 DRAWN_LENGTHS_PX = (48, 96, 192)
 POOL, FRESH_SHARE = 24, 0.15
 """Drawing takes longer than laying, so drawn pieces and belts are kept for a while, and used again."""
@@ -115,8 +115,8 @@ class Composer:
             self._drop(scene, self.piece(only or self.any_material(), length_px), length_px, lighting, piled)
         if rng.random() < LONG_SHARE:
             self._add_long_piece(scene, lighting)
-        if usual_px < 70 and rng.random() < 0.35:
-            self._add_row(scene, usual_px, lighting)
+        for _ in range(weighted(rng, {0: 5, 1: 3, 2: 2})):
+            self._add_row(scene, log_uniform(rng, 18, 55), lighting)
 
     def pose(self, cutout: Cutout, length_px: float) -> Floats:
         """Turns, mirrors and scales a piece, and brings its middle to the origin."""
@@ -176,7 +176,7 @@ class Composer:
             cutout = cutout if alike else self.piece(material, length_px)
             pose = pose if aligned else self.pose(cutout, length_px * rng.uniform(0.85, 1.15))
             outline = project(pose, cutout.outline)
-            reach = outline @ along * rng.uniform(0.75, 1.02)
+            reach = outline @ along * rng.uniform(0.6, 1)
             place = place - reach.min() * along
             if scene.hides(outline + place) <= MOST_COVERED:
                 self.lay(scene, cutout, shifting(*place) @ pose, lighting)
