@@ -212,7 +212,8 @@ class Line:
             detections=detections,
             step_mm=self._looks.step_mm(position),
         )
-        self._tracker.update(self.look, self.looker.min_score, self.looker.eyes.min_piece_mm or 0)
+        looker = self.looker
+        self._tracker.update(self.look, looker.min_score, looker.eyes.min_piece_mm or 0, looker.min_score_alone)
         self._appraiser.keep_views(self._tracker.waiting, frame.picture)
         self._lap("track")
 

@@ -23,6 +23,9 @@ from pickline.vision.predictor import CROWDED
 FAINT_SHARE = 0.5
 """Of the threshold. A look counts down to this, since the other looks can bear it out."""
 
+MIN_SCORE_ALONE = 0.5
+"""A class-agnostic detector doubts a piece mostly for its neighbours. A doubtful one with none is a stain."""
+
 T = TypeVar("T")
 
 
@@ -47,6 +50,13 @@ class Looker:
         """The detectors' materials, and the embedder's in place of `piece`."""
         embedders = [namer for namer in self.namers if namer.renames(PIECE)]
         return [name for name in materials_of(self.materials, embedders) if name != PIECE]
+
+    @property
+    def min_score_alone(self) -> float:
+        """The threshold for a piece that touches no other. One that the config sets holds for all."""
+        if self._set_score or not self.eyes.detector.card.class_agnostic:
+            return self.min_score
+        return max(self.min_score, MIN_SCORE_ALONE)
 
     def adopt(self, eyes: Eyes) -> None:
         """Another model may only add materials, at the end."""

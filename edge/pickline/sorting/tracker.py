@@ -9,7 +9,7 @@ from pickline.sorting.association import Association, LookPair, associate
 from pickline.sorting.sighting import Sighting, sightings_in
 from pickline.sorting.splits import SplitVotes
 from pickline.sorting.track import JITTER, MOVED, Track
-from pickline.sorting.verdict import ALIKE_IOU, is_double, is_printed_on, presence, rides, travels_in_view
+from pickline.sorting.verdict import ALIKE_IOU, is_double, is_printed_on, presence, rides, touches_a_piece, travels_in_view
 from pickline.vision.detections import SURE
 from pickline.vision.geometry import iou, shared_area
 
@@ -47,7 +47,7 @@ class Tracker:
         """The pieces that have left the window, in case the belt brings them back."""
         self.speed_mm_s: float | None = None
         """At which pieces were last seen to move."""
-        self._min_score, self._min_piece_mm = 0.0, 0.0
+        self._min_score = self._min_score_alone = self._min_piece_mm = 0.0
 
     @property
     def bears_out_odometer(self) -> bool:
@@ -69,9 +69,9 @@ class Tracker:
         """The tracks that the latest look shows, and that have not been counted."""
         return [each for each in self._tracks if not each.counted and not each.misses]
 
-    def update(self, look: Look, min_score: float, min_piece_mm: float) -> None:
-        """The limits are those of the detector that made the look."""
-        self._min_score, self._min_piece_mm = min_score, min_piece_mm
+    def update(self, look: Look, min_score: float, min_piece_mm: float, min_score_alone: float) -> None:
+        """The limits are those of the detector that made the look. The last is for a piece that touches no other."""
+        self._min_score, self._min_piece_mm, self._min_score_alone = min_score, min_piece_mm, min_score_alone
         self._forget()
         sightings = sightings_in(look)
         self._absorb(sightings, self._associate(look, sightings))
@@ -185,7 +185,11 @@ class Tracker:
             return False
         travels_mm = travels_in_view(track, self._looked_at_mm, self._length_mm)
         watched_mm = max([*travels_mm, *track.travels_mm]) - min([*travels_mm, *track.travels_mm])
-        return presence(track, len(travels_mm)) >= self._min_score and rides(track, watched_mm, look.step_mm)
+        score = presence(track, len(travels_mm))
+        if score < self._min_score or not rides(track, watched_mm, look.step_mm):
+            return False
+        alone = self._min_score_alone
+        return score >= alone or touches_a_piece(track, self._tracks, alone, JITTER * self._length_mm)
 
     def _same_piece(self, track: Track, look: Look) -> Track | None:
         """Another track of the same piece, which has been counted or is the better one to count."""

@@ -8,7 +8,7 @@ import cv2
 from pickline.sorting.splits import lies_within, seen_together
 from pickline.sorting.track import Step, Track
 from pickline.vision.detections import SURE, nested
-from pickline.vision.geometry import area, iou
+from pickline.vision.geometry import area, iou, shared_area
 
 LEAST_SEEN = 0.35
 """Of the looks that had it in view."""
@@ -46,6 +46,14 @@ def presence(track: Track, looks: int) -> float:
     if len(track.presences) < LEAST_SEEN * looks:
         return 0
     return sum(sorted(track.presences)[-count:]) / count
+
+
+def touches_a_piece(track: Track, tracks: Iterable[Track], min_score: float, margin_mm: float) -> bool:
+    """Whether another track, of at least this presence, lies against it."""
+    tail, y0, front, y1 = track.box
+    around = tail - margin_mm, y0 - margin_mm, front + margin_mm, y1 + margin_mm
+    near = (other for other in tracks if other is not track and shared_area(around, other.box))
+    return any(presence(other, 0) >= min_score for other in near)
 
 
 def rides(track: Track, watched_mm: float, step_mm: float) -> bool:
@@ -101,7 +109,13 @@ def _reaches_in(track: Track) -> bool:
 
 
 def _is_background(track: Track, step_mm: float) -> bool:
-    """What has not been seen to end is another surface if it fills the width. In a corner, it must prove not to be."""
+    """What fills the width is another surface if it is doubtful, or has not been seen to end.
+
+    What has not been seen to end and lies in a corner must prove to be a piece.
+    """
+    spanning = sum(seen.sides_touched == 2 for seen in track.sightings)
+    if spanning > len(track.sightings) / 2 and presence(track, 0) < SURE:
+        return True
     if not (track.tail_unseen or track.front_unseen):
         return False
     sides = max(seen.sides_touched for seen in track.sightings)
