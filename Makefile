@@ -49,8 +49,8 @@ models: .venv/dev
 	$(PRETRAIN) cut-out $(SOURCES)
 	$(PRETRAIN) detector $(SOURCES) runs/unpruned 900
 	[ -e runs/pruned ] || $(PRETRAIN) prune $(SOURCES) runs/pruned runs/unpruned 1.85
-	$(PRETRAIN) detector $(SOURCES) runs/detector 9000 --init runs/pruned --seed 1
-	$(PRETRAIN) segmenter $(SOURCES) runs/segmenter 2000 runs/detector
+	$(PRETRAIN) detector $(SOURCES) runs/detector 9500 --init runs/pruned --rate 0.004 --seed 1
+	$(PRETRAIN) segmenter $(SOURCES) runs/segmenter 1000 runs/detector
 	$(PRETRAIN) embedder $(SOURCES) runs/embedder-alone 5000
 	$(PRETRAIN) examples $(SOURCES) runs/embedder runs/embedder-alone $(MATERIALS)
 	for name in detector segmenter embedder; do $(PRETRAIN) export $(SOURCES) $(MODELS) runs/$$name $$name || exit; done

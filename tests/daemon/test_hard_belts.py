@@ -5,10 +5,11 @@ import pytest
 from tests.support import hard_belts
 
 
-def test_real_photos_are_counted_as_well_with_every_length_times_four(real_data):
-    score, _ = hard_belts.counted(hard_belts.scrolled_photos(real_data, photos=12), times=4)
-    assert score.found >= 0.98 * score.pieces > 100
+def test_real_photos_are_counted_and_seldom_misnamed_with_every_length_times_four(real_data):
+    score, wrong = hard_belts.counted(hard_belts.scrolled_photos(real_data), times=4)
+    assert score.found >= 0.98 * score.pieces > 500
     assert score.doubled == 0
+    assert wrong <= 0.025 * score.pieces
 
 
 def test_touching_pieces_of_one_material_are_counted_apart(real_data):

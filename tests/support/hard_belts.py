@@ -27,9 +27,9 @@ BELT_PX = 240, 752
 BARE = "chevron", "splice", "rail"
 
 
-def scrolled_photos(data, photos=None):
+def scrolled_photos(data):
     """The Cyprus `valid` photos, end to end."""
-    return _scenario(photo_belt(read_dataset(data / "cyprus-belt", "valid").photos[:photos], BELT_PX, 1))
+    return _scenario(photo_belt(read_dataset(data / "cyprus-belt", "valid").photos, BELT_PX, 1))
 
 
 def touching_rows(data, seed=0, overlap_mm=0):

@@ -26,7 +26,7 @@ BATCH, CHECKED_SHARE = 100, 0.2
 TURNED_AWAY = 0.005
 """Of the pieces of known materials, the share that is too far from every example to be named."""
 TEMPERATURES = np.geomspace(0.01, 0.3, 40)
-MIN_SCORE = 0.82
+MIN_SCORE = 0.83
 
 
 def add_examples(sources: Sources, init: Path, materials: Sequence[str], pictures: int, folder: Path) -> None:
