@@ -1,6 +1,6 @@
-"""The shipped detector beside stock networks: speed, `valid`, piles and gloves.
+"""A detector of materials beside stock networks: speed, `valid`, piles and gloves.
 
-    python benchmarks/models.py $PICKLINE_DATA runs/peer runs/yolov8n
+    python benchmarks/models.py $PICKLINE_DATA runs/peer runs/yolov8n DETECTOR.onnx
 
 The two folders are `train_peer.py`'s, for YOLO26n and YOLOv8n. Keep the machine otherwise idle.
 """
@@ -86,8 +86,8 @@ def accuracy_row(name: str, model: Model, scale: float, sets: dict[str, Dataset]
     ]
 
 
-def speed_rows(peer: Path) -> list[list[object]]:
-    """Ultralytics' own exports, with the model alone timed, in turns with the shipped file."""
+def speed_rows(peer: Path, own: Model) -> list[list[object]]:
+    """Ultralytics' own exports, with the model alone timed, in turns with pickline's file."""
     import openvino
     from ultralytics import YOLO
 
@@ -112,7 +112,7 @@ def speed_rows(peer: Path) -> list[list[object]]:
                 request.get_input_tensor().data[:] = image.transpose(2, 0, 1) / 255
                 calls[network, export] = lambda request=request: request.infer(share_outputs=True)
     for runtime in ("openvino", "onnxruntime"):
-        calls["detector", f"{runtime}-int8"] = onnx_call(Model.load("detector"), runtime, image)
+        calls["detector", f"{runtime}-int8"] = onnx_call(own, runtime, image)
     times = {key: [] for key in calls}
     for _ in range(10):
         for key, call in calls.items():
@@ -127,8 +127,8 @@ def onnx_call(model: Model, runtime: str, image: np.ndarray) -> object:
     return lambda: network(tensor)
 
 
-def main(data: Path, yolo26n: Path, yolov8n: Path) -> None:
-    valid, own = read_dataset(data / "cyprus-belt", "valid"), Model.load("detector")
+def main(data: Path, yolo26n: Path, yolov8n: Path, detector: Path) -> None:
+    valid, own = read_dataset(data / "cyprus-belt", "valid"), Model.load(detector)
     with (
         tempfile.TemporaryDirectory() as windows,
         tempfile.TemporaryDirectory() as piles,
@@ -148,7 +148,7 @@ def main(data: Path, yolo26n: Path, yolov8n: Path) -> None:
             accuracy_row("yolov8n", stock_model(yolov8n), STOCK_SCALE, sets),
             accuracy_row("yolo26n", stock_model(yolo26n), STOCK_SCALE, sets),
         ]
-        speed = speed_rows(yolo26n)
+        speed = speed_rows(yolo26n, own)
     heads = (
         "",
         "threshold",

@@ -16,6 +16,8 @@ LEAST_RIDE = 0.7
 """Of the travel between two looks by distance."""
 LEAST_RIDE_OF_SEEN = 0.5
 """Of the travel during which it was in view, for a piece at the start or the end of a recording."""
+NEAR_AN_END = 0.1
+"""Of the window's length. The box of a large surface may stop this far short of the edge that cuts it."""
 UNCHANGED_LEVELS = 6.0
 """The root mean square of the difference between two pictures of the same thing."""
 BETTER_FIT = 1.25
@@ -114,13 +116,20 @@ def _is_background(track: Track, step_mm: float) -> bool:
     What has not been seen to end and lies in a corner must prove to be a piece.
     """
     spanning = sum(seen.sides_touched == 2 for seen in track.sightings)
-    if spanning > len(track.sightings) / 2 and presence(track, 0) < SURE:
+    if spanning > len(track.sightings) / 3 and (presence(track, 0) < SURE or _stays_at_an_end(track)):
         return True
     if not (track.tail_unseen or track.front_unseen):
         return False
     sides = max(seen.sides_touched for seen in track.sightings)
     proven = presence(track, 0) >= SURE and track.ridden_mm >= LEAST_RIDE * step_mm
     return sides == 2 or (sides == 1 and not proven)
+
+
+def _stays_at_an_end(track: Track) -> bool:
+    """Whether all its boxes reach about to the same end of the window."""
+    length_mm = track.sightings[0].look.size_mm[0]
+    upstream = all(seen.tail < NEAR_AN_END * length_mm for seen in track.sightings)
+    return upstream or all(seen.front > (1 - NEAR_AN_END) * length_mm for seen in track.sightings)
 
 
 def _stands_still(step: Step) -> bool:
