@@ -93,7 +93,12 @@ def test_sigterm_ends_the_line_with_every_piece_counted(clip, tmp_path, broker, 
     [
         ("", "belt.mp4", "gone.mp4", "no such camera or file"),
         ("", '"detector"', '"cut.onnx"', "truncated"),
-        ("[recipe]\nasphalt = { bin = 1 }", "", "", "recipe.asphalt: the model does not know this material. It finds brick"),
+        (
+            "[recipe]\nasphalt = { bin = 1 }",
+            "",
+            "",
+            "recipe.asphalt: the model does not know this material. It finds brick",
+        ),
         ("", 'file = "detector"', 'file = "segmenter"', "is a segmenter. Give a detector."),
         ("", "768.0", "2100", "belt.corners_px[1] is (2100, 0), outside the camera's 1024x640 picture"),
         ("[[picker]]\nname = 'a'\nurl = 'serial:///dev/gone'\nreach_mm = [0, 300]\ncycle_s = 1", "", "", "ends at 300"),

@@ -68,7 +68,9 @@ def test_fine_tuning_keeps_the_known_materials_beside_a_new_one(drawn_photos, tm
     assert min(card["held_out"]["by_material"][name]["map50"] for name in ("Brick", "concrete")) > 0.8
 
 
-@pytest.mark.parametrize(("init", "loss", "least"), [(RELEASED / "segmenter.safetensors", "focal", 0.8), ("detector", "weighted", 0.25)])
+@pytest.mark.parametrize(
+    ("init", "loss", "least"), [(RELEASED / "segmenter.safetensors", "focal", 0.8), ("detector", "weighted", 0.25)]
+)
 def test_a_segmenter_trains_from_a_segmenter_or_a_detector(drawn_photos, tmp_path, init, loss, least):
     card = result_of(
         "train", "segmenter", drawn_photos, "--init", init, "--loss", loss, "--out", tmp_path, *BRIEFLY, "--epochs", 3

@@ -9,7 +9,15 @@ from pickline.sorting.association import Association, LookPair, associate
 from pickline.sorting.sighting import Sighting, sightings_in
 from pickline.sorting.splits import SplitVotes
 from pickline.sorting.track import JITTER, MOVED, Track
-from pickline.sorting.verdict import ALIKE_IOU, is_double, is_printed_on, presence, rides, touches_a_piece, travels_in_view
+from pickline.sorting.verdict import (
+    ALIKE_IOU,
+    is_double,
+    is_printed_on,
+    presence,
+    rides,
+    touches_a_piece,
+    travels_in_view,
+)
 from pickline.vision.detections import SURE
 from pickline.vision.geometry import iou, shared_area
 

@@ -23,7 +23,7 @@ DETECTOR = Architecture(width=0.5, activation="relu")
 OUTLINED = PIECE, SEAM
 PHOTO_SIDES = {"detect": 352, "segment": 512}
 SMALLEST_PX = 192 / 30
-"""A thirtieth of the belt's width is then 192 pixels across the belt. At a finer scale, a rod across it is out of reach."""
+"""By default the belt is then 192 pixels wide. At a finer scale, a rod across it is beyond the detector's reach."""
 SEGMENTER_RATE, MOMENTUM, DECAY = 0.004, 0.9, 0.03
 CLASS_WEIGHTS = (1.0, 1.0, 2.5)
 """Of the belt, a piece and a seam. One gap in a seam joins two pieces."""
