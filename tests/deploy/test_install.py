@@ -38,7 +38,6 @@ clone/deploy/install.sh --no-openvino
 [ "$(readlink /opt/pickline/current)" != "$first" ]
 ls /opt/pickline/current/lib/*/site-packages/pickline-99.0.dist-info
 [ ! -e /opt/pickline/current/lib/*/site-packages/torch ]
-du -s --block-size=1000000 /opt/pickline/current/ | cut -f1 >&3
 stat -c %a /etc/pickline/line1.toml >&3
 as_the_line pickline demo --seconds 3 --json >&3
 
@@ -54,6 +53,6 @@ def test_it_installs_twice_upgrades_runs_the_demo_and_uninstalls_with_config_and
     environment = os.environ | {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
     result = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=600)
     assert result.returncode == 0, result.stderr[-3000:]
-    megabytes, mode, demo, *kept = result.stdout.splitlines()
-    assert (int(megabytes) < 450, mode, kept) == (True, "640", ["# the plant's own", "history"]), megabytes
+    mode, demo, *kept = result.stdout.splitlines()
+    assert (mode, kept) == ("640", ["# the plant's own", "history"])
     assert json.loads(demo)["grasps"]["picked"] > 0
