@@ -9,7 +9,7 @@ DEBIAN := mosquitto openssl python3-gi gir1.2-gst-rtsp-server-1.0 \
 	python3-venv shellcheck systemd chromium
 # These run in real time, so the others must not be taking the cores.
 LIVE := tests/faults tests/firmware/test_board.py tests/bridge tests/camera tests/cli/test_run.py tests/twin \
-	tests/console tests/daemon/test_feed.py tests/deploy/test_files.py
+	tests/console tests/events/test_feed.py tests/deploy/test_files.py
 MODELS := edge/pickline/models
 PRETRAIN := $(BIN)/python -m pickline_train.pretraining
 SOURCES = $(DATA) runs/items

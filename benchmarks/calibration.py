@@ -9,7 +9,8 @@ from unittest.mock import patch
 
 from pickline.calibration import session
 from pickline.camera.recording import Recording
-from pickline.daemon.config_file import load_config, rewrite_config
+from pickline.config.file import rewrite_config
+from pickline.daemon.config_file import load_config
 from tests.calibration.test_calibrate import config_for, window_in
 from tests.support.sheet_camera import SheetCamera
 

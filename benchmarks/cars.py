@@ -21,8 +21,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from pickline.geometry import bounds, overlaps
 from pickline.photos import photo_size, read_photo
-from pickline.vision.geometry import bounds, overlaps
 from tests.survey.cars import CARS, car_in
 
 HELD_OUT = "DJI_0026.JPG", "DJI_0028.JPG", "DJI_0034.JPG"

@@ -16,11 +16,11 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Image
-from pickline.curation.clusters import cluster
-from pickline.curation.likeness import describe
-from pickline.curation.links import Link, frame_links, likeness_links
-from pickline.curation.sides import deal_at_random, deal_clusters
-from pickline.datasets.read import read_dataset
+from pickline.datasets.curation.assign_splits import deal_at_random, deal_clusters
+from pickline.datasets.curation.clusters import cluster
+from pickline.datasets.curation.links import PhotoLink, frame_links, likeness_links
+from pickline.datasets.curation.similarity import describe
+from pickline.datasets.formats.read import read_dataset
 from pickline.extras import extra
 from pickline.photos import read_photo
 
@@ -41,7 +41,7 @@ def unit(rows: Floats) -> Floats:
     return rows
 
 
-def links_of(embeddings: Floats, thumbnails: Floats, alike: float = 0.92) -> list[Link]:
+def links_of(embeddings: Floats, thumbnails: Floats, alike: float = 0.92) -> list[PhotoLink]:
     return likeness_links(embeddings, thumbnails, np.full((len(embeddings), 2), np.nan), alike)
 
 

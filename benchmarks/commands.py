@@ -22,13 +22,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 import openpyxl
+from tests.daemon.test_config import EXAMPLE
 
 from benchmarks.report import fill_journal
 from pickline.gate.densities import Densities
 from pickline.twin.broker import free_port
 from pickline.twin.camera import Optics
 from pickline.twin.clip import save_clip
-from pickline.twin.scenario import Scenario, Settings
+from pickline.twin.scenario import Scenario, ScenarioSettings
 from pickline_bridge.address import Address
 from pickline_bridge.broker import Connection
 from pickline_bridge.link import Link, PickerEnd
@@ -37,7 +38,6 @@ from pickline_bridge.modbus import ModbusLink
 from pickline_bridge.plc import ModbusPickerEnd
 from pickline_bridge.serial import SerialLink, SerialPickerEnd
 from tests.calibration.test_calibrate import config_for
-from tests.daemon.test_config import EXAMPLE
 from tests.support.board import Port
 from tests.support.drawn import write_drawn_dataset
 from tests.support.loads import counts_of, mixed_loads, pure_densities
@@ -101,7 +101,7 @@ def reports(folder: Path) -> None:
 
 def cameras(folder: Path) -> None:
     for size in ((1024, 640), (3840, 2160)):
-        scenario = Scenario.of(Settings(seconds=3), Optics(size, fps=10))
+        scenario = Scenario.of(ScenarioSettings(seconds=3), Optics(size, fps=10))
         video = folder / f"{size[0]}.mp4"
         line = save_clip(scenario, itertools.islice(scenario.pictures(), 35), video, scenario.config(video.name, True))
         command("doctor, {}x{}".format(*size), "doctor", line, statuses=(0, 1))

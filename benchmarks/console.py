@@ -46,7 +46,7 @@ def one_pass(clip: Path, folder: Path, first_turn: int, times: dict[int, list[fl
     config, watch = load_config(clip), Stopwatch()
     with closing(mosquitto(folder)) as broker, closing(Playback(open_source(config.camera))) as source:
         config = with_stand_in(config, f"mqtt://127.0.0.1:{broker.port}").model_copy(update={"state_dir": str(folder)})
-        with start(config, source, lap=watch.lap) as daemon:
+        with start(config, source, timer=watch.timer) as daemon:
             urllib.request.urlopen(f"{daemon.console.url}/api/line").close()
             command = [sys.executable, "-c", READERS, f"{daemon.console.url}/api/events"]
             with subprocess.Popen(command, 0, stdin=subprocess.PIPE) as readers, suppress(EOFError):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from pickline.datasets.formats.read import read_dataset
 from pickline.datasets.masks import classes_of
-from pickline.datasets.read import read_dataset
 from pickline.gate.photo import USUAL, Inspector
 from pickline.photos import read_photo
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pickline.datasets.read import read_dataset
+from pickline.datasets.formats.read import read_dataset
 from pickline.photos import read_photo
 
 if __name__ == "__main__":

@@ -30,15 +30,15 @@ from pickline.arrays import Image, Size
 from pickline.bench.bench import bench
 from pickline.cli.common import print_rows
 from pickline.daemon.config_file import load_config
-from pickline.datasets.read import read_dataset
+from pickline.datasets.formats.read import read_dataset
+from pickline.geometry import bounds, project, scaling, shifting, turning, warp
 from pickline.twin.camera import Camera, Optics, SensorNoise
 from pickline.twin.cargo import photo_belt
 from pickline.twin.clip import save_clip, truth_file
-from pickline.twin.scenario import Scenario, Settings
+from pickline.twin.scenario import Scenario, ScenarioSettings
 from pickline.twin.score import score
 from pickline.twin.simulation import reports_in, taking_everything
 from pickline.twin.truth import Drive, Truth
-from pickline.vision.geometry import bounds, project, scaling, shifting, turning, warp
 
 Result = dict[str, Any]
 
@@ -84,7 +84,9 @@ def clip_of(name: str, pace: tuple[int, int], data: Path, folder: Path) -> Path:
         truth = Truth(drive=Drive.steady(pace[0]), pieces=cargo.pieces)
         scenario = Scenario(truth, Camera(cargo, truth, optics), cargo.width_mm)
     else:
-        settings = Settings(SHORT_MM / pace[0], pace[0], width_mm=case.width_mm, per_metre=case.per_metre, pieces=data)
+        settings = ScenarioSettings(
+            SHORT_MM / pace[0], pace[0], width_mm=case.width_mm, per_metre=case.per_metre, pieces=data
+        )
         scenario = Scenario.of(settings, optics)
     config = taking_everything(scenario.config(video.name, set_speed=True)) | {"armed": False}
     pictures = scenario.pictures(0 if scenario.truth.pieces else SHORT_MM)

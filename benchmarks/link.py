@@ -19,10 +19,10 @@ from unittest.mock import patch
 
 import numpy as np
 
-from pickline.daemon.config import Config
-from pickline.daemon.eyes import Eyes
-from pickline.daemon.scale import window_size
+from pickline.config.schema import Config
 from pickline.daemon.start import start
+from pickline.vision.input_size import window_size
+from pickline.vision.line_models import Models
 from tests.support.painted import BELT, ColourDetector, LivePainting, Scene
 from tests.support.peers import Client, mosquitto
 
@@ -42,7 +42,7 @@ def main(folder: Path) -> None:
     decided: dict[str, float] = {}
     planned_s, writing = [0.0], list[float]()
 
-    def lap(stage: str, pieces: Sequence[str] = ()) -> None:
+    def timer(stage: str, pieces: Sequence[str] = ()) -> None:
         if stage == "plan":
             planned_s[0] = time.monotonic()
         elif stage == "link":
@@ -64,8 +64,8 @@ def main(folder: Path) -> None:
             recipe={"*": {"bin": 1}},
         )
         camera = LivePainting(Scene(time.monotonic(), [(0, SPEED_MM_S)], SPEED_MM_S / PER_S, 32, 7, 60), str)
-        eyes = Eyes(ColourDetector(), None, "colours", window_size(config.belt, ColourDetector.card))
-        with patch("pickline.daemon.start.load_eyes", lambda _: eyes), start(config, camera, lap=lap) as daemon:
+        models = Models(ColourDetector(), None, "colours", window_size(config.belt, ColourDetector.card))
+        with patch("pickline.daemon.start.load_models", lambda _: models), start(config, camera, timer=timer) as daemon:
             threading.Timer(SECONDS, daemon.stopping.set).start()
             status = daemon.run()
         pipe.send("done")

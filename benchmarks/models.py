@@ -22,18 +22,18 @@ from train_peer import write_windows
 
 from pickline.arrays import Box
 from pickline.cli.common import print_rows
-from pickline.datasets.evaluate import Trial
+from pickline.datasets.formats.read import read_dataset
 from pickline.datasets.labels import Dataset, Photo
 from pickline.datasets.masks import classes_of
-from pickline.datasets.metrics import best_threshold
-from pickline.datasets.mistakes import pairings
-from pickline.datasets.piles import compose_piles
-from pickline.datasets.read import read_dataset
+from pickline.datasets.metrics.detection import best_threshold
+from pickline.datasets.metrics.evaluate import Evaluation
+from pickline.datasets.metrics.mistakes import pairings
+from pickline.datasets.synthetic.piles import compose_piles
 from pickline.photos import read_photo
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner, input_tensor
-from pickline.vision.runtime import default_threads
-from pickline_train.peer import Peer
+from pickline.vision.runtimes.selection import default_threads
+from pickline_train.comparison.peer import Peer
 
 STOCK_SCALE = 384 / 640
 
@@ -64,9 +64,9 @@ def on_a_glove(photo: Photo, box: Box) -> bool:
 def accuracy_row(name: str, model: Model, scale: float, sets: dict[str, Dataset]) -> list[object]:
     """Each model sees every picture at the scale that it was trained for, with a threshold chosen the same way."""
 
-    def trial(key: str, side_mm: int, **settings: float) -> Trial:
+    def trial(key: str, side_mm: int, **settings: float) -> Evaluation:
         card = model.card.model_copy(update={"photo_side": round(side_mm * scale), **settings})
-        return Trial.of(Runner(replace(model, card=card)), sets[key])
+        return Evaluation.of(Runner(replace(model, card=card)), sets[key])
 
     held_out = trial("held out", 640)
     min_score = best_threshold(held_out.photos, held_out.results, held_out.materials)

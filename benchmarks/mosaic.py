@@ -18,15 +18,15 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Image
-from pickline.datasets.evaluate import Trial
+from pickline.datasets.formats.read import read_dataset
 from pickline.datasets.labels import Dataset, Label, Photo
-from pickline.datasets.read import read_dataset
+from pickline.datasets.metrics.evaluate import Evaluation
+from pickline.geometry import PADDING, areas, overlaps
 from pickline.photos import read_photo
 from pickline.vision.card import Card
-from pickline.vision.geometry import PADDING, areas, overlaps
 from pickline.vision.instances import Instance
 from pickline.vision.runner import Runner
-from pickline.vision.runtime import model_for
+from pickline.vision.runtimes.selection import model_for
 from pickline.vision.tiles import TILE_PX, in_tiles
 from tests.survey.flights import pose_at, save
 
@@ -108,7 +108,7 @@ def main() -> None:
             ("mosaics", runner, mosaics, TILE_PX),
             ("photos in tiny tiles", TinyTiles(runner.model, threads=options.threads), valid, TINY_TILE_PX),
         ):
-            accuracy, cut = Trial.of(model, dataset).accuracy(), cut_by_tiles(dataset.photos, runner.card, tile_px)
+            accuracy, cut = Evaluation.of(model, dataset).accuracy(), cut_by_tiles(dataset.photos, runner.card, tile_px)
             print(f"{title}: {accuracy.map50:.4f}, {accuracy.map50_95:.4f} ({cut})")
 
 

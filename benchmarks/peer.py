@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 
 from pickline.arrays import Floats
-from pickline.daemon.config import Config
+from pickline.config.schema import Config
 from pickline.daemon.config_file import load_config
 from pickline.daemon.start import window_of
+from pickline.geometry import project
 from pickline.twin.clip import truth_file
 from pickline.twin.score import Report, score
 from pickline.twin.truth import Truth
-from pickline.vision.geometry import project
-from pickline_train.peer import Peer, window_imgsz
+from pickline_train.comparison.peer import Peer, window_imgsz
 
 WHOLE_IMGSZ = 384, 640
 """Height and width: Ultralytics' default for a 16:9 frame."""

@@ -12,15 +12,15 @@ import numpy as np
 
 from pickline.belt.position import Position
 from pickline.daemon.daemon import TICK_S
-from pickline.sorting.arm import Arm
-from pickline.sorting.orders import Order
-from pickline.sorting.piece import Piece
-from pickline.sorting.planner import Planner
-from pickline.sorting.recipe import Recipe, Want
-from pickline.sorting.shape import Shape
+from pickline.planning.arm import Arm
+from pickline.planning.orders import Order
+from pickline.planning.planner import Planner
+from pickline.planning.recipe import Recipe, RecipeRule
+from pickline.tracking.piece import Piece
+from pickline.vision.shape import Shape
 
 KNOWN_MM, PIECES, CASES = 500, 40, 100
-RECIPE = Recipe("test", {"brick": Want(1, 3), "concrete": Want(2, 1), "copper": Want(3, 10)})
+RECIPE = Recipe("test", {"brick": RecipeRule(1, 3), "concrete": RecipeRule(2, 1), "copper": RecipeRule(3, 10)})
 SHARES = 0.35, 0.55, 0.1
 ARM = Arm("arm", 900, 1500, 0.75, 0.2)
 SETTINGS = {
@@ -40,7 +40,7 @@ def planned(arm: Arm, pieces: list[Piece], speed: float) -> float:
         while coming and speed * now_s - coming[0].belt_mm >= KNOWN_MM:
             planner.add(coming.pop(0))
         decisions = planner.plan(Position(now_s, speed * now_s, speed), now_s, {})
-        total += sum(each.offer.want.value for each in decisions if isinstance(each, Order))
+        total += sum(each.candidate.rule.value for each in decisions if isinstance(each, Order))
     return total
 
 
@@ -81,8 +81,8 @@ def case(rng: np.random.Generator, arm: Arm, speed: float, load: float) -> tuple
         for n, (mm, material) in enumerate(zip(places, materials, strict=True))
     ]
     jobs = [
-        ((mm + arm.start_mm) / speed, (mm + arm.end_mm) / speed, want.value, arm.busy_s(want))
-        for mm, want in zip(places, map(RECIPE.wanted.__getitem__, materials), strict=True)
+        ((mm + arm.start_mm) / speed, (mm + arm.end_mm) / speed, rule.value, arm.busy_s(rule))
+        for mm, rule in zip(places, map(RECIPE.wanted.__getitem__, materials), strict=True)
     ]
     return optimum(jobs), planned(arm, pieces, speed), first_come(jobs)
 

@@ -9,8 +9,9 @@ from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from pickline.journal.schema import FILE, QUARTER_MS, open_journal
 from tests.daemon.test_config import EXAMPLE
+
+from pickline.journal.schema import FILE, QUARTER_MS, open_journal
 from tests.support.peers import pickline
 
 FILLING = """

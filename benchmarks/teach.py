@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from pickline.arrays import Image, Size
+from pickline.datasets.formats.read import read_dataset
 from pickline.datasets.labels import Dataset
-from pickline.datasets.read import read_dataset
+from pickline.geometry import best_pairs, cut_close_up, ious
 from pickline.photos import read_photo
 from pickline.teaching.from_photos import labelled_pieces
 from pickline.vision.card import UNKNOWN
 from pickline.vision.examples import Examples, load_embedder, load_namer
-from pickline.vision.geometry import best_pairs, cut_close_up, ious
 from pickline.vision.model import Model
 from pickline.vision.naming import Namer
 from pickline.vision.runner import Runner

@@ -14,12 +14,12 @@ import cv2
 import torch
 import yaml
 
+from pickline.datasets.formats.read import read_dataset
 from pickline.datasets.labels import Dataset
-from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.photos import read_photo
-from pickline_train.cpu import cpu_has_bf16, in_bf16, use_cpu_fully
-from pickline_train.peer import quiet_fonts
+from pickline_train.comparison.peer import quiet_fonts
+from pickline_train.training.cpu import cpu_has_bf16, in_bf16, use_cpu_fully
 
 BELT_COLUMNS = {"cyprus-belt": (240, 752)}
 """Of another dataset, the whole photo is used, at the size at which pickline trains on it."""

@@ -89,7 +89,7 @@ rehearse() {
 name_of() {
     "$home/current/bin/python" - "$1" "$scratch" <<'PYTHON'
 import pathlib, re, shutil, sys
-from pickline.daemon.config_file import config_as_written
+from pickline.config.file import config_as_written
 from pickline.errors import PicklineError
 file = pathlib.Path(sys.argv[1]).resolve()
 try:

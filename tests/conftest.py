@@ -61,7 +61,7 @@ def painted_photos(tmp_path_factory):
 def colour_models(tmp_path_factory, monkeypatch):
     """A folder of models that go by colour. In the test's own process, they stand in for the shipped ones."""
     folder = write_colour_models(tmp_path_factory.mktemp("models"))
-    monkeypatch.setattr("pickline.vision.model.SHIPPED", folder)
+    monkeypatch.setattr("pickline.models.SHIPPED", folder)
     return folder
 
 

@@ -8,7 +8,7 @@ from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
-from pickline.vision.runtime import Network
+from pickline.vision.runtimes.selection import Network
 from pickline_export.parity import difference, pictures_for
 
 WORKSPACE_BYTES = 512 << 20

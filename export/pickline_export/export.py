@@ -10,24 +10,24 @@ import onnx
 
 from pickline.arrays import Image
 from pickline.datasets.close_ups import close_up_of
-from pickline.datasets.evaluate import Trial
+from pickline.datasets.formats.read import read_dataset
 from pickline.datasets.labels import Dataset, Label, Photo
-from pickline.datasets.read import read_dataset
+from pickline.datasets.metrics.evaluate import Evaluation
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
+from pickline.geometry import PADDING, framing, resize, warp
 from pickline.photos import read_photo
 from pickline.vision.accuracy import Accuracy
 from pickline.vision.card import METADATA_KEY, Card
-from pickline.vision.geometry import PADDING, framing, resize, warp
 from pickline.vision.model import Model
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner, input_tensor
-from pickline.vision.runtime import installed
+from pickline.vision.runtimes.selection import installed
 from pickline_export.for_tensorrt import in_half, keep_best
-from pickline_export.outside import load_any
 from pickline_export.parity import difference, pictures_for
 from pickline_export.quantise import is_quantised, quantise
+from pickline_export.third_party import load_any
 
 log = logging.getLogger(__name__)
 
@@ -99,9 +99,9 @@ def export(
 
 def _checked_accuracy(original: Predictor, runners: list[Runner], check: Dataset) -> Accuracy:
     """The lowest on any runtime."""
-    before, results = Trial.of(original, check).accuracy(), []
+    before, results = Evaluation.of(original, check).accuracy(), []
     for runner in runners:
-        after = Trial.of(runner, check).accuracy()
+        after = Evaluation.of(runner, check).accuracy()
         log.info("%s: %s", runner.runtime, _compared(before, after))
         if round(max(value - after.headline[name] for name, value in before.headline.items()), 6) > MOST_LOST:
             raise PicklineError(

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from pickline.arrays import Floats, Image, Size
-from pickline.datasets.scenes import Scene
-from pickline.datasets.surfaces import BELT_COLOURS, draw_belt
+from pickline.datasets.synthetic.scenes import Scene
+from pickline.datasets.synthetic.surfaces import BELT_COLOURS, draw_belt
+from pickline.geometry import ious, resize
 from pickline.photos import photos_in, read_photo
 from pickline.twin.drawn import draw_piece
 from pickline.vision.card import Card
-from pickline.vision.geometry import ious, resize
 from pickline.vision.predictor import Predictor
 
 PICTURES, PIECES = 12, 150

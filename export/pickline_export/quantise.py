@@ -10,7 +10,7 @@ import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
 
 from pickline.arrays import Image
-from pickline_export.rounding import is_grouped, round_filters
+from pickline_export.gptq import is_grouped, round_filters
 
 
 class _Tensors(CalibrationDataReader):  # type: ignore[misc]

@@ -17,7 +17,7 @@ from pickline_bridge.controller import Moment, State
 from pickline_bridge.inbox import Inbox
 from pickline_bridge.link import REMEMBERED
 from pickline_bridge.messages import Outcome
-from pickline_bridge.registers import COMMAND, COMMAND_LENGTH, CONTROL, END, STATUS, STATUS_LENGTH, Status
+from pickline_bridge.registers import COMMAND, COMMAND_LENGTH, CONTROL, END, STATUS, STATUS_LENGTH, PlcStatus
 
 COUNT = END
 """Two more registers hold the encoder's count."""
@@ -68,6 +68,6 @@ class ModbusPickerEnd:
             self._outcome, self._outcome_number = self._outcomes.popleft(), self._outcome_number % (2**16 - 1) + 1
         self.control = words[CONTROL : CONTROL + 2]
         state = State(not self.stopped, self._boot, time.monotonic_ns() // 1_000_000, self.stopped, self._lanes)
-        status = Status(state, self._taken, self._outcome, self._outcome_number)
+        status = PlcStatus(state, self._taken, self._outcome, self._outcome_number)
         words[STATUS : STATUS + STATUS_LENGTH] = registers.pack_status(status)
         words[COUNT : COUNT + 2] = divmod(self._count() % WRAP, 2**16)

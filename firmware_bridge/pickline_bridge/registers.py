@@ -22,7 +22,7 @@ COMMAND_LENGTH = (_HEAD.size + _PICK.size + _PULSE.size) // 2 + 1
 
 
 @dataclass(frozen=True, slots=True)
-class Status:
+class PlcStatus:
     state: State
     taken: int
     """The number of the last command that the PLC has copied."""
@@ -38,18 +38,18 @@ def to_bytes(words: list[int]) -> bytes:
     return struct.pack(f">{len(words)}H", *words)
 
 
-def pack_status(status: Status) -> list[int]:
+def pack_status(status: PlcStatus) -> list[int]:
     state, outcome = status.state, status.outcome
     told = (*split_id(outcome.id), outcome.revision or 0, RESULTS.index(outcome.result)) if outcome else (b"", 0, 0, 0)
     head = state.version, READY * state.ready | STOPPED * state.stopped, state.lanes, state.boot, state.clock % WRAP
     return to_words(_STATUS.pack(*head, status.taken, *told, status.outcome_number))
 
 
-def unpack_status(words: list[int]) -> Status:
+def unpack_status(words: list[int]) -> PlcStatus:
     version, flags, lanes, boot, clock, taken, run, piece, revision, result, number = _STATUS.unpack(to_bytes(words))
     state = State(bool(flags & READY), boot, clock, bool(flags & STOPPED), lanes, version=version)
     outcome = outcome_of(run, piece, revision, result) if number and result < len(RESULTS) else None
-    return Status(state, taken, outcome, number)
+    return PlcStatus(state, taken, outcome, number)
 
 
 def pack_command(message: Pick | Cancel, now: Moment) -> list[int]:

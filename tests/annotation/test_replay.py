@@ -4,7 +4,7 @@ import pytest
 from pickline.annotation.passage import Passage
 from pickline.annotation.replay import Replay
 from pickline.annotation.timeline import Timeline
-from pickline.vision.geometry import corners
+from pickline.geometry import corners
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pickline.belt.tally import Tally
+from pickline.belt.encoder_buffer import EncoderBuffer
 from pickline.twin.score import Report, score
 from pickline.twin.truth import Drive
 from pickline_bridge.link import Reading
@@ -23,7 +23,7 @@ def run(drive=STEADY, meddle=lambda time_s, count: count, frame_at=lambda time_s
     for time_s in np.arange(0, seconds, 1 / 30):
         for tick_s in ticks:
             if (count := meddle(tick_s, round(drive.travel_at(tick_s) * 2) + 65_000)) is not None:
-                line.tally.take([Reading(tick_s, count % 2**16)])
+                line.encoder_buffer.take([Reading(tick_s, count % 2**16)])
             if tick_s > time_s:
                 break
         frame = painter.frame(frame_at(time_s))
@@ -41,15 +41,15 @@ def doubts(result):
 
 @given(st.floats(-3000, 3000), st.sampled_from([0.1, -0.25, 2]), st.sampled_from([16, 32]), st.integers(-500, 500))
 def test_the_tally_follows_a_ramp_through_wraps_in_either_direction(speed, mm_per_count, bits, first):
-    tally, drive = Tally(mm_per_count, bits), Drive(points=((0, 0), (1, 0), (2, speed)))
+    encoder_buffer, drive = EncoderBuffer(mm_per_count, bits), Drive(points=((0, 0), (1, 0), (2, speed)))
     for time_s in np.arange(0, 12, 0.02):
-        tally.take([Reading(time_s, (first + round(drive.travel_at(time_s) / mm_per_count)) % 2**bits)])
+        encoder_buffer.take([Reading(time_s, (first + round(drive.travel_at(time_s) / mm_per_count)) % 2**bits)])
         if time_s > 0.1:
-            count = tally.at(time_s - 0.05)
+            count = encoder_buffer.at(time_s - 0.05)
             travel_mm = (count.counts - first % 2**bits) * mm_per_count
             assert (travel_mm, count.resets) == (pytest.approx(drive.travel_at(time_s - 0.05), abs=1.2), 0)
     assert count.speed_mm_s == pytest.approx(speed, abs=15)
-    assert tally.at(13) is None
+    assert encoder_buffer.at(13) is None
 
 
 def test_a_belt_that_stops_runs_back_and_goes_on_shows_each_piece_once():

@@ -1,7 +1,7 @@
 import json
 
 from pickline.bench.sensors import Sensors
-from pickline.vision.runtime import installed
+from pickline.vision.runtimes.selection import installed
 from tests.support.peers import pickline
 
 

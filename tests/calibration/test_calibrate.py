@@ -5,26 +5,27 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from tests.daemon.test_config import EXAMPLE
+from tests.sorting.test_planner import piece
 
-from pickline.belt.knock import KnockWatch
+from pickline.belt.camera_shift import CameraShiftMonitor
 from pickline.belt.window import Window
 from pickline.calibration import session
 from pickline.calibration.layout import fit_frame
 from pickline.camera.frame import Frame, Picture
 from pickline.camera.recording import Recording
-from pickline.daemon.commands import command
-from pickline.daemon.config_file import load_config, outdated_by, rewrite_config
-from pickline.daemon.equipment import pickers_of
+from pickline.config.file import outdated_by, rewrite_config
+from pickline.daemon.config_file import load_config
 from pickline.daemon.start import window_of
 from pickline.errors import PicklineError
-from pickline.sorting.orders import Offer, Order
-from pickline.sorting.recipe import Want
+from pickline.geometry import project
+from pickline.planning.commands import command
+from pickline.planning.equipment import pickers_of
+from pickline.planning.orders import Candidate, Order
+from pickline.planning.recipe import RecipeRule
 from pickline.twin.camera import Optics
-from pickline.twin.scenario import Scenario, Settings
-from pickline.vision.geometry import project
+from pickline.twin.scenario import Scenario, ScenarioSettings
 from pickline_bridge.link import Reading
-from tests.daemon.test_config import EXAMPLE
-from tests.sorting.test_planner import piece
 from tests.support.peers import pickline
 from tests.support.sheet_camera import DELAY_S, DRIVE, SheetCamera, turn
 
@@ -69,9 +70,11 @@ def test_the_whole_line_from_the_sheet_the_encoder_and_three_touches(tmp_path, m
     assert (config.camera.latency_ms, config.camera.height_mm) == pytest.approx((DELAY_S * 1000, 900), abs=9)
 
     world = np.array([[100.0, 60]])
-    ((x_mm, y_mm),) = project(window.to_mm, window.lens.straightened(camera.pixels_of(world)))
+    ((x_mm, y_mm),) = project(window.to_mm, window.lens.undistort(camera.pixels_of(world)))
     lying = replace(piece(1, 0), y_mm=y_mm)
-    pose = command(Order(Offer(lying, Want(1, 1)), pickers_of(config)[0], 0, 0, x_mm + 900, 400, None, 0), 0).pose
+    pose = command(
+        Order(Candidate(lying, RecipeRule(1, 1)), pickers_of(config)[0], 0, 0, x_mm + 900, 400, None, 0), 0
+    ).pose
     assert (pose.x, pose.y, pose.z) == pytest.approx(ROBOT[0] @ (1000, 60, 0) + ROBOT[1], abs=0.002)
 
     for shift_px, outdated in ((1, []), (9, [("picker", 0, "frame"), ("camera", "below_mm")])):
@@ -119,10 +122,10 @@ def test_touches_in_the_wrong_order_are_refused():
 
 @pytest.mark.parametrize(("shift_px", "gain", "alarmed"), [(0, 1, False), (0, 0.6, False), (8, 1, True)])
 def test_a_knock_shows_even_after_a_restart_and_a_change_of_light_does_not(tmp_path, shift_px, gain, alarmed):
-    scenario = Scenario.of(Settings(seconds=14), Optics())
+    scenario = Scenario.of(ScenarioSettings(seconds=14), Optics())
     window = Window(scenario.camera.corners_px, 640, 512, (1024, 640))
     for times, shift, light in ((range(0, 6, 2), 0, 1), (range(6, 14, 2), shift_px, gain)):
-        watch = KnockWatch(window, str(tmp_path))
+        watch = CameraShiftMonitor(window, str(tmp_path))
         for time_s in times:
             image = cv2.convertScaleAbs(np.roll(scenario.camera.picture(time_s), shift, axis=0), alpha=light)
             watch.watch(Frame(Picture((image,)), time_s, 0), belt_moves=True)

@@ -6,10 +6,10 @@ import pytest
 
 from pickline.camera import gstreamer
 from pickline.camera.aravis import Aravis
-from pickline.daemon.config import CameraConfig
+from pickline.config.camera import CameraConfig
 from pickline.daemon.source import open_source
 from pickline.errors import PicklineError
-from pickline.vision.geometry import Warp
+from pickline.geometry import Warp
 from tests.support.peers import eventually, rtsp_server
 
 
@@ -29,7 +29,8 @@ def colours(frame):
     "caps", ["I420,colorimetry=bt709", "NV12,colorimetry=bt601", "I420,colorimetry=1:4:0:0", "BGR", "YUY2"]
 )
 def test_a_pipeline_gives_true_colours_at_a_width_with_padding(closed, caps):
-    source = f"videotestsrc is-live=true pattern=solid-color foreground-color=0xffb45028 ! video/x-raw,format=BGRx ! videoconvert ! video/x-raw,width=322,height=182,format={caps}"  # noqa: E501
+    solid = "videotestsrc is-live=true pattern=solid-color foreground-color=0xffb45028 ! video/x-raw,format=BGRx"
+    source = f"{solid} ! videoconvert ! video/x-raw,width=322,height=182,format={caps}"
     camera = closed(opened(f"gst://{source}"))
     first, second = frame_of(camera), frame_of(camera)
     assert camera.size == (322, 182)

@@ -9,11 +9,11 @@ import pytest
 from pickline.camera.clock import StreamClock
 from pickline.camera.pixels import picture_of
 from pickline.camera.recording import Playback
-from pickline.daemon.config import CameraConfig
+from pickline.config.camera import CameraConfig
 from pickline.daemon.source import open_source
 from pickline.errors import PicklineError
+from pickline.geometry import Warp, scaling
 from pickline.twin.broker import free_port
-from pickline.vision.geometry import Warp, scaling
 from tests.support.peers import eventually, rtsp_server
 
 

@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from pickline.cli.main import app
-from pickline.vision.runtime import installed
+from pickline.vision.runtimes.selection import installed
 from tests.support.peers import pickline
 
 

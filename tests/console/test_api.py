@@ -4,12 +4,12 @@ import zipfile
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from tests.daemon.test_config import EXAMPLE, loaded
 
 from pickline.console.review import CORRECTED, WAITING, Doubt, Review
-from pickline.daemon.shares import Shares
-from pickline.datasets.read import read_dataset
+from pickline.datasets.formats.read import read_dataset
 from pickline.errors import PicklineError
-from tests.daemon.test_config import EXAMPLE, loaded
+from pickline.events.share_monitor import ShareMonitor
 from tests.support.peers import eventually
 
 
@@ -99,7 +99,7 @@ def test_the_review_keeps_to_its_size_and_keeps_the_corrections(tmp_path):
 
 
 def test_a_share_past_its_limit_raises_one_alarm_until_it_is_well_under():
-    shares, problems = Shares({"Tile": 0.1}), []
+    shares, problems = ShareMonitor({"Tile": 0.1}), []
     for number in range(1500):
         shares({"event": "piece", "material": "tile" if number % 5 == 0 and number < 500 else "brick"})
         problems.append(shares.problem)

@@ -8,10 +8,10 @@ from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
+from tests.daemon.test_config import ROOT
 
 from pickline.twin.broker import free_port
 from tests.console.conftest import Caller
-from tests.daemon.test_config import ROOT
 from tests.support.peers import Client, Server, eventually
 
 TOKEN = "0123456789abcdef"

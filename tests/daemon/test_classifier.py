@@ -10,15 +10,16 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from pickline.camera.frame import Frame, Picture
-from pickline.daemon.config import ClassifierConfig, Config
+from pickline.config.networks import ClassifierConfig
+from pickline.config.schema import Config
 from pickline.daemon.config_file import load_config
-from pickline.daemon.equipment import recipes_of
-from pickline.daemon.eyes import namers_of
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
 from pickline.errors import PicklineError
+from pickline.planning.equipment import recipes_of
 from pickline.twin.truth import Drive
 from pickline.vision.card import METADATA_KEY, Card
+from pickline.vision.line_models import namers_of
 from pickline.vision.naming import materials_of
 from tests.cli.test_run import config_for
 from tests.support.painted import ColourDetector, Painter, block, config, line_for, pieces_in
@@ -116,7 +117,7 @@ def test_a_piece_that_no_look_shows_whole_is_named_from_its_best_view(model):
 )
 def test_a_recipe_takes_unknown_pieces_only_if_it_says_so(model, recipe, taken):
     (rules,) = recipes_for(with_classifier(model, ["tile"], recipe=recipe)).values()
-    assert [name for name in ("glass", "brick", "unknown") if rules.want_for(name, 0.5)] == taken
+    assert [name for name in ("glass", "brick", "unknown") if rules.rule_for(name, 0.5)] == taken
 
 
 @pytest.mark.parametrize(
@@ -141,7 +142,7 @@ def test_a_shipped_classifier_is_taken_in_the_lines_precision(model, tmp_path, m
     helper.set_model_props(proto, {METADATA_KEY: json.dumps(card)})
     (tmp_path / "tensorrt").mkdir()
     onnx.save(proto, tmp_path / "tensorrt/classifier-fp16.onnx")
-    monkeypatch.setattr("pickline.vision.model.SHIPPED", tmp_path)
+    monkeypatch.setattr("pickline.models.SHIPPED", tmp_path)
     settings = with_classifier("classifier", ["tile"]).with_model(precision="fp16")
     assert namers_of(settings, ColourDetector.card)[0].network.card.target == "tensorrt"
 

@@ -3,13 +3,15 @@ import threading
 from collections import deque
 
 import pytest
-
-from pickline.daemon import controls, events
-from pickline.daemon.controls import Controls, Request
-from pickline.daemon.events import Events
-from pickline.daemon.switchboard import FILE, Switchboard
-from pickline.sorting.recipe import Recipe
 from tests.daemon.test_config import EXAMPLE
+
+from pickline.config.operator_state import FILE, OperatorState
+from pickline.daemon import controls
+from pickline.daemon.controls import Controls
+from pickline.events import bus as events
+from pickline.events.bus import EventBus
+from pickline.events.requests import Request
+from pickline.planning.recipe import Recipe
 from tests.support.peers import pickline
 
 
@@ -19,7 +21,9 @@ def start(tmp_path, closed, monkeypatch):
 
     def started(*names):
         recipes = {name: Recipe(name, {}) for name in names or ["default"]}
-        return Controls(Switchboard(str(tmp_path / "line1.state")), True, recipes, deque(), closed(Events([], True)))
+        return Controls(
+            OperatorState(str(tmp_path / "line1.state")), True, recipes, deque(), closed(EventBus([], True))
+        )
 
     return started
 
@@ -44,7 +48,7 @@ def test_switches_that_are_gone_or_damaged_disarm(start, tmp_path, spoil):
     line = start()
     spoil(tmp_path / "line1.state" / FILE)
     assert not turn(line)
-    Switchboard(str(tmp_path / "line1.state")).arm("a test")
+    OperatorState(str(tmp_path / "line1.state")).arm("a test")
     assert turn(line)
 
 
@@ -52,7 +56,7 @@ def test_a_disarm_just_after_an_arming_over_mqtt_stands(start, tmp_path):
     line = start()
     line.requests.append(Request("MQTT", armed=True))
     line.update([])
-    Switchboard(str(tmp_path / "line1.state")).change(held_by="a person")
+    OperatorState(str(tmp_path / "line1.state")).change(held_by="a person")
     line.save()
     assert not turn(line)
 
@@ -67,7 +71,7 @@ def test_a_chosen_recipe_outlasts_a_restart_and_its_loss_disarms(start):
 def test_a_listener_that_blocks_holds_up_neither_the_journal_nor_the_end(monkeypatch):
     monkeypatch.setattr(events, "CLOSING_S", 0.05)
     journal, stuck = [], threading.Event()
-    told = Events([lambda _: stuck.wait()], False, journal.append)
+    told = EventBus([lambda _: stuck.wait()], False, journal.append)
     for _ in range(100):
         told.note("piece", {})
     told.close()

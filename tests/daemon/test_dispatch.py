@@ -3,13 +3,13 @@ import time
 from unittest.mock import Mock
 
 import pytest
+from tests.sorting.test_planner import RECIPE, piece
 
 from pickline.belt.position import Position
 from pickline.daemon.dispatch import Dispatcher
-from pickline.daemon.lap import no_lap
-from pickline.sorting.arm import Arm
-from pickline.sorting.planner import Planner
-from tests.sorting.test_planner import RECIPE, piece
+from pickline.planning.arm import Arm
+from pickline.planning.planner import Planner
+from pickline.timing import no_timer
 
 
 @pytest.mark.parametrize("reads_before_the_pause", range(12))
@@ -20,7 +20,7 @@ def test_a_pause_between_reading_two_clocks_shifts_no_pick(monkeypatch, reads_be
         return 50 + 0.02 * (next(reads) >= reads_before_the_pause)
 
     planner = Planner([Arm("arm1", 900, 1500, 0.75, 0.2)], RECIPE)
-    dispatcher = Dispatcher(planner, {"arm1": link}, Mock(), now_s, no_lap)
+    dispatcher = Dispatcher(planner, {"arm1": link}, Mock(), now_s, no_timer)
     with monkeypatch.context() as patched:
         patched.setattr(time, "time_ns", lambda: (now_s() + 950) * 1e9)
         dispatcher.take([piece(1, 0)], "run")
@@ -32,7 +32,7 @@ def test_a_pause_between_reading_two_clocks_shifts_no_pick(monkeypatch, reads_be
 def test_a_piece_that_was_last_seen_in_an_earlier_run_is_counted_and_not_picked():
     link = Mock(problem=None, outcomes=list)
     dispatcher = Dispatcher(
-        Planner([Arm("arm1", 900, 1500, 0.75, 0.2)], RECIPE), {"arm1": link}, Mock(), lambda: 50, no_lap
+        Planner([Arm("arm1", 900, 1500, 0.75, 0.2)], RECIPE), {"arm1": link}, Mock(), lambda: 50, no_timer
     )
     dispatcher.take([], "later")
     dispatcher.take([piece(1, 0)], "later")

@@ -8,7 +8,7 @@ import cv2
 import pytest
 
 from pickline.twin.camera import Optics
-from pickline.twin.scenario import Scenario, Settings
+from pickline.twin.scenario import Scenario, ScenarioSettings
 from tests.cli.test_run import config_for
 
 EXAMPLES = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/python.md").read_text(), re.DOTALL)
@@ -23,7 +23,7 @@ PRINTED = (
     ("example", "printed"), list(zip(EXAMPLES, PRINTED, strict=True)), ids=["model", "line", "gate"]
 )
 def test_an_example(example, printed, clip, densities, tmp_path, monkeypatch, capsys):
-    cv2.imwrite(str(tmp_path / "photo.jpg"), Scenario.of(Settings(2), Optics()).camera.picture(1.5))
+    cv2.imwrite(str(tmp_path / "photo.jpg"), Scenario.of(ScenarioSettings(2), Optics()).camera.picture(1.5))
     config_for(clip, tmp_path).rename(tmp_path / "line.toml")
     shutil.copy(densities, tmp_path / "densities.json")
     monkeypatch.chdir(tmp_path)

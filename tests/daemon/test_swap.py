@@ -8,9 +8,9 @@ import numpy as np
 from pickline.daemon.config_file import load_config
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
+from pickline.models import SHIPPED
 from pickline.twin.truth import Drive
 from pickline.vision.detections import Detections
-from pickline.vision.model import SHIPPED
 from tests.cli.test_run import config_for
 from tests.support.painted import ColourDetector, Painter, block, config, line_for, pieces_in
 from tests.support.peers import eventually, pickline
@@ -31,7 +31,9 @@ def test_no_piece_is_lost_doubled_or_renamed_when_the_model_changes_and_changes_
     line, pieces = line_for(config(speed_mm_s=600)), []
     for number, frame in enumerate(Painter(Drive.steady(600), blocks).frames(4.5)):
         if number in (40, 80):
-            line.looker.adopt(replace(line.looker.eyes, detector=Taught() if number == 40 else ColourDetector()))
+            line.window_detector.adopt(
+                replace(line.window_detector.models, detector=Taught() if number == 40 else ColourDetector())
+            )
         pieces += pieces_in(line, [frame])
     assert [piece.material for piece in pieces + line.finish()] == [each.material for each in blocks]
     assert {piece.looks for piece in pieces} >= {3}

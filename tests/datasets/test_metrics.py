@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pickline.datasets.labels import Label, Photo
-from pickline.datasets.metrics import measure
+from pickline.datasets.metrics.detection import measure
 from pickline.vision.detections import Detections
 
 BOXES = [(0, 0, 100, 100), (200, 0, 300, 100)]

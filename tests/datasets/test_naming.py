@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask as coco_mask
 
+from pickline.datasets.formats.run_lengths import Masked
 from pickline.datasets.labels import Label, Photo
-from pickline.datasets.metrics import measure
-from pickline.datasets.naming import measure_names, wilson
-from pickline.datasets.run_lengths import Masked
+from pickline.datasets.metrics.detection import measure
+from pickline.datasets.metrics.naming import measure_names, wilson
+from pickline.geometry import corners
 from pickline.roc import area_under, roc
-from pickline.vision.geometry import corners
 from pickline.vision.instances import PROTOTYPES, Instance, from_prototypes
 
 

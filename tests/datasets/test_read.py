@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
+from pickline.datasets.formats.read import read_dataset
 from pickline.datasets.masks import classes_of
-from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 

@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from pickline.datasets.cutouts import Cutout
-from pickline.datasets.scenes import Scene
+from pickline.datasets.synthetic.cutouts import Cutout
+from pickline.datasets.synthetic.scenes import Scene
 from pickline.twin.drawn import draw_piece
 
 

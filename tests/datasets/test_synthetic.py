@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from pickline.datasets.read import read_dataset
-from pickline.datasets.scenes import Scene
+from pickline.datasets.formats.read import read_dataset
 from pickline.datasets.synthetic import materials
 from pickline.datasets.synthetic.camera import photograph
 from pickline.datasets.synthetic.composer import Composer, Lighting
 from pickline.datasets.synthetic.library import Library
+from pickline.datasets.synthetic.scenes import Scene
 from pickline.errors import PicklineError
-from pickline.vision.geometry import shifting
+from pickline.geometry import shifting
 from tests.support.sources import write_sources
 
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image as Pillow
 from pycocotools import mask as coco_mask
 
+from pickline.datasets.formats.read import read_dataset
 from pickline.datasets.labels import Dataset, Label, Photo
 from pickline.datasets.masks import classes_of
-from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.photos import decode_photo, photo_size, read_photo

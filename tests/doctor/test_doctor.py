@@ -8,7 +8,7 @@ from pickline.camera.frame import Frame, Picture
 from pickline.doctor.picture import check_pictures
 from pickline.twin.broker import free_port
 from pickline.twin.camera import Optics
-from pickline.twin.scenario import Scenario, Settings
+from pickline.twin.scenario import Scenario, ScenarioSettings
 from tests.cli.test_run import config_for
 from tests.support.peers import Client, pickline
 
@@ -54,7 +54,7 @@ def test_every_fault_is_found_in_one_go(clip, tmp_path):
     ],
 )
 def test_each_fault_of_the_picture_is_told_from_the_others(exposure_ms, spoil, fps, failing):
-    camera = Scenario.of(Settings(seconds=4), Optics(exposure_ms=exposure_ms)).camera
+    camera = Scenario.of(ScenarioSettings(seconds=4), Optics(exposure_ms=exposure_ms)).camera
     frames = [Frame(Picture((spoil(camera.picture(time_s)),)), time_s, 0) for time_s in (1, 2, 3)]
     found = check_pictures(frames, fps, Window(camera.corners_px, 640, 512, (1024, 640)), 600, 1.68, None)
     assert {each.check for each in found if each.result == "failed"} == failing

@@ -5,10 +5,10 @@ import onnx
 import onnxruntime
 import pytest
 
-from pickline.datasets.read import read_dataset
+from pickline.datasets.formats.read import read_dataset
 from pickline.errors import PicklineError
+from pickline.geometry import bounds, cut_close_up
 from pickline.photos import read_photo
-from pickline.vision.geometry import bounds, cut_close_up
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
 from pickline_export.engine import build_plan

@@ -8,8 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 from pickline.cli.main import app
+from pickline.datasets.formats.read import read_dataset
 from pickline.datasets.masks import classes_of
-from pickline.datasets.read import read_dataset
 from pickline.errors import PicklineError
 from tests.support.loads import mixed_loads
 

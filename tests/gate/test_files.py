@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pickline.datasets.groups import read_groups
+from pickline.datasets.metrics.groups import read_groups
 from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.gate.config import GateConfig

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from pickline.datasets.cutouts import paste
-from pickline.datasets.surfaces import BELT_COLOURS, draw_belt
+from pickline.datasets.synthetic.cutouts import paste
+from pickline.datasets.synthetic.surfaces import BELT_COLOURS, draw_belt
+from pickline.geometry import project, shifting
 from pickline.twin.drawn import draw_piece
-from pickline.vision.geometry import project, shifting
 
 MATERIALS = ["brick", "concrete", "tile"]
 PAINTS = {"brick": (0, 0, 180), "concrete": (0, 180, 0), "tile": (180, 0, 0)}

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pickline.camera.frame import Frame, Picture
-from pickline.vision.geometry import project, shifting, turning
+from pickline.geometry import project, shifting, turning
 
 SIZE, FPS = (480, 360), 15
 PLANT_PX = 1000

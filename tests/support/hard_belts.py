@@ -10,17 +10,17 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from pickline.daemon.config import Config
+from pickline.config.schema import Config
 from pickline.daemon.start import start
+from pickline.datasets.formats.read import read_dataset
 from pickline.datasets.masks import fill
-from pickline.datasets.read import read_dataset
+from pickline.geometry import bounds, project, shifting, turning
 from pickline.twin.camera import Camera, Optics
 from pickline.twin.cargo import WINDOW_MM, Cargo, bare_belt, photo_belt, real_pieces
 from pickline.twin.scenario import Scenario
 from pickline.twin.score import score
 from pickline.twin.simulation import recording_of, reports_in
 from pickline.twin.truth import Drive, TruePiece, Truth
-from pickline.vision.geometry import bounds, project, shifting, turning
 
 WIDTH_MM, SPEED_MM_S = 512, 600
 BELT_PX = 240, 752

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pickline.datasets.read import read_dataset
+from pickline.datasets.formats.read import read_dataset
+from pickline.geometry import best_pairs, ious
 from pickline.photos import read_photo
 from pickline.vision.findings import findings_in
-from pickline.vision.geometry import best_pairs, ious
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
 

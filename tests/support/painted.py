@@ -8,19 +8,19 @@ import cv2
 import numpy as np
 
 from pickline.camera.frame import Frame, Picture
-from pickline.daemon.config import Config
-from pickline.daemon.equipment import pickers_of
-from pickline.daemon.eyes import Eyes
-from pickline.daemon.lap import no_lap
+from pickline.config.schema import Config
 from pickline.daemon.line import Line
 from pickline.daemon.start import window_of
-from pickline.datasets.surfaces import draw_belt, lamp
-from pickline.sorting.recipe import Recipe
+from pickline.datasets.synthetic.surfaces import draw_belt, lamp
+from pickline.planning.equipment import pickers_of
+from pickline.planning.recipe import Recipe
+from pickline.timing import no_timer
 from pickline.twin.camera import SensorNoise
 from pickline.twin.score import Report, score
 from pickline.twin.truth import Drive, TruePiece, Truth
 from pickline.vision.card import Card
 from pickline.vision.detections import Detections
+from pickline.vision.line_models import Models
 
 MATERIALS = ("tile", "concrete", "brick")
 """Painted blue, green and red."""
@@ -146,9 +146,9 @@ class ColourDetector:
 
 
 def line_for(settings, detector=None, namers=(), recipe=None, min_piece_mm=None):
-    eyes = Eyes(detector or ColourDetector(), None, "colours", (LENGTH, WIDTH), min_piece_mm, namers)
+    models = Models(detector or ColourDetector(), None, "colours", (LENGTH, WIDTH), min_piece_mm, namers)
     window = window_of(settings.belt, tuple(map(int, settings.belt.corners_px[2])))
-    return Line(settings, window, eyes, pickers_of(settings), recipe or Recipe("none", {}), no_lap)
+    return Line(settings, window, models, pickers_of(settings), recipe or Recipe("none", {}), no_timer)
 
 
 def pieces_in(line, frames):

@@ -13,8 +13,8 @@ from pathlib import Path
 import pickline.daemon.source
 import pickline.daemon.start
 from pickline.cli.main import main
-from pickline.daemon.eyes import Eyes
-from pickline.daemon.scale import window_size
+from pickline.vision.input_size import window_size
+from pickline.vision.line_models import Models
 from tests.support.painted import ColourDetector, LivePainting, Scene
 
 
@@ -31,7 +31,7 @@ if __name__ == "__main__":
     path, detector, real = Path(sys.argv.pop(1)), StallingDetector(), pickline.daemon.source.open_source
     painting = LivePainting(Scene(**json.loads(path.read_text())), path.with_suffix(".camera").read_text)
     pickline.daemon.source.open_source = lambda camera: painting if camera.source.endswith("painted") else real(camera)
-    pickline.daemon.start.load_eyes = lambda config: Eyes(
+    pickline.daemon.start.load_models = lambda config: Models(
         detector, None, "colours", window_size(config.belt, detector.card)
     )
     signal.signal(signal.SIGUSR1, lambda *_: setattr(detector, "stall_s", 2))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import tomlkit
 
-from pickline.daemon.config import ArmConfig, EjectorConfig
+from pickline.config.pickers import ArmConfig, EjectorConfig
 from pickline.twin.broker import free_port
 from pickline.twin.picker import SimulatedPicker
 from pickline_bridge.address import Address

@@ -74,7 +74,7 @@ class SheetCamera:
         grid = np.mgrid[-600:600:20, -400:400:20].reshape(2, -1).T.astype(float)
         pixels = self.pixels_of(grid)
         seen = ((pixels > 0) & (pixels < self.size)).all(axis=1)
-        found = cv2.perspectiveTransform(window.lens.straightened(pixels[seen])[None], window.to_mm)[0]
+        found = cv2.perspectiveTransform(window.lens.undistort(pixels[seen])[None], window.to_mm)[0]
         inside = ((found > 0) & (found < window.size_mm)).all(axis=1)
         errors = (found[inside] - grid[seen][inside] * (1, side) for side in (1, -1))
         return min(np.linalg.norm(each - each.mean(axis=0), axis=1).max() for each in errors)

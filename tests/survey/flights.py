@@ -8,7 +8,7 @@ from PIL import Image as Pillow
 from PIL.ExifTags import GPS, IFD, Base
 
 from pickline.survey.ground import position_at
-from pickline.survey.tags import Pose
+from pickline.survey.tags import CameraPose
 from pickline.vision.instances import Instance
 
 ORIGIN, SIZE = (-33.9, 151.2), (600, 400)
@@ -16,7 +16,7 @@ FILM_MM, FOCAL_PX = 24, 400
 
 
 def pose_at(point, height_m=40, yaw_deg=0, pitch_deg=-90, roll_deg=0):
-    return Pose(position_at(ORIGIN, point), height_m, yaw_deg, pitch_deg, roll_deg, FOCAL_PX, SIZE)
+    return CameraPose(position_at(ORIGIN, point), height_m, yaw_deg, pitch_deg, roll_deg, FOCAL_PX, SIZE)
 
 
 def pixels_of(points, pose, above_m=0):

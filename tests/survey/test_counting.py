@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pickline.survey.adjustment import adjusted
-from pickline.survey.counting import View, machines_in, overlapping
+from pickline.survey.counting import GroundView, machines_in, overlapping
 from pickline.survey.ties import Tie
 from tests.survey.flights import box_at
 
@@ -40,7 +40,7 @@ def test_a_full_car_park_is_counted_once_through_bad_gps_turned_photos_and_a_fal
         if near := np.flatnonzero((abs(cars - camera) < 25) & (random.random(len(cars)) < 0.85)).tolist():
             shapes = [placement((box_at(cars[car] + noise(random, 1, 0.15)) - camera) / turn) for car in near]
             seen.append(near)
-            views.append(View(shapes, [False] * len(near), placement.block))
+            views.append(GroundView(shapes, [False] * len(near), placement.block))
     every = [car for near in seen for car in near]
     assert counted(seen, views) == [[car] * every.count(car) for car in sorted(set(every))]
     flawless_map_on_gps = np.polyval(np.polyfit(GRID, gps, 1), GRID)
@@ -51,25 +51,30 @@ def test_a_full_car_park_is_counted_once_through_bad_gps_turned_photos_and_a_fal
 def test_photos_with_no_tie_are_matched_by_the_pattern_of_their_machines(seed):
     random = np.random.default_rng(seed)
     errors = random.uniform(-2, 2, (4, 2)) @ [1, 1j]
-    views = [View([box_at(2.5 * car + error) for car in range(6)], [False] * 6, at) for at, error in enumerate(errors)]
+    views = [
+        GroundView([box_at(2.5 * car + error) for car in range(6)], [False] * 6, at) for at, error in enumerate(errors)
+    ]
     assert counted([range(6)] * 4, views) == [[car] * 4 for car in range(6)]
 
 
 def test_two_findings_in_one_photo_are_never_one_machine():
-    views = [View([box_at(0), box_at(0.1)], [False] * 2, 0), *[View([box_at(x)], [False], 0) for x in (0, 0.1)]]
+    views = [
+        GroundView([box_at(0), box_at(0.1)], [False] * 2, 0),
+        *[GroundView([box_at(x)], [False], 0) for x in (0, 0.1)],
+    ]
     assert len(machines_in(views)) == 2
 
 
 def test_neighbours_that_tied_photos_each_show_alone_are_two():
-    assert len(machines_in([View([box_at(x)], [False], 0) for x in (0, 2.5)])) == 2
+    assert len(machines_in([GroundView([box_at(x)], [False], 0) for x in (0, 2.5)])) == 2
 
 
 def test_two_ends_are_one_machine_once_a_photo_shows_all_of_it():
-    ends = [View([box_at(y, length_m=1)], [True], 0) for y in (-1.7j, 1.7j)]
-    assert (len(machines_in(ends)), len(machines_in([*ends, View([box_at(0)], [False], 0)]))) == (2, 1)
+    ends = [GroundView([box_at(y, length_m=1)], [True], 0) for y in (-1.7j, 1.7j)]
+    assert (len(machines_in(ends)), len(machines_in([*ends, GroundView([box_at(0)], [False], 0)]))) == (2, 1)
 
 
 def test_long_hovers_over_two_places_share_their_machine_at_a_bounded_cost():
-    views = [View([box_at(0), box_at(x)], [False] * 2, 0) for x in (-20, 20) for _ in range(40)]
+    views = [GroundView([box_at(0), box_at(x)], [False] * 2, 0) for x in (-20, 20) for _ in range(40)]
     assert len(machines_in(views)) == 3
     assert len(overlapping(np.zeros(300, complex), np.ones(300), 8)) <= 300 * 8

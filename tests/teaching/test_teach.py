@@ -12,11 +12,11 @@ import pytest
 
 from pickline.console.review import Doubt, Review
 from pickline.daemon.config_file import load_config
-from pickline.daemon.eyes import unprepared
 from pickline.errors import PicklineError
 from pickline.photos import photos_in
 from pickline.twin.truth import Drive
 from pickline.vision.card import METADATA_KEY
+from pickline.vision.line_models import unprepared
 from tests.support.colour_models import BLUE, PURPLE, RED, YELLOW, photo_of, write_labelled
 from tests.support.commands import json_of, output_of
 from tests.support.painted import BELT, LENGTH, WIDTH, Painter, block

@@ -8,18 +8,18 @@ import pytest
 import torch
 from torch.nn import functional
 
-from pickline.datasets.read import read_dataset
+from pickline.datasets.formats.read import read_dataset
 from pickline.errors import PicklineError
-from pickline.vision.geometry import bounds, close_up, warp
+from pickline.geometry import bounds, close_up, warp
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
-from pickline_train import views
-from pickline_train.architecture import Architecture
-from pickline_train.classifier_trainer import best_temperature, cooled, threshold_for
-from pickline_train.handover import export_weights
-from pickline_train.plan import Plan
-from pickline_train.rates import SWEEP, cyclical_share, steepest
-from pickline_train.run import train
+from pickline_train.compression.handover import export_weights
+from pickline_train.data import views
+from pickline_train.networks.architecture import Architecture
+from pickline_train.training.classifier_trainer import best_temperature, cooled, threshold_for
+from pickline_train.training.lr_finder import SWEEP, cyclical_share, steepest
+from pickline_train.training.plan import Plan
+from pickline_train.training.run import train
 from tests.support.drawn import drawn_photo
 from tests.support.peers import pickline
 
@@ -38,7 +38,7 @@ def folders(tmp_path_factory):
 
 def test_rwnet_trains_exports_reports_and_names(folders, tmp_path, monkeypatch):
     # The whole range in fewer steps, which leaves the test's time for training.
-    monkeypatch.setattr("pickline_train.rates.SWEEP", SWEEP[::2])
+    monkeypatch.setattr("pickline_train.training.lr_finder.SWEEP", SWEEP[::2])
     network = {"task": "classify", "name": "rwnet-18", "side": 32}
     _, card = train(tmp_path, "cpu", 1, network, data=folders, epochs=2, scenes=5, batch=8)
     assert (card.network, card.input_size) == ("rwnet-18", (32, 32))
@@ -64,7 +64,7 @@ def test_a_pupil_names_labelled_boxes_too_and_leaves_its_teacher_behind(folders,
 def test_the_teachers_map_turns_with_the_view(folders, monkeypatch):
     monkeypatch.setattr(views, "vary_light", lambda rng, image: image)
     torch.manual_seed(0)
-    own = views.Views(
+    own = views.AugmentedViews(
         read_dataset(folders, "valid"), Plan(data=folders, architecture=Architecture(side=64), epochs=1, distil=True)
     )
     batch = own.collate_fn([own[index] for index in range(8)])

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 import torch
 
-from pickline.datasets.read import read_dataset
+from pickline.datasets.formats.read import read_dataset
 from pickline.errors import PicklineError
-from pickline_train.architecture import Architecture
-from pickline_train.cpu import placed
-from pickline_train.handover import export_weights, graph_of
-from pickline_train.planning import planned
-from pickline_train.run import train
-from pickline_train.scenes import Scenes
-from pickline_train.start import starting_weights
+from pickline_train.compression.handover import export_weights, graph_of
+from pickline_train.data.scenes import Scenes
+from pickline_train.networks.architecture import Architecture
+from pickline_train.training.cpu import placed
+from pickline_train.training.planning import planned
+from pickline_train.training.run import train
+from pickline_train.training.start import starting_weights
 from tests.support.peers import pickline
 
 
@@ -63,8 +63,10 @@ def test_compare_shows_a_second_split_beside_the_first(drawn_photos, tmp_path):
 
 def test_photos_that_do_not_fit_in_memory_are_read_once_for_several_scenes(drawn_photos, monkeypatch):
     reads = []
-    monkeypatch.setattr("pickline_train.scenes.MEMORY_BYTES", 3 * 3 * 1024 * 640)
-    monkeypatch.setattr("pickline_train.scenes.read_photo", lambda path: reads.append(path) or cv2.imread(str(path)))
+    monkeypatch.setattr("pickline_train.data.scenes.MEMORY_BYTES", 3 * 3 * 1024 * 640)
+    monkeypatch.setattr(
+        "pickline_train.data.scenes.read_photo", lambda path: reads.append(path) or cv2.imread(str(path))
+    )
     plan = planned(Architecture.named("fe-yolo-masks"), drawn_photos, epochs=1, crop=64)
     torch.manual_seed(0)
     scenes = Scenes(read_dataset(drawn_photos, "train"), plan)

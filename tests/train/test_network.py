@@ -6,11 +6,11 @@ import torch
 from pickline.errors import PicklineError
 from pickline.photos import photo_size
 from pickline.vision.card import Card
-from pickline_train.architecture import LARGE, NETWORKS, Architecture
-from pickline_train.attention import ECA
-from pickline_train.cpu import in_bf16, spare_from_bf16
-from pickline_train.deployed import Deployed
-from pickline_train.detectors import FasterBlock
+from pickline_train.networks.architecture import LARGE, NETWORKS, Architecture
+from pickline_train.networks.attention import ECA
+from pickline_train.networks.deployed import Deployed
+from pickline_train.networks.detectors import FasterBlock
+from pickline_train.training.cpu import in_bf16, spare_from_bf16
 from pickline_train.weights import Weights, build, size_of
 from tests.support.drawn import drawn_photo
 from tests.support.networks import a_batch, lively

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from pickline.datasets.evaluate import Trial
-from pickline.datasets.read import read_dataset
+from pickline.datasets.formats.read import read_dataset
+from pickline.datasets.metrics.evaluate import Evaluation
 from pickline.vision.naming import Namer
 from pickline_train.pretraining.embedding import train_embedder
 from pickline_train.pretraining.examples import add_examples
@@ -73,4 +73,4 @@ def test_the_embedder_is_trained_and_names_by_its_examples(sources, drawn_photos
     weights = Weights.load(tmp_path / "embedder")
     assert list(weights.card.examples.counts) == ["brick", "concrete", "tile", "unknown"]
     assert Namer(weights).materials == ("brick", "concrete", "tile")
-    assert Trial.of(weights, read_dataset(drawn_photos, "valid")).accuracy().accuracy > 0.7
+    assert Evaluation.of(weights, read_dataset(drawn_photos, "valid")).accuracy().accuracy > 0.7

@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 import pytest
 
-from pickline.datasets.read import read_dataset
-from pickline.vision.geometry import ious
-from pickline.vision.model import SHIPPED, Model
+from pickline.datasets.formats.read import read_dataset
+from pickline.geometry import ious
+from pickline.models import SHIPPED
+from pickline.vision.model import Model
 from pickline.vision.runner import Runner
-from pickline_train.teacher import doubtful_labels, relabelled
+from pickline_train.data.label_cleaning import doubtful_labels, relabelled
 from pickline_train.weights import Weights
 from tests.support.drawn import drawn_photo
 from tests.support.peers import pickline

@@ -13,11 +13,11 @@ import pytest
 from pickline.errors import PicklineError
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
-from pickline.vision.runtime import installed
+from pickline.vision.runtimes.selection import installed
 from pickline_export import export as exporting
-from pickline_train.plan import Plan
-from pickline_train.run import recipe
-from pickline_train.trainer import Trainer
+from pickline_train.training.plan import Plan
+from pickline_train.training.run import recipe
+from pickline_train.training.trainer import Trainer
 from pickline_train.weights import Weights
 from tests.support.drawn import drawn_photo
 from tests.support.peers import eventually, pickline

@@ -7,15 +7,15 @@ import torch
 from pickline.errors import PicklineError
 from pickline.vision.card import Card
 from pickline.vision.runner import Runner
-from pickline.vision.runtime import installed
+from pickline.vision.runtimes.selection import installed
 from pickline_export.export import described
-from pickline_export.outside import load_any
-from pickline_train import zoo
-from pickline_train.architecture import ZOO, Architecture
-from pickline_train.handover import graph_of
-from pickline_train.heads import SPAN, GridPool, by_place
-from pickline_train.latency import forms_of
-from pickline_train.ranking import recommended
+from pickline_export.third_party import load_any
+from pickline_train.comparison.latency import forms_of
+from pickline_train.comparison.ranking import recommended
+from pickline_train.compression.handover import graph_of
+from pickline_train.networks import zoo
+from pickline_train.networks.architecture import ZOO, Architecture
+from pickline_train.networks.heads import SPAN, GridPool, by_place
 from pickline_train.weights import Weights, build
 
 

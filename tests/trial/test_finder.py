@@ -6,7 +6,7 @@ import pytest
 from pickline.camera.frame import Frame, Picture
 from pickline.camera.video import video_frames
 from pickline.trial.finder import Belt, find_belt
-from pickline.trial.scene import ENOUGH_S
+from pickline.trial.motion_summary import ENOUGH_S
 from tests.support.filmed import FPS, SIZE, Film
 
 FILMS = {

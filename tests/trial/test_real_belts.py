@@ -5,7 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from pickline.daemon.config import CameraConfig, Config
+from pickline.config.camera import CameraConfig
+from pickline.config.schema import Config
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
 from pickline.trial.choices import Choices

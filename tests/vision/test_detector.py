@@ -10,12 +10,12 @@ import pytest
 from PIL import Image
 
 from pickline.errors import PicklineError
+from pickline.geometry import bounds, ious
 from pickline.photos import photo_size, read_photo
 from pickline.vision.card import Card
-from pickline.vision.geometry import bounds, ious
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
-from pickline.vision.runtime import installed
+from pickline.vision.runtimes.selection import installed
 from tests.support.drawn import drawn_photo
 
 
@@ -73,7 +73,7 @@ def test_a_model_that_does_not_describe_itself_in_a_known_format_is_refused(meta
 
 def test_the_device_side_loads_no_training_library_and_no_telemetry():
     program = (
-        "import sys, pickline.cli.main, pickline.bench.bench, pickline.datasets.evaluate\n"
+        "import sys, pickline.cli.main, pickline.bench.bench, pickline.datasets.metrics.evaluate\n"
         "from pickline.vision.runner import Runner, Model\n"
         "Runner(Model.load('detector')).prepare((64, 64))\n"
         "print([n for n in ('torch', 'ultralytics', 'onnx', 'openvino_telemetry') if sys.modules.get(n)])"

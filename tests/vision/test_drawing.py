@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from pickline.geometry import corners
 from pickline.vision.drawing import MOST_TILES, colour_of, contact_sheet, draw_piece, label
-from pickline.vision.geometry import corners
 
 
 def drawn(size, box, text, material):

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from pickline.errors import PicklineError
-from pickline.vision.model import SHIPPED, Model
+from pickline.models import SHIPPED
+from pickline.vision.model import Model
 from pickline.vision.runner import Runner
-from pickline.vision.runtime import model_for
+from pickline.vision.runtimes.selection import model_for
 from pickline_export import engine
 from pickline_export.parity import difference, pictures_for
 from tests.support import fake_gpu
@@ -32,7 +33,7 @@ def stand_in(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "tensorrt", fake_gpu.tensorrt(runtime, lambda output: runtime.spoil(output)))
     monkeypatch.setattr(engine, "build_plan", lambda _t, _l, model, *_: runtime.builds.append(model) or model.onnx)
     yield runtime
-    sys.modules.pop("pickline.vision.on_tensorrt", None)
+    sys.modules.pop("pickline.vision.runtimes.on_tensorrt", None)
 
 
 @pytest.fixture(params=["stand-in", pytest.param("real", marks=pytest.mark.gpu)])

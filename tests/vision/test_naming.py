@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pickline.datasets.evaluate import Trial
-from pickline.datasets.read import read_dataset
+from pickline.datasets.formats.read import read_dataset
+from pickline.datasets.metrics.evaluate import Evaluation
 from pickline.errors import PicklineError
+from pickline.models import SHIPPED
 from pickline.vision.findings import findings_in
-from pickline.vision.model import SHIPPED, Model
+from pickline.vision.model import Model
 from pickline.vision.naming import Namer
 from pickline.vision.runner import Runner
 from tests.support.colour_models import BLUE, GREEN, PURPLE, RED, YELLOW, photo_of, write_labelled
@@ -137,11 +138,11 @@ def test_evaluate_gives_a_segmenters_pixels_their_regions_names(labelled):
 
 def test_a_bare_class_agnostic_model_is_measured_with_every_label_as_a_piece(labelled):
     dataset = read_dataset(labelled, "valid")
-    boxes, masks = (Trial.of(runner(name), dataset).accuracy() for name in ("detector", "segmenter"))
+    boxes, masks = (Evaluation.of(runner(name), dataset).accuracy() for name in ("detector", "segmenter"))
     assert (list(boxes.by_material), boxes.recall, boxes.precision) == (["piece"], 1, 1)
     assert masks.iou_by_class == pytest.approx({"background": 1, "piece": 1}, abs=0.03)
 
 
 def test_an_embedder_is_measured_on_the_labelled_boxes(labelled):
-    accuracy = Trial.of(runner("embedder"), read_dataset(labelled, "valid")).accuracy()
+    accuracy = Evaluation.of(runner("embedder"), read_dataset(labelled, "valid")).accuracy()
     assert (accuracy.pieces, accuracy.accuracy, accuracy.unknown) == (12, 0.5, 0.25)

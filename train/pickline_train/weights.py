@@ -20,20 +20,20 @@ from ultralytics.utils.torch_utils import fuse_conv_and_bn
 from pickline.arrays import Floats, Image
 from pickline.errors import PicklineError
 from pickline.files import write_whole
+from pickline.geometry import pad
+from pickline.models import SHIPPED, shipped_names
 from pickline.vision.card import METADATA_KEY, Card
-from pickline.vision.geometry import pad
 from pickline.vision.instances import Instance
-from pickline.vision.model import SHIPPED, shipped_names
 from pickline.vision.predictor import Predictor
-from pickline_train.architecture import Architecture
-from pickline_train.classifiers import Classifier
-from pickline_train.detectors import DetectorNetwork
-from pickline_train.embedder import Embedder
-from pickline_train.outliners import MaskedDetector, MaskRcnn
-from pickline_train.segmenters import SEGMENTERS
-from pickline_train.trainable import Trainable
-from pickline_train.unfold import resize_to, unfold
-from pickline_train.zoo import ZooSegmenter
+from pickline_train.networks.architecture import Architecture
+from pickline_train.networks.classifiers import Classifier
+from pickline_train.networks.detectors import DetectorNetwork
+from pickline_train.networks.embedder import Embedder
+from pickline_train.networks.outliners import MaskedDetector, MaskRcnn
+from pickline_train.networks.segmenters import SEGMENTERS
+from pickline_train.networks.trainable import Trainable
+from pickline_train.networks.unfold import resize_to, unfold
+from pickline_train.networks.zoo import ZooSegmenter
 
 WEIGHTS_FILE = "weights.safetensors"
 

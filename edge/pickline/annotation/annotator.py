@@ -16,7 +16,7 @@ from pathlib import Path
 from pickline.annotation.observer import Observer
 from pickline.annotation.overlay import Overlay
 from pickline.annotation.replay import Replay
-from pickline.annotation.sheet import Sheet
+from pickline.annotation.sheet import ContactSheet
 from pickline.annotation.timeline import Timeline
 from pickline.annotation.worker import Worker
 from pickline.arrays import Size
@@ -27,13 +27,13 @@ from pickline.camera.scaling import resized
 from pickline.camera.tap import Tap
 from pickline.camera.video import video_frames
 from pickline.camera.writer import FOR_WATCHING, VideoWriter, even
-from pickline.daemon.config import Config
+from pickline.config.schema import Config
 from pickline.daemon.daemon import Daemon
 from pickline.daemon.source import open_source
 from pickline.daemon.start import window_of
 from pickline.errors import PicklineError
 from pickline.files import check_writable, unused_name, writing_whole
-from pickline.vision.geometry import scaled
+from pickline.geometry import scaled
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class Annotator:
     def watch(self, daemon: Daemon) -> None:
         self._observer = Observer(self._config, self.window, daemon, self._timeline, self._notes)
 
-    def write(self, progress: Progress, sheet: Sheet | None = None) -> None:
+    def write(self, progress: Progress, sheet: ContactSheet | None = None) -> None:
         """Draws on each frame that the line has read. A `sheet` gets the pieces' close-ups."""
         self._finish()
         count = self._recorder.frames if self._recorder else self._frames

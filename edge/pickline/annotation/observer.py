@@ -12,14 +12,15 @@ from pickline.annotation.timeline import Timeline
 from pickline.annotation.worker import Worker
 from pickline.belt.position import Position
 from pickline.belt.window import Window
-from pickline.daemon.config import Config, WantConfig
+from pickline.config.recipes import TakeConfig
+from pickline.config.schema import Config
 from pickline.daemon.daemon import Daemon
-from pickline.daemon.equipment import OTHERS
-from pickline.daemon.eyes import unprepared
-from pickline.daemon.lap import no_lap
-from pickline.daemon.looker import Looker
-from pickline.sorting.piece import Piece
-from pickline.sorting.sighting import Sighting
+from pickline.planning.equipment import OTHERS
+from pickline.timing import no_timer
+from pickline.tracking.piece import Piece
+from pickline.tracking.sighting import Sighting
+from pickline.vision.line_models import unprepared
+from pickline.vision.window_detector import WindowDetector
 
 MOST_IN_VIEW = 64
 """Reported pieces whose further sightings are waited for. Each holds on to the pictures of its looks."""
@@ -40,8 +41,8 @@ class Observer:
     def __init__(self, config: Config, window: Window, daemon: Daemon, timeline: Timeline, worker: Worker) -> None:
         self._daemon, self._timeline, self._worker = daemon, timeline, worker
         # The line outlines only what its recipe wants. This looker outlines the rest, and never runs its detector.
-        eyes, _ = unprepared(config.model_copy(update={"recipe": {OTHERS: WantConfig(bin=0)}}))
-        self._looker = Looker(window, eyes, config.model.min_score, no_lap)
+        models, _ = unprepared(config.model_copy(update={"recipe": {OTHERS: TakeConfig(bin=0)}}))
+        self._window_detector = WindowDetector(window, models, no_timer)
         self._length_mm = window.length_mm
         self._position: Position | None = None
         self._earlier_runs_mm = 0.0
@@ -95,5 +96,5 @@ class Observer:
         """On the worker's thread."""
         shape, best = piece.shape, best_sighting(sightings)
         if not shape.outline_mm and best.whole:
-            shape = self._looker.outline([best])[0] or shape
+            shape = self._window_detector.outline([best])[0] or shape
         self._timeline.add_passage(Passage.of(number, piece, shape, sightings))

@@ -5,11 +5,11 @@ from collections import Counter
 
 import numpy as np
 
-from pickline.annotation.replay import Moment
+from pickline.annotation.replay import ReplayFrame
 from pickline.arrays import Floats, Image, Size
 from pickline.belt.window import Window
+from pickline.geometry import corners, project
 from pickline.vision.drawing import WHITE, colour_of, draw_line, draw_piece, label, paste, text_height
-from pickline.vision.geometry import corners, project
 
 ALARM_COLOUR = (60, 200, 255)
 POINTS_A_SIDE = 12
@@ -31,9 +31,9 @@ class Overlay:
 
     def to_pixels(self, points_mm: Floats) -> Floats:
         points = project(self._from_mm, points_mm)
-        return np.asarray((self._lens.bent(points) if self._lens else points) * self._zoom)
+        return np.asarray((self._lens.distort(points) if self._lens else points) * self._zoom)
 
-    def draw(self, image: Image, moment: Moment) -> None:
+    def draw(self, image: Image, moment: ReplayFrame) -> None:
         draw_line(image, self._border, WHITE, closed=True)
         for arrow in self._arrows:
             draw_line(image, arrow, WHITE)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pickline.arrays import Box, Floats
-from pickline.sorting.piece import Piece
-from pickline.sorting.shape import Shape
-from pickline.sorting.sighting import Sighting
-from pickline.vision.geometry import bounds, corners
+from pickline.geometry import bounds, corners
+from pickline.tracking.piece import Piece
+from pickline.tracking.sighting import Sighting
+from pickline.vision.shape import Shape
 
 UNSEEN_STEPS = 1.5
 """A piece that is first seen within so many looks' travel of the upstream edge has come from there."""

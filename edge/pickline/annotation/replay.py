@@ -13,7 +13,7 @@ MOST_NEAR = 500
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Moment:
+class ReplayFrame:
     """What there is to show on one frame."""
 
     pieces: list[tuple[Passage, Floats]]
@@ -32,7 +32,7 @@ class Replay:
         """The pieces in and around the window."""
         self._counts = Counter[str]()
 
-    def at(self, time_s: float) -> Moment:
+    def at(self, time_s: float) -> ReplayFrame:
         """Times must rise from call to call."""
         travel_mm = self._timeline.travel_at(time_s)
         self._admit(time_s, travel_mm)
@@ -46,7 +46,7 @@ class Replay:
                 pieces.append((passage, box))
             elif box[0] >= self._length_mm and time_s > passage.times_s[-1]:
                 del self._near[passage]
-        return Moment(pieces, self._counts.copy(), self._timeline.alarms_at(time_s + SAME_TIME_S))
+        return ReplayFrame(pieces, self._counts.copy(), self._timeline.alarms_at(time_s + SAME_TIME_S))
 
     def _admit(self, time_s: float, travel_mm: float) -> None:
         """A piece can be in the window for up to a window's length before its first look."""

@@ -2,17 +2,17 @@
 
 from pickline.annotation.overlay import Overlay
 from pickline.annotation.passage import Passage
-from pickline.annotation.replay import SAME_TIME_S, Moment
+from pickline.annotation.replay import SAME_TIME_S, ReplayFrame
 from pickline.arrays import Image
 from pickline.belt.window import Window
 from pickline.camera.frame import Picture
+from pickline.geometry import Warp, bounds, close_up, project
 from pickline.vision.drawing import MOST_TILES, TILE_PX, colour_of, contact_sheet, draw_line
-from pickline.vision.geometry import Warp, bounds, close_up, project
 
 TILE = TILE_PX, TILE_PX
 
 
-class Sheet:
+class ContactSheet:
     """Collects a close-up of each of the first pieces, from the frame that showed it best."""
 
     def __init__(self, window: Window) -> None:
@@ -20,7 +20,7 @@ class Sheet:
         self._close_ups: dict[Passage, Image] = {}
         self._pieces = 0
 
-    def add(self, picture: Picture, time_s: float, moment: Moment) -> None:
+    def add(self, picture: Picture, time_s: float, moment: ReplayFrame) -> None:
         self._pieces = moment.counts.total()
         for passage, box in moment.pieces:
             due = passage.best_s <= time_s + SAME_TIME_S and passage not in self._close_ups

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 
-from pickline.belt.gauge import Evidence, Gauge, Witnesses, unexplained_mm
-from pickline.belt.motion import Glance
+from pickline.belt.encoder_buffer import Count, EncoderBuffer
+from pickline.belt.motion import Thumbnail
 from pickline.belt.position import STEADY_MM, Counting, Position
-from pickline.belt.tally import Count, Tally
+from pickline.belt.visual_odometer import Evidence, VisibleBoxes, VisualOdometer, unexplained_mm
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame
 
@@ -31,8 +31,12 @@ class _Anchor:
 class EncoderOdometer:
     """While the encoder is silent or wrong, the picture carries the travel, for counting pieces but not for picks."""
 
-    def __init__(self, window: Window, tally: Tally) -> None:
-        self._gauge, self._tally, self._length_mm = Gauge(window, 0.0), tally, window.length_mm
+    def __init__(self, window: Window, encoder_buffer: EncoderBuffer) -> None:
+        self._visual, self._encoder_buffer, self._length_mm = (
+            VisualOdometer(window, 0.0),
+            encoder_buffer,
+            window.length_mm,
+        )
         self._anchor: _Anchor | None = None
         self._count: Count | None = None
         self._disagreement: str | None = None
@@ -42,38 +46,38 @@ class EncoderOdometer:
         self.sees_belt = False
 
     @property
-    def glance(self) -> Glance | None:
-        return self._gauge.glance
+    def thumbnail(self) -> Thumbnail | None:
+        return self._visual.thumbnail
 
     def due(self, time_s: float, frame_s: float) -> bool:
         return not self.position or self.position.outdated(time_s, frame_s, self._length_mm, self.position.speed_mm_s)
 
     def present(self, now_s: float) -> Position | None:
         """From the latest count, which is newer than any frame, and needs none."""
-        position, anchor, count = self.position, self._anchor, self._tally.at(now_s)
+        position, anchor, count = self.position, self._anchor, self._encoder_buffer.at(now_s)
         if not position or not anchor or not position.counting:
             return position
         if not count or count.resets != anchor.resets:
             return replace(position, doubt=SILENT)
         return self._position(now_s, anchor.travel_of(count), count.speed_mm_s, position.losses, anchor.counting)
 
-    def read(self, frame: Frame, witnesses: Witnesses | None = None, thawed: bool = False) -> Position:
+    def read(self, frame: Frame, visible: VisibleBoxes | None = None, after_freeze: bool = False) -> Position:
         before = self.position or Position(frame.time_s, 0, 0)
-        elapsed_s, earlier, count = frame.time_s - before.time_s, self._count, self._tally.at(frame.time_s)
-        self._count, gauge_mm, counted_mm = count, self._gauge.travel_mm, None
+        elapsed_s, earlier, count = frame.time_s - before.time_s, self._count, self._encoder_buffer.at(frame.time_s)
+        self._count, visual_mm, counted_mm = count, self._visual.travel_mm, None
         if count and earlier and count.resets == earlier.resets:
-            counted_mm = (count.counts - earlier.counts) * self._tally.mm_per_count
+            counted_mm = (count.counts - earlier.counts) * self._encoder_buffer.mm_per_count
             # The gauge never looks against the direction that it expects, so it would not see a wrong sign.
             if not self._disagreement and (counted_mm >= 0 or not self.sees_belt):
-                self._gauge.speed_mm_s = max(counted_mm, 0) / elapsed_s
-        comparable = not thawed and (self.sees_belt or (counted_mm or 0) >= 0)
-        self.sees_belt = self._gauge.update(frame, witnesses) is not Evidence.NONE
-        seen_mm = self._gauge.travel_mm - gauge_mm
+                self._visual.speed_mm_s = max(counted_mm, 0) / elapsed_s
+        comparable = not after_freeze and (self.sees_belt or (counted_mm or 0) >= 0)
+        self.sees_belt = self._visual.update(frame, visible) is not Evidence.NONE
+        seen_mm = self._visual.travel_mm - visual_mm
         if counted_mm is not None and self.sees_belt and comparable:
             self._compare(seen_mm, counted_mm, elapsed_s)
         guessed_mm = 0 if self.sees_belt else abs(before.speed_mm_s) * elapsed_s
-        self._bridged_mm += math.inf if thawed else max(abs(seen_mm), guessed_mm)
-        pictured = Position(frame.time_s, before.travel_mm + seen_mm, self._gauge.speed_mm_s, before.losses)
+        self._bridged_mm += math.inf if after_freeze else max(abs(seen_mm), guessed_mm)
+        pictured = Position(frame.time_s, before.travel_mm + seen_mm, self._visual.speed_mm_s, before.losses)
         if count and not self._disagreement:
             position = self._follow(count, pictured, unbroken=counted_mm is not None and before.counting is not None)
             foretold = abs(position.travel_mm - before.travel_at(frame.time_s)) < STEADY_MM * self._scale
@@ -83,7 +87,7 @@ class EncoderOdometer:
         return self.position
 
     def _follow(self, count: Count, pictured: Position, unbroken: bool) -> Position:
-        anchor, losses, tally = self._anchor, pictured.losses, self._tally
+        anchor, losses, encoder_buffer = self._anchor, pictured.losses, self._encoder_buffer
         same = anchor and anchor.resets == count.resets
         if not (
             anchor
@@ -92,7 +96,9 @@ class EncoderOdometer:
         ):
             lost = self._bridged_mm > MOST_BRIDGED_MM * self._scale
             travel_mm, losses = (0, losses + 1) if lost else (pictured.travel_mm, losses)
-            counting = Counting(count.counts - travel_mm / tally.mm_per_count, tally.mm_per_count, tally.bits)
+            counting = Counting(
+                count.counts - travel_mm / encoder_buffer.mm_per_count, encoder_buffer.mm_per_count, encoder_buffer.bits
+            )
             anchor = self._anchor = _Anchor(counting, count.resets)
         self._bridged_mm = 0
         return self._position(pictured.time_s, anchor.travel_of(count), count.speed_mm_s, losses, anchor.counting)

@@ -39,7 +39,7 @@ _EVENING = 1 / np.sqrt(_OVERLAPS, dtype=np.float32)
 _USABLE = np.flatnonzero(abs(_SHIFTS) >= LEAST_SHIFT)
 
 
-class Glance:
+class Thumbnail:
     """The window, small and grey."""
 
     def __init__(self, grey: Image) -> None:
@@ -58,13 +58,13 @@ class Glance:
         """A mask of where no plain edge is near: all bits set there, and none elsewhere."""
         return cv2.erode(cv2.inRange(self._edges, -2 * FAINT, 2 * FAINT), AROUND_PLAIN).view(np.int8)
 
-    def changes_from(self, other: "Glance") -> Image:
+    def changes_from(self, other: "Thumbnail") -> Image:
         """Where something as plain as a piece has moved. Noise and a lamp's flicker do not count."""
         sums = self._sums - other._sums
         usual, most = round(cv2.mean(sums)[0]), 9 * CHANGED_LEVELS
         return cv2.bitwise_not(cv2.inRange(sums, usual - most, usual + most))
 
-    def differs_from(self, other: "Glance") -> bool:
+    def differs_from(self, other: "Thumbnail") -> bool:
         return cv2.countNonZero(self.changes_from(other)) > CHANGED_PIXELS
 
     @functools.cached_property
@@ -84,7 +84,7 @@ class Peak:
 class Comparison:
     """Two glances. Each correlation is worked out only if it is asked for."""
 
-    def __init__(self, before: Glance, after: Glance, grain_only: bool) -> None:
+    def __init__(self, before: Thumbnail, after: Thumbnail, grain_only: bool) -> None:
         self._before, self._after, self._grain_only = before, after, grain_only
 
     def near(self, expected: float, following: bool) -> Peak | None:

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from pickline.belt.gauge import SPEED_SPAN_S, Evidence, Gauge, Witnesses, unexplained_mm
-from pickline.belt.motion import Glance
+from pickline.belt.motion import Thumbnail
 from pickline.belt.position import STEADY_MM, Position
+from pickline.belt.visual_odometer import SPEED_SPAN_S, Evidence, VisibleBoxes, VisualOdometer, unexplained_mm
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame
 
 FASTEST_MM_S = 5000
 STALE_S = 1.0
 HARDEST_MM_S2 = 4000.0
-MOST_THAW_MM = 20.0
+MOST_AFTER_FREEZE_MM = 20.0
 """A belt that really stood still has gone no further by the next frame."""
 MOST_SLIP_MM = 8.0
 TRIM_OVER_MM, TRIM_PAST, MOST_TRIM = 250.0, 0.004, 0.06
@@ -24,7 +24,7 @@ class Odometer:
     """Follows a set speed while the picture agrees with it, and the picture otherwise."""
 
     def __init__(self, window: Window, set_mm_s: float | None, most_blind_mm: float, delay_s: float = 0) -> None:
-        self._gauge, self._delay_s = Gauge(window, set_mm_s), delay_s
+        self._visual, self._delay_s = VisualOdometer(window, set_mm_s), delay_s
         self._set_mm_s, self._most_blind_mm = set_mm_s, most_blind_mm
         self._trimmed_mm_s, self._length_mm = set_mm_s or 0.0, window.length_mm
         self._on_grain_mm = self._on_grain_s = 0.0
@@ -37,8 +37,8 @@ class Odometer:
         self.sees_belt = False
 
     @property
-    def glance(self) -> Glance | None:
-        return self._gauge.glance
+    def thumbnail(self) -> Thumbnail | None:
+        return self._visual.thumbnail
 
     def due(self, time_s: float, frame_s: float) -> bool:
         """Whether the next frame, `frame_s` on, would come too late for the next reading."""
@@ -46,7 +46,7 @@ class Odometer:
         if self.position is None or self._missed_pieces:
             return True
         # Until it is first measured, the belt may run at any speed.
-        speed_mm_s = self.position.speed_mm_s if self._gauge.has_speed else FASTEST_MM_S * self._scale
+        speed_mm_s = self.position.speed_mm_s if self._visual.has_speed else FASTEST_MM_S * self._scale
         return self.position.outdated(time_s, frame_s, self._length_mm, speed_mm_s)
 
     def present(self, now_s: float) -> Position | None:
@@ -54,25 +54,29 @@ class Odometer:
             return replace(self.position, doubt="No pictures arrive, so the belt's position is unknown.")
         return self.position
 
-    def read(self, frame: Frame, witnesses: Witnesses | None = None, thawed: bool = False) -> Position:
-        """A `thawed` picture stood still for a while, in which the belt may have gone anywhere."""
+    def read(self, frame: Frame, visible: VisibleBoxes | None = None, after_freeze: bool = False) -> Position:
+        """A `after_freeze` picture stood still for a while, in which the belt may have gone anywhere."""
         before = self.position or Position(frame.time_s, 0, 0)
-        elapsed_s, gauge_mm = frame.time_s - before.time_s, self._gauge.travel_mm
+        elapsed_s, visual_mm = frame.time_s - before.time_s, self._visual.travel_mm
         if self._set_mm_s and self._agreed:
-            self._gauge.speed_mm_s = self._trimmed_mm_s
-        evidence = self._gauge.update(frame, witnesses)
+            self._visual.speed_mm_s = self._trimmed_mm_s
+        evidence = self._visual.update(frame, visible)
         self.sees_belt = evidence is not Evidence.NONE
-        self._missed_pieces = not self.sees_belt and witnesses is not None
-        seen_mm = self._gauge.travel_mm - gauge_mm
+        self._missed_pieces = not self.sees_belt and visible is not None
+        seen_mm = self._visual.travel_mm - visual_mm
         moved_mm, speed = self._reconcile(seen_mm, elapsed_s)
         self._trim(seen_mm, elapsed_s, evidence)
         position = Position(frame.time_s, before.travel_mm + moved_mm, speed, before.losses)
-        jumped = thawed and not self._lost and (not self.sees_belt or abs(seen_mm) > MOST_THAW_MM * self._scale)
+        jumped = (
+            after_freeze
+            and not self._lost
+            and (not self.sees_belt or abs(seen_mm) > MOST_AFTER_FREEZE_MM * self._scale)
+        )
         if self._loses_track(evidence, elapsed_s) or jumped:
             position = replace(position, travel_mm=0, losses=before.losses + 1)
         # The speed is measured over a while, so whatever upset this reading is in the next ones too.
         jerk_mm_s = abs(speed - before.speed_mm_s) - HARDEST_MM_S2 * self._scale * (elapsed_s + SPEED_SPAN_S / 5)
-        if thawed or position.losses != before.losses or (jerk_mm_s > 0 and before.speed_mm_s):
+        if after_freeze or position.losses != before.losses or (jerk_mm_s > 0 and before.speed_mm_s):
             self._unsettled_s = frame.time_s + 1.4 * SPEED_SPAN_S
         steady = self.sees_belt and speed > 0 and abs(seen_mm - before.speed_mm_s * elapsed_s) < STEADY_MM * self._scale
         self._running_mm_s = max(abs(speed), self._running_mm_s if evidence is Evidence.NONE or not speed else 0)
@@ -82,22 +86,22 @@ class Odometer:
     def _reconcile(self, seen_mm: float, elapsed_s: float) -> tuple[float, float]:
         """The travel and the speed to go by."""
         if self._set_mm_s is None:
-            return seen_mm, self._gauge.speed_mm_s
+            return seen_mm, self._visual.speed_mm_s
         if not self._agreed:
-            self._agreed = not unexplained_mm(self._gauge.speed_mm_s - self._trimmed_mm_s, self._trimmed_mm_s)
-            return seen_mm, self._gauge.speed_mm_s
+            self._agreed = not unexplained_mm(self._visual.speed_mm_s - self._trimmed_mm_s, self._trimmed_mm_s)
+            return seen_mm, self._visual.speed_mm_s
         set_mm = self._trimmed_mm_s * elapsed_s
         self._slip_mm = unexplained_mm(self._slip_mm + seen_mm - set_mm, set_mm)
         if abs(self._slip_mm) <= MOST_SLIP_MM * self._scale:
             return set_mm, self._trimmed_mm_s
         slip_mm, self._slip_mm, self._agreed = self._slip_mm, 0, False
-        return set_mm + slip_mm, self._gauge.speed_mm_s
+        return set_mm + slip_mm, self._visual.speed_mm_s
 
     def _trim(self, seen_mm: float, elapsed_s: float, evidence: Evidence) -> None:
         if (
             not self._set_mm_s
             or evidence is not Evidence.GRAIN
-            or abs(self._gauge.speed_mm_s / self._set_mm_s - 1) > MOST_TRIM
+            or abs(self._visual.speed_mm_s / self._set_mm_s - 1) > MOST_TRIM
         ):
             self._on_grain_mm = self._on_grain_s = 0
             return
@@ -120,13 +124,13 @@ class Odometer:
     def _doubt(self, time_s: float) -> str | None:
         if self._lost:
             return "The picture does not show how the belt moves. If it is not empty, check the lens and the light."
-        if self._gauge.speed_mm_s < 0:
+        if self._visual.speed_mm_s < 0:
             return "The belt runs backwards in the picture. In belt.corners_px, the two upstream corners come first."
         if self._set_mm_s and not self._agreed:
-            if not self._gauge.speed_mm_s:
+            if not self._visual.speed_mm_s:
                 return "The belt stands still."
             return (
-                f"The picture shows {self._gauge.speed_mm_s:.0f} mm/s, but belt.speed_mm_s is {self._set_mm_s:g}. "
+                f"The picture shows {self._visual.speed_mm_s:.0f} mm/s, but belt.speed_mm_s is {self._set_mm_s:g}. "
                 "Check it and belt.length_mm."
             )
         return "The belt jerks in the picture. Check the camera's link." if time_s < self._unsettled_s else None

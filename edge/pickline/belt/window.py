@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Size
-from pickline.vision.geometry import Warp, project, scaling
-from pickline.vision.lens import Lens, LensWarp
+from pickline.camera.lens import Lens, LensWarp
+from pickline.geometry import Warp, project, scaling
 
 USUAL_LENGTH_MM = 800
 """The longest window for which the tolerances of the belt's position hold as they are written."""
@@ -39,7 +39,7 @@ class Window:
     def to_mm(self) -> Floats:
         """The matrix from the picture's pixels, straightened if there is a lens, to the belt's millimetres."""
         belt = np.array([[0, 0], [0, 1], [1, 1], [1, 0]], np.float32)
-        corners = self.lens.straightened(np.array(self.corners_px)) if self.lens else np.array(self.corners_px)
+        corners = self.lens.undistort(np.array(self.corners_px)) if self.lens else np.array(self.corners_px)
         return scaling(*self.size_mm) @ cv2.getPerspectiveTransform(corners.astype(np.float32), belt)
 
     @property

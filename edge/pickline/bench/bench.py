@@ -11,11 +11,11 @@ from typing import Any
 
 from pickline.bench.machine import CpuMeter, hardware, peak_memory_mb, spread_ms
 from pickline.bench.stopwatch import Stopwatch
-from pickline.daemon.config import Config
+from pickline.config.schema import Config
 from pickline.daemon.daemon import TICK_S
-from pickline.daemon.events import Listener
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
+from pickline.events.bus import Listener
 from pickline.twin.broker import embedded_broker
 from pickline.twin.simulation import FIRST_REACH_MM, taking_everything
 
@@ -31,7 +31,7 @@ def bench(config: Config, live_seconds: float, listeners: Sequence[Listener] = (
     watch, times = Stopwatch(), list[float]()
     with embedded_broker() as url, closing(open_source(config.camera, decoder_threads=1)) as source:
         started_s = time.monotonic()
-        with start(with_stand_in(config, url), source, listeners, lap=watch.lap) as daemon:
+        with start(with_stand_in(config, url), source, listeners, timer=watch.timer) as daemon:
             meter, ready_s = CpuMeter(), time.monotonic()
             with suppress(EOFError):
                 while not source.live or time.monotonic() < ready_s + live_seconds:

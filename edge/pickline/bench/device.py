@@ -9,9 +9,9 @@ from pickline.belt.looks import LOOKS_PER_PIECE
 from pickline.bench.bench import bench
 from pickline.bench.sensors import Sample
 from pickline.bench.trials import sustain, try_all
-from pickline.daemon.config import Config
-from pickline.daemon.equipment import pickers_of
+from pickline.config.schema import Config
 from pickline.jetson import power_mode
+from pickline.planning.equipment import pickers_of
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ class Stopwatch:
     def begin(self, decoded_s: float) -> None:
         self._decoded_s = self._lap_s = decoded_s
 
-    def lap(self, stage: str, pieces: Sequence[str] = ()) -> None:
+    def timer(self, stage: str, pieces: Sequence[str] = ()) -> None:
         """The time for which the planner holds a piece, between its look and its order, is left out."""
         now_s = time.monotonic()
         if stage == "offer":

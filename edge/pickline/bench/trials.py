@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from pickline.bench.sensors import Sample, Sensors
-from pickline.daemon.config import Config
-from pickline.daemon.eyes import detector_of
-from pickline.daemon.scale import window_size
+from pickline.config.schema import Config
 from pickline.errors import PicklineError
-from pickline.vision.model import shipped_names
-from pickline.vision.runtime import installed, installed_for_gpu
+from pickline.models import shipped_names
+from pickline.vision.input_size import window_size
+from pickline.vision.line_models import detector_of
+from pickline.vision.runtimes.selection import installed, installed_for_gpu
 
 TRIAL_S = 0.5
 
@@ -41,15 +41,15 @@ def try_all(config: Config, only: str | None) -> list[dict[str, Any]]:
 
 def sustain(config: Config, seconds: int) -> list[Sample]:
     """A sample for each second of looking without a pause."""
-    look, sensors = _looker(config), Sensors()
+    look, sensors = _window_detector(config), Sensors()
     return [{"ms": _median_ms(look, 1), **sensors.sample()} for _ in range(seconds)]
 
 
 def _trial(config: Config) -> dict[str, Any]:
-    return {"ms": _median_ms(_looker(config), TRIAL_S)}
+    return {"ms": _median_ms(_window_detector(config), TRIAL_S)}
 
 
-def _looker(config: Config) -> Callable[[], object]:
+def _window_detector(config: Config) -> Callable[[], object]:
     runner = detector_of(config)
     width, height = window_size(config.belt, runner.card)
     image = np.random.default_rng(0).integers(255, size=(height, width, 3), dtype=np.uint8)

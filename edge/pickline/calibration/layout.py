@@ -9,7 +9,7 @@ import numpy as np
 from pickline.arrays import Floats, Size
 from pickline.calibration.solve import Survey
 from pickline.errors import PicklineError
-from pickline.vision.geometry import corners, project, scaling, shifting
+from pickline.geometry import corners, project, scaling, shifting
 from pickline_bridge.clock import between
 from pickline_bridge.link import Reading
 
@@ -46,13 +46,13 @@ def with_window(found: Survey, rough_px: Sequence[tuple[float, float]], size: Si
         ]
     )
     while (high - low).min() >= 50:
-        pixels = found.lens.bent(project(np.linalg.inv(found.to_mm), low + rim * (high - low)))
+        pixels = found.lens.distort(project(np.linalg.inv(found.to_mm), low + rim * (high - low)))
         outside = rim[((pixels < 0) | (pixels > size)).any(axis=1)]
         if not len(outside):
             extent = np.floor(high - low)
             found = _moved(found, shifting(*-low))
             own = np.array([[0, 0], [0, 1], [1, 1], [1, 0]]) * extent
-            return found, found.lens.bent(project(np.linalg.inv(found.to_mm), own)), extent
+            return found, found.lens.distort(project(np.linalg.inv(found.to_mm), own)), extent
         # The side that is most out of the picture moves in.
         side = int(np.argmax([np.sum(outside[:, axis] == end) for end in (0, 1) for axis in (0, 1)]))
         (high if side > 1 else low)[side % 2] += -1 if side > 1 else 1

@@ -12,14 +12,15 @@ import numpy as np
 
 from pickline.arrays import Floats, Size
 from pickline.calibration.layout import fit_encoder, fit_frame, unwrapped, with_window
-from pickline.calibration.sheet import MARKS, Sheet, View
+from pickline.calibration.sheet import MARKS, Sheet, SheetView
 from pickline.calibration.solve import Survey, survey
 from pickline.camera.frame import Source
-from pickline.daemon.config import ArmConfig, Config
-from pickline.daemon.config_file import Changes, outdated_by
+from pickline.config.file import Changes, outdated_by
+from pickline.config.pickers import ArmConfig
+from pickline.config.schema import Config
 from pickline.daemon.source import open_source
 from pickline.errors import PicklineError
-from pickline.vision.geometry import Warp
+from pickline.geometry import Warp
 from pickline_bridge.connect import open_encoder
 from pickline_bridge.link import Reading
 
@@ -99,9 +100,9 @@ def _frame_of(arm: str, marks_now: Callable[[], Floats], ask: Ask) -> tuple[list
             return frame.round(9).tolist(), error_mm
 
 
-def _watch(source: Source, sheets: list[Sheet], seconds: float) -> tuple[Sheet, list[View]]:
+def _watch(source: Source, sheets: list[Sheet], seconds: float) -> tuple[Sheet, list[SheetView]]:
     """Whichever sheet shows first. A recording is watched to its end."""
-    whole, views, looked_s = Warp(source.size, np.eye(3), source.size), list[View](), -np.inf
+    whole, views, looked_s = Warp(source.size, np.eye(3), source.size), list[SheetView](), -np.inf
     deadline_s = time.monotonic() + seconds
     if source.live:
         log.info(

@@ -17,7 +17,7 @@ DOTS_PER_MM = 10
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class View:
+class SheetView:
     time_s: float
     pixels: Floats
     """(n, 2), where the corners are in the picture."""
@@ -62,7 +62,7 @@ class Sheet:
         Pillow.fromarray(self.drawn()[0] > 127).save(file, "PDF", resolution=DOTS_PER_MM * 25.4)
         return file.getvalue()
 
-    def find(self, grey: Image, time_s: float) -> View | None:
+    def find(self, grey: Image, time_s: float) -> SheetView | None:
         corners, ids, _, _ = self._detector.detectBoard(grey)
         if ids is None or len(ids) < LEAST_CORNERS:
             return None
@@ -71,7 +71,7 @@ class Sheet:
         points = np.reshape(corners, (-1, 2))
         reach = max(2, int(np.linalg.norm(np.diff(points, axis=0), axis=1).min() / 9))
         exact = cv2.cornerSubPix(grey, points.astype(np.float32), (reach, reach), (-1, -1), stop).reshape(-1, 2) + 0.5
-        return View(
+        return SheetView(
             time_s,
             exact.astype(np.float64),
             np.array(self._board.getChessboardCorners(), np.float64)[np.ravel(ids), :2],

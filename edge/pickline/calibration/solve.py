@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Size
-from pickline.calibration.sheet import View
+from pickline.calibration.sheet import SheetView
+from pickline.camera.lens import Lens
 from pickline.errors import PicklineError
-from pickline.vision.geometry import corners, project
-from pickline.vision.lens import Lens
+from pickline.geometry import corners, project
 
 LEAST_TRAVEL_MM, LEAST_VIEWS, MOST_LENS_VIEWS = 100, 6, 40
 MOST_TWIST_MM, MOST_STRAY_MM = 2.0, 4.0
@@ -26,7 +26,7 @@ class Survey:
     lens: Lens
     to_mm: Floats
     """From straightened pixels."""
-    views: Sequence[View]
+    views: Sequence[SheetView]
     """Those of the sheet's ride on the belt."""
     error_mm: float
     """At the 95th percentile of the corners."""
@@ -34,9 +34,9 @@ class Survey:
     """x, y and height, if the views tell."""
 
     def on_belt(self, pixels: Floats) -> Floats:
-        return project(self.to_mm, self.lens.straightened(pixels))
+        return project(self.to_mm, self.lens.undistort(pixels))
 
-    def place(self, view: View, places_mm: Floats) -> Floats:
+    def place(self, view: SheetView, places_mm: Floats) -> Floats:
         """Where points of the sheet were on the belt."""
         seen, own = self.on_belt(view.pixels), np.column_stack([view.places_mm, np.ones(len(view.places_mm))])
         return np.asarray(
@@ -44,7 +44,7 @@ class Survey:
         )
 
 
-def survey(views: Sequence[View], size: Size) -> Survey:
+def survey(views: Sequence[SheetView], size: Size) -> Survey:
     if len(views) < LEAST_VIEWS:
         raise PicklineError(
             f"The sheet was found in {len(views)} pictures, and it takes {LEAST_VIEWS}.\n"
@@ -59,7 +59,7 @@ def survey(views: Sequence[View], size: Size) -> Survey:
     return Survey(lens, to_mm, ride, float(np.percentile(errors, 95)), _lens_place(lens, to_mm) if tilted else None)
 
 
-def _lens(views: Sequence[View], size: Size) -> tuple[Lens, bool]:
+def _lens(views: Sequence[SheetView], size: Size) -> tuple[Lens, bool]:
     """And whether its focal length is a measured one."""
     chosen = [views[index] for index in np.unique(np.linspace(0, len(views) - 1, MOST_LENS_VIEWS).astype(int))]
     places = [np.column_stack([view.places_mm, np.zeros(len(view.pixels))]).astype(np.float32) for view in chosen]
@@ -85,9 +85,9 @@ def _lens(views: Sequence[View], size: Size) -> tuple[Lens, bool]:
     return lens, False
 
 
-def _longest_ride(views: Sequence[View], lens: Lens) -> Sequence[View]:
+def _longest_ride(views: Sequence[SheetView], lens: Lens) -> Sequence[SheetView]:
     """The views in a row through which the sheet only slid, and in one line."""
-    straight, best, best_mm, first = [lens.straightened(view.pixels) for view in views], views[:0], 0.0, 0
+    straight, best, best_mm, first = [lens.undistort(view.pixels) for view in views], views[:0], 0.0, 0
     while first < len(views):
         offsets, last = [np.zeros(2)], first + 1
         while last < len(views):
@@ -112,9 +112,9 @@ def _longest_ride(views: Sequence[View], lens: Lens) -> Sequence[View]:
     return best
 
 
-def _plane(ride: Sequence[View], lens: Lens) -> tuple[Floats, Floats, Floats]:
+def _plane(ride: Sequence[SheetView], lens: Lens) -> tuple[Floats, Floats, Floats]:
     """The homography under which every view is the sheet, only shifted; the shifts; and each corner's error."""
-    straight, middle = [lens.straightened(view.pixels) for view in ride], len(ride) // 2
+    straight, middle = [lens.undistort(view.pixels) for view in ride], len(ride) // 2
     first = cv2.findHomography(straight[middle], ride[middle].places_mm)[0]
     points, places = project(first, np.vstack(straight)), np.vstack([view.places_mm for view in ride])
     owners = np.repeat(np.arange(len(ride)), [len(each) for each in straight])

@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from pickline.camera.frame import Picture, Settings
+from pickline.camera.frame import CameraSettings, Picture
 from pickline.camera.introspection import library
 from pickline.camera.live import READ_TIMEOUT_S, CameraFault, LiveCamera, Stream
 
@@ -26,12 +26,12 @@ CONVERSIONS = {
 """In the order of preference: Bayer takes a third of the cable's capacity."""
 
 
-def aravis_camera(name: str, settings: Settings) -> LiveCamera:
+def aravis_camera(name: str, settings: CameraSettings) -> LiveCamera:
     """`name` is a device's id or address. With none, it is the first camera found."""
     return LiveCamera(f"aravis://{name}", lambda: _stream(name, settings))
 
 
-def _stream(name: str, settings: Settings) -> Stream:
+def _stream(name: str, settings: CameraSettings) -> Stream:
     try:
         camera = Aravis.Camera.new(name or None)
         conversion = _set_up(camera, settings)
@@ -47,7 +47,7 @@ def _stream(name: str, settings: Settings) -> Stream:
         raise CameraFault(f"failed: {error.message}") from None
 
 
-def _set_up(camera: Any, settings: Settings) -> int:
+def _set_up(camera: Any, settings: CameraSettings) -> int:
     usable = [name for name in CONVERSIONS if name in camera.dup_available_pixel_formats_as_strings()]
     if (chosen := settings.pixel_format or next(iter(usable), None)) not in usable:
         raise CameraFault(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import av
 
-from pickline.camera.frame import Settings
+from pickline.camera.frame import CameraSettings
 from pickline.camera.live import OPEN_TIMEOUT_S, READ_TIMEOUT_S, CameraFault, LiveCamera, Stream
 from pickline.camera.pixels import picture_of
 from pickline_bridge.address import hide_secrets
@@ -23,7 +23,7 @@ def rtsp_camera(url: str) -> LiveCamera:
     return LiveCamera(hide_secrets(url), lambda: _stream(url, "rtsp", options))
 
 
-def v4l2_camera(device: str, settings: Settings) -> LiveCamera:
+def v4l2_camera(device: str, settings: CameraSettings) -> LiveCamera:
     """What is not given stays as the device is set."""
     size = settings.size_px and "{}x{}".format(*settings.size_px)
     given = {"video_size": size, "framerate": settings.fps, "input_format": settings.pixel_format}
@@ -35,7 +35,7 @@ def v4l2_camera(device: str, settings: Settings) -> LiveCamera:
     return LiveCamera(device, stream)
 
 
-def _set_controls(device: str, settings: Settings) -> None:
+def _set_controls(device: str, settings: CameraSettings) -> None:
     controls = [] if settings.gain is None else [("gain", GAIN, round(settings.gain))]
     if settings.exposure_ms:
         tenths = max(1, round(settings.exposure_ms * 10))

@@ -32,7 +32,7 @@ class Frame:
     """`time.monotonic()` when decoding ended. Frame-to-command times start here."""
 
 
-class Settings(Protocol):
+class CameraSettings(Protocol):
     """What may be asked of a camera. None leaves it as it is."""
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pickline.camera.frame import Picture, Settings
+from pickline.camera.frame import CameraSettings, Picture
 from pickline.camera.introspection import library
 from pickline.camera.live import FIRST_FRAME_S, READ_TIMEOUT_S, CameraFault, LiveCamera, Stream
 from pickline.camera.pixels import yuv_to_bgr
@@ -27,11 +27,11 @@ def pipeline_camera(description: str) -> LiveCamera:
     return LiveCamera(f"gst://{description.split()[0]}", lambda: _stream(description, {}))
 
 
-def csi_camera(sensor: int, settings: Settings) -> LiveCamera:
+def csi_camera(sensor: int, settings: CameraSettings) -> LiveCamera:
     return LiveCamera(f"csi://{sensor}", lambda: _stream(csi_pipeline(sensor, settings), {}))
 
 
-def csi_pipeline(sensor: int, settings: Settings) -> str:
+def csi_pipeline(sensor: int, settings: CameraSettings) -> str:
     (width, height), source = settings.size_px or (1920, 1080), f"nvarguscamerasrc sensor-id={sensor}"
     if settings.exposure_ms:
         source += ' exposuretimerange="{0} {0}"'.format(round(settings.exposure_ms * 1e6))

@@ -11,7 +11,7 @@ from pickline.cli.common import AsJson, SourceOverride, counted, print_json, pri
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
-    from pickline.daemon.config import Config
+    from pickline.config.schema import Config
     from pickline.vision.examples import TaughtPiece
 
 _UPGRADE_STEPS = {
@@ -47,8 +47,9 @@ def calibrate(
     """
     from pickline.calibration import session
     from pickline.calibration.sheet import Sheet
-    from pickline.daemon.config_file import load_config, rewrite_config, with_state_dir
-    from pickline.daemon.switchboard import is_running
+    from pickline.config.effective import effective_config
+    from pickline.config.file import rewrite_config
+    from pickline.config.operator_state import is_running
     from pickline.files import write_whole
 
     if bool(config) == bool(sheet) or (sheet and sheet.suffix.lower() != ".pdf"):
@@ -57,7 +58,7 @@ def calibrate(
         write_whole(sheet, Sheet(paper).pdf())
         return
     assert config
-    line = with_state_dir(load_config(config, source), config)
+    line = effective_config(config, source)
     if is_running(line.state_dir):
         raise PicklineError(f"{line.name} is running, and its pickers could move. Stop it first.")
     changes, errors = session.calibrate(
@@ -105,7 +106,7 @@ def teach(
 
     Example: pickline teach wood --line line.toml
     """
-    from pickline.daemon.config_file import EXAMPLES_FILE
+    from pickline.config.effective import EXAMPLES_FILE
     from pickline.teaching import teach as teaching
 
     if labelled and (material is not None or source):
@@ -133,7 +134,7 @@ def teach(
 
 
 def _labelled(dataset: Path, per_material: int | None) -> Iterable["TaughtPiece"]:
-    from pickline.datasets.read import read_dataset
+    from pickline.datasets.formats.read import read_dataset
     from pickline.teaching.from_photos import labelled_pieces
 
     photos = read_dataset(dataset, "train")

@@ -15,7 +15,7 @@ import typer
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
-    from pickline.daemon.events import Listener
+    from pickline.events.bus import Listener
 
 T = TypeVar("T")
 
@@ -94,7 +94,7 @@ def progress(items: Iterable[T], description: str, total: float | None = None) -
 
 @contextmanager
 def event_writers(path: Path | None) -> Iterator[list["Listener"]]:
-    from pickline.daemon.events import json_lines
+    from pickline.events.bus import json_lines
 
     if path is None:
         yield []

@@ -12,8 +12,8 @@ from pickline.cli.common import AsJson, counted, print_json, print_rows, progres
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
-    from pickline.curation.inventory import Inventory
-    from pickline.curation.links import Link
+    from pickline.datasets.curation.inventory import Inventory
+    from pickline.datasets.curation.links import PhotoLink
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +53,8 @@ def split(
 
     Example: pickline data split my-plant --out my-plant-split
     """
-    from pickline.curation.splitting import each_photo_once, split_dataset
-    from pickline.curation.stats import counts_table
+    from pickline.datasets.curation.splitting import each_photo_once, split_dataset
+    from pickline.datasets.curation.stats import counts_table
 
     inventory = each_photo_once(_inventory(data, out).sound())
     test = 0.1 * ("test" in inventory.source.splits) if test is None else test
@@ -84,7 +84,7 @@ def check(
 
     Example: pickline data check my-plant
     """
-    from pickline.curation.checks import ALIKE, problems_in
+    from pickline.datasets.curation.checks import ALIKE, problems_in
 
     inventory = _inventory(data)
     problems = problems_in(inventory, _links(inventory, exact, similarity, within_m))
@@ -108,7 +108,7 @@ def stats(
 
     Example: pickline data stats my-plant --out my-plant.html
     """
-    from pickline.curation.stats import counts_table, statistics, write_plots
+    from pickline.datasets.curation.stats import counts_table, statistics, write_plots
 
     figures = statistics(_inventory(data).sound().items)
     write_plots(figures, out)
@@ -134,10 +134,10 @@ def blur(
 
     Example: pickline data blur my-site --out my-site-public --hide window
     """
-    from pickline.curation.blurring import blur_dataset
-    from pickline.curation.marks import find_marks
-    from pickline.curation.writing import require_room
-    from pickline.datasets.layout import root_of
+    from pickline.datasets.curation.blurring import blur_dataset
+    from pickline.datasets.curation.marks import find_marks
+    from pickline.datasets.curation.writing import require_room
+    from pickline.datasets.formats.layout import root_of
     from pickline.extras import extra
 
     require_room(out, root_of(data))
@@ -155,19 +155,19 @@ def blur(
 
 def _inventory(data: Path, out: Path | None = None) -> "Inventory":
     """A taken `out` is refused before the work starts."""
-    from pickline.curation.inventory import take_inventory
-    from pickline.curation.writing import require_room
-    from pickline.datasets.layout import Source
+    from pickline.datasets.curation.inventory import take_inventory
+    from pickline.datasets.curation.writing import require_room
+    from pickline.datasets.formats.layout import LabelSource
 
-    source = Source(data)
+    source = LabelSource(data)
     if out:
         require_room(out, source.root)
     return take_inventory(source, progress)
 
 
-def _links(inventory: "Inventory", exact: bool, similarity: float | None, within_m: float | None) -> list["Link"]:
-    from pickline.curation.likeness import find_links
-    from pickline.curation.links import ALIKE, WITHIN_M
+def _links(inventory: "Inventory", exact: bool, similarity: float | None, within_m: float | None) -> list["PhotoLink"]:
+    from pickline.datasets.curation.links import ALIKE, WITHIN_M
+    from pickline.datasets.curation.similarity import find_links
     from pickline.extras import extra
 
     try:

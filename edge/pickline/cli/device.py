@@ -42,11 +42,10 @@ def engines(
 
     Example: pickline engines line.toml --photos shift/
     """
-    from pickline.daemon.config_file import load_config, with_state_dir
-    from pickline.daemon.eyes import unprepared
-    from pickline.daemon.swapper import as_switched
+    from pickline.config.effective import effective_config
+    from pickline.vision.line_models import unprepared
 
-    for runner, size in unprepared(as_switched(with_state_dir(load_config(config), config)))[1]:
+    for runner, size in unprepared(effective_config(config))[1]:
         print(runner.build_engine(size, photos) or f"{runner.card.network} on {runner.runtime} needs no engine")
 
 
@@ -75,17 +74,16 @@ def bench(
     from pickline.bench.bench import simulated_clip
     from pickline.bench.device import add_peer, bench_device
     from pickline.bench.report import as_html, tables_of
-    from pickline.daemon.config_file import load_config, with_state_dir
-    from pickline.daemon.swapper import as_switched
+    from pickline.config.effective import effective_config
     from pickline.files import write_whole
-    from pickline.vision.runtime import choose
+    from pickline.vision.runtimes.selection import choose
 
     if source and not config:
         raise PicklineError("--source needs a config, which says where the belt is in the picture.")
     runtime = runtime and choose(runtime)
     with tempfile.TemporaryDirectory() as folder:
         config = config or simulated_clip(Path(folder), seconds)
-        line = as_switched(with_state_dir(load_config(config, source), config))
+        line = effective_config(config, source)
         line = line.with_model(threads=threads or line.model.threads)
         if peer_weights and not Path(line.camera.source).is_file():
             raise PicklineError("The peer runs on a video file. Give one with --source.")

@@ -43,7 +43,7 @@ class Basis:
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class OutputFormat:
     """How a table of loads is to be read."""
 
     trucks: Annotated[Path | None, typer.Option(help="A table of bodies, for loads with a height.")] = None
@@ -75,7 +75,7 @@ gate = typer.Typer(help="Judge truck loads, by weight and by photo.", no_args_is
 def fit(
     records: Annotated[Path, typer.Argument(help="Pure loads: weight_t, volume_m3, and kind = inert or non-inert.")],
     out: Out,
-    layout: Layout,
+    layout: OutputFormat,
     html: Html = None,
     as_json: AsJson = False,
 ) -> None:
@@ -104,7 +104,7 @@ def fit(
 def judge(
     loads: Annotated[Path, typer.Argument(help="CSV or a workbook, with a weight and a volume for each load.")],
     basis: Basis,
-    layout: Layout,
+    layout: OutputFormat,
     tariff: TariffFile = None,
     model: Annotated[str | None, typer.Option(help="A segmenter, for the files in the column `photo`.")] = None,
     taxonomy: TaxonomyFile = None,
@@ -139,7 +139,7 @@ def judge(
 def rule(
     inspected: Inspections,
     out: Out,
-    layout: Layout,
+    layout: OutputFormat,
     inert_above: Annotated[float, typer.Option(min=0.001, max=0.999, help="The inert share by weight.")] = 0.5,
     as_json: AsJson = False,
 ) -> None:
@@ -165,7 +165,7 @@ def rule(
 def evaluate(
     inspected: Inspections,
     basis: Basis,
-    layout: Layout,
+    layout: OutputFormat,
     html: Html = None,
     as_json: AsJson = False,
 ) -> None:

@@ -29,7 +29,7 @@ from pickline.files import same_file
 if TYPE_CHECKING:
     from pickline.annotation.annotator import Annotator
     from pickline.camera.frame import Frame, Source
-    from pickline.daemon.config import Config
+    from pickline.config.schema import Config
 
 log = logging.getLogger(__name__)
 
@@ -53,21 +53,21 @@ def run(
     Example: pickline run line.toml --events events.jsonl --arm
     """
     from pickline.camera.recording import Playback
-    from pickline.daemon.config_file import load_config, with_state_dir
-    from pickline.daemon.service import Service
+    from pickline.config.effective import effective_config
+    from pickline.config.file import read_config
     from pickline.daemon.source import open_source
     from pickline.daemon.start import start
+    from pickline.events.systemd import SystemdNotifier
 
-    line, service = load_config(config, source), Service()
-    line = line.model_copy(update={"armed": line.armed or arm})
+    written = read_config(config, source)
+    service = SystemdNotifier()
     with ExitStack() as stack:
-        frames = stack.enter_context(closing(open_source(line.camera)))
+        frames = stack.enter_context(closing(open_source(written.camera)))
         listeners = stack.enter_context(event_writers(events))
-        if (line.picker or line.encoder) and not frames.live:
+        if (written.picker or written.encoder) and not frames.live:
             frames = Playback(frames)
-        # A recording that moves nothing is no part of the line's history.
-        if frames.live:
-            line = with_state_dir(line, config)
+        line = effective_config(config, source, frames.live)
+        line = line.model_copy(update={"armed": line.armed or arm})
         annotator = None
         if video:
             _refuse_to_overwrite(video, Path(line.camera.source), config, events)
@@ -130,6 +130,6 @@ def asyncapi() -> None:
 
     Example: pickline asyncapi > asyncapi.yaml
     """
-    from pickline.daemon.asyncapi import as_yaml
+    from pickline.events.asyncapi import as_yaml
 
     print(as_yaml(), end="")

@@ -20,7 +20,7 @@ from pickline.cli.common import (
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
-    from pickline.datasets.found import Found
+    from pickline.datasets.metrics.found import Found
     from pickline.vision.accuracy import Accuracy, NamingAccuracy
     from pickline.vision.naming import Namer
     from pickline.vision.runner import Runner
@@ -48,7 +48,7 @@ def predict(
     from pickline.vision.annotated import annotated, save_as_new
     from pickline.vision.findings import findings_in
     from pickline.vision.runner import Runner
-    from pickline.vision.runtime import model_for
+    from pickline.vision.runtimes.selection import model_for
 
     runner, failed = Runner(model_for(model, runtime), runtime, threads), False
     namer = _namer_for(runner, embedder, examples, min_score)
@@ -91,18 +91,18 @@ def evaluate(
 
     Example: pickline evaluate my-plant --model my-plant.onnx --report report
     """
-    from pickline.datasets.evaluate import Trial
-    from pickline.datasets.found import measure_found
-    from pickline.datasets.mistakes import pairings
-    from pickline.datasets.read import read_dataset
+    from pickline.datasets.formats.read import read_dataset
+    from pickline.datasets.metrics.evaluate import Evaluation
+    from pickline.datasets.metrics.found import measure_found
+    from pickline.datasets.metrics.mistakes import pairings
     from pickline.extras import extra
     from pickline.vision.runner import Runner
-    from pickline.vision.runtime import model_for
+    from pickline.vision.runtimes.selection import model_for
 
     write_report = extra("write_report") if report else None
     runner = Runner(model_for(model, runtime), runtime, threads)
     namer = _namer_for(runner, embedder, examples)
-    trial = Trial.of(runner, read_dataset(data, split), lambda photos: progress(photos, "Measuring"), namer)
+    trial = Evaluation.of(runner, read_dataset(data, split), lambda photos: progress(photos, "Measuring"), namer)
     accuracy = trial.accuracy()
     found = measure_found(pairings(trial)) if runner.card.task in ("detect", "instances") else None
     if write_report:

@@ -34,12 +34,12 @@ def report(
     """
     from pydantic import TypeAdapter
 
-    from pickline.daemon.config_file import load_config, with_state_dir
+    from pickline.config.effective import effective_config
     from pickline.files import write_whole
     from pickline.journal.history import History, read_history, shift_at
     from pickline.journal.report import as_csv, as_html
 
-    line = with_state_dir(load_config(config), config)
+    line = effective_config(config)
     if shift is not None and (shift not in line.shifts or last):
         raise PicklineError(f"--shift takes one of {', '.join(line.shifts)}, and no --to.")
     if shift:

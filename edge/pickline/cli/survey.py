@@ -30,7 +30,7 @@ def survey(
     from pickline.photos import photos_in
     from pickline.survey import output, survey
     from pickline.vision.runner import Runner
-    from pickline.vision.runtime import model_for
+    from pickline.vision.runtimes.selection import model_for
 
     if model is None:
         raise PicklineError(

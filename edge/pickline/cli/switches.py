@@ -15,8 +15,8 @@ from pickline.cli.common import ConfigFile
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
-    from pickline.daemon.config import Config
-    from pickline.daemon.switchboard import Switchboard
+    from pickline.config.operator_state import OperatorState
+    from pickline.config.schema import Config
 
 MOST_MODELS = 8
 
@@ -28,8 +28,8 @@ def arm(config: ConfigFile) -> None:
 
     Example: pickline arm line.toml
     """
-    with _switchboard(config) as (_, board):
-        board.arm(_operator())
+    with _operator_state(config) as (_, operator_state):
+        operator_state.arm(_operator())
 
 
 def disarm(config: ConfigFile) -> None:
@@ -37,8 +37,8 @@ def disarm(config: ConfigFile) -> None:
 
     Example: pickline disarm line.toml
     """
-    with _switchboard(config) as (_, board):
-        board.change(held_by=_operator())
+    with _operator_state(config) as (_, operator_state):
+        operator_state.change(held_by=_operator())
 
 
 def recipe(
@@ -48,13 +48,13 @@ def recipe(
 
     Example: pickline recipe line.toml clean-concrete
     """
-    with _switchboard(config) as (line, board):
+    with _operator_state(config) as (line, operator_state):
         names = list(line.all_recipes)
         if name is None:
-            chosen = board.read().recipe or names[0]
+            chosen = operator_state.read().recipe or names[0]
             print("\n".join(f"{'*' if each == chosen else ' '} {each}" for each in names))
         elif name in names:
-            board.change(recipe=name)
+            operator_state.change(recipe=name)
         else:
             raise PicklineError(f"{config} has no recipe {name}. It has {', '.join(names)}.")
 
@@ -72,12 +72,12 @@ def model(
     """
     import hashlib
 
-    from pickline.daemon.swapper import checked_detector
-    from pickline.daemon.switchboard import last_model
+    from pickline.config.operator_state import last_model
     from pickline.files import write_whole
+    from pickline.vision.model_loader import checked_detector
 
-    with _switchboard(config) as (line, board):
-        models = board.read().models
+    with _operator_state(config) as (line, operator_state):
+        models = operator_state.read().models
         if file and back:
             raise PicklineError("Give a file or --back, not both.")
         if file:
@@ -88,15 +88,16 @@ def model(
             write_whole(Path(str(line.state_dir), "models", name), runner.model.onnx)
             if (weights := file.with_suffix(".safetensors")).exists():  # for a later fine-tuning
                 write_whole(Path(str(line.state_dir), "models", name).with_suffix(weights.suffix), weights.read_bytes())
-            board.change(models=(*models[-MOST_MODELS + 1 :], name))
+            operator_state.change(models=(*models[-MOST_MODELS + 1 :], name))
         elif back and not models:
             raise PicklineError(f"{line.name} uses its config's model, so there is none to go back to.")
         elif back:
             checked_detector(line, last_model(str(line.state_dir), models[:-1]))
-            board.change(models=models[:-1])
+            operator_state.change(models=models[:-1])
         print(
             "\n".join(
-                f"{'*' if last else ' '} {each}" for each, last in _marked([line.model.file, *board.read().models])
+                f"{'*' if last else ' '} {each}"
+                for each, last in _marked([line.with_detector(None).model.file, *operator_state.read().models])
             )
         )
 
@@ -106,13 +107,13 @@ def _marked(names: list[str]) -> list[tuple[str, bool]]:
 
 
 @contextmanager
-def _switchboard(path: Path) -> Iterator[tuple["Config", "Switchboard"]]:
-    from pickline.daemon.config_file import load_config, with_state_dir
-    from pickline.daemon.switchboard import Switchboard, is_running
+def _operator_state(path: Path) -> Iterator[tuple["Config", "OperatorState"]]:
+    from pickline.config.effective import effective_config
+    from pickline.config.operator_state import OperatorState, is_running
 
-    line = with_state_dir(load_config(path), path)
-    with closing(Switchboard(line.state_dir)) as board:
-        yield line, board
+    line = effective_config(path)
+    with closing(OperatorState(line.state_dir)) as operator_state:
+        yield line, operator_state
     if not is_running(line.state_dir):
         print(f"No running line uses {line.state_dir}, so this counts from its next start.", file=sys.stderr)
 

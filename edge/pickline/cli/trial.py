@@ -13,7 +13,7 @@ from pickline.cli.line import logged_progress, stopped_by_signals
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
-    from pickline.daemon.events import Event, Listener
+    from pickline.events.bus import Event, Listener
     from pickline.trial.choices import Choices
     from pickline.trial.trial import Result
 
@@ -80,7 +80,7 @@ def try_video(
 
 
 def _event_printer() -> "Listener":
-    from pickline.daemon.events import json_lines
+    from pickline.events.bus import json_lines
 
     # A progress bar takes over sys.stdout, so the stream is fetched before there is one.
     output = sys.stdout.buffer

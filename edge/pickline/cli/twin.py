@@ -29,10 +29,10 @@ def demo(seconds: Seconds = 20, seed: Seed = 0, as_json: AsJson = False) -> None
     Example: pickline demo --seconds 10
     """
     from pickline.twin.camera import Optics
-    from pickline.twin.scenario import Scenario, Settings
+    from pickline.twin.scenario import Scenario, ScenarioSettings
     from pickline.twin.simulation import run_with_pickers
 
-    scenario = Scenario.of(Settings(seconds, 400, vary=True, per_metre=8, seed=seed), Optics(seed=seed))
+    scenario = Scenario.of(ScenarioSettings(seconds, 400, vary=True, per_metre=8, seed=seed), Optics(seed=seed))
     listeners = [] if as_json else [_show]
     result = run_with_pickers(scenario, scenario.config("twin", set_speed=False), ["mqtt", "serial"], listeners)
     _print_result(result, as_json, "drawn pieces, so this is no accuracy figure")
@@ -71,16 +71,19 @@ def simulate(
 
     Example: pickline simulate --vary --picker mqtt --picker serial
     """
+    from pickline.models import shipped_names
     from pickline.twin import simulation
     from pickline.twin.camera import Optics
-    from pickline.twin.scenario import Scenario, Settings
-    from pickline.vision.model import Model, shipped_names
-    from pickline.vision.runtime import choose
+    from pickline.twin.scenario import Scenario, ScenarioSettings
+    from pickline.vision.model import Model
+    from pickline.vision.runtimes.selection import choose
 
     if (pieces and photos) or (picker and video):
         raise PicklineError(f"Give {'--pieces or --photos' if pieces and photos else '--picker or --video'}, not both.")
     Model.load(model)  # a wrong name should show before a long clip is drawn
-    settings = Settings(seconds, speed, vary, width_mm, per_metre, wear, pieces, photos, belt_px, photo_mm_per_px, seed)
+    settings = ScenarioSettings(
+        seconds, speed, vary, width_mm, per_metre, wear, pieces, photos, belt_px, photo_mm_per_px, seed
+    )
     optics = Optics(size_from(size), fps, noise, exposure_ms, camera_height_mm, camera_delay_ms, seed)
     scenario = Scenario.of(settings, optics)
     config = scenario.config(video.name if video else "twin", set_speed=not (vary or measure))

@@ -11,16 +11,16 @@ from fastapi.responses import StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 
-from pickline.console.host import Site
+from pickline.config.file import Changes, outdated_by, rewrite_config
+from pickline.console.host import ConsoleSetup
 from pickline.console.metrics import Metrics
 from pickline.console.relay import Relay
 from pickline.console.review import CORRECTED, NOT_A_PIECE, WAITING, Doubt, Review
 from pickline.console.site import guarded_app
-from pickline.daemon.config_file import Changes, outdated_by, rewrite_config
-from pickline.daemon.controls import Request
-from pickline.daemon.equipment import pickers_of
-from pickline.daemon.status import Status
+from pickline.events.requests import Request
+from pickline.events.status import Status
 from pickline.journal.history import History, Period, read_history
+from pickline.planning.equipment import pickers_of
 
 STALLED_S, DOUBTS_SHOWN = 3, 60
 
@@ -36,14 +36,14 @@ class Corners(BaseModel, extra="forbid"):
     length_mm: float
 
 
-def make_app(site: Site, relay: Relay) -> FastAPI:
+def make_app(site: ConsoleSetup, relay: Relay) -> FastAPI:
     app = guarded_app(site.config.name, site.token, "index.html")
     for router in (_watching(site, relay), _switching(site, relay), _records(site, relay)):
         app.include_router(router)
     return app
 
 
-def _watching(site: Site, relay: Relay) -> APIRouter:
+def _watching(site: ConsoleSetup, relay: Relay) -> APIRouter:
     router, config = APIRouter(), site.config
 
     @router.get("/api/line")
@@ -92,7 +92,7 @@ def _watching(site: Site, relay: Relay) -> APIRouter:
     return router
 
 
-def _switching(site: Site, relay: Relay) -> APIRouter:
+def _switching(site: ConsoleSetup, relay: Relay) -> APIRouter:
     router = APIRouter(prefix="/api")
 
     @router.post("/switches", status_code=202)
@@ -115,7 +115,7 @@ def _switching(site: Site, relay: Relay) -> APIRouter:
     return router
 
 
-def _records(site: Site, relay: Relay) -> APIRouter:
+def _records(site: ConsoleSetup, relay: Relay) -> APIRouter:
     router, state_dir = APIRouter(prefix="/api"), str(site.config.state_dir)
     review = Review(state_dir)
 

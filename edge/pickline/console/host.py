@@ -18,17 +18,17 @@ from typing import Any
 from pickline.belt.looks import Look
 from pickline.belt.position import Position
 from pickline.camera.frame import Frame
-from pickline.console.listening import url_of
-from pickline.daemon.config import Config
-from pickline.daemon.controls import Request
-from pickline.daemon.events import Event
+from pickline.config.listening import url_of
+from pickline.config.schema import Config
+from pickline.events.bus import Event
+from pickline.events.requests import Request
 
 USUAL_PORT = 8090
 MOST_QUEUED, MOTION_EVERY_S, LOOK_EVERY_S = 2000, 0.1, 0.08
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
+class ConsoleSetup:
     """What the server is told once."""
 
     config: Config
@@ -38,7 +38,7 @@ class Site:
 
 class Host:
     def __init__(self, config: Config, file: Path | None, ask: Callable[[Request], None]) -> None:
-        self._site, self._ask = Site(config, file, config.console.token()), ask
+        self._site, self._ask = ConsoleSetup(config, file, config.console.token()), ask
         self._socket = config.console.listen(USUAL_PORT)
         self.url = url_of(self._socket)
         self._outbox: queue.Queue[Event | None] = queue.Queue(MOST_QUEUED)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from pickline.daemon.events import Event
+from pickline.events.bus import Event
 
 GAUGES = {
     "armed": ("armed", 1, "1 while picks are sent."),

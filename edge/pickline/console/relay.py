@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 
 from pickline.camera.frame import Picture
-from pickline.daemon.controls import Request
-from pickline.daemon.events import Event
-from pickline.vision.geometry import Warp
+from pickline.events.bus import Event
+from pickline.events.requests import Request
+from pickline.geometry import Warp
 
 MOST_BEHIND = 500
 

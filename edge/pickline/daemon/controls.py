@@ -4,11 +4,11 @@ import logging
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
-from pickline.daemon.events import Events
-from pickline.daemon.switchboard import UNREADABLE, Switchboard
-from pickline.sorting.recipe import Recipe
+from pickline.config.operator_state import UNREADABLE, OperatorState
+from pickline.events.bus import EventBus
+from pickline.events.requests import Request
+from pickline.planning.recipe import Recipe
 from pickline_bridge.link import drained
 
 log = logging.getLogger(__name__)
@@ -16,22 +16,20 @@ log = logging.getLogger(__name__)
 WATCH_EVERY_S = 0.05
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
-    by: str
-    armed: bool | None = None
-    recipe: str | None = None
-
-
 class Controls:
     """Any thread may append to `requests`. The rest is the main loop's."""
 
     def __init__(
-        self, board: Switchboard, armed: bool, recipes: Mapping[str, Recipe], requests: deque[Request], events: Events
+        self,
+        operator_state: OperatorState,
+        armed: bool,
+        recipes: Mapping[str, Recipe],
+        requests: deque[Request],
+        events: EventBus,
     ) -> None:
-        self._board, self.recipes, self.requests, self._events = board, recipes, requests, events
-        self._known = board.read()
-        self.held_by, self.model_file = self._known.held_by, board.model_file(self._known)
+        self._operator_state, self.recipes, self.requests, self._events = operator_state, recipes, requests, events
+        self._known = operator_state.read()
+        self.held_by, self.model_file = self._known.held_by, operator_state.model_file(self._known)
         self.armed = armed and not self.held_by
         self.recipe = recipes.get(self._known.recipe or "") or next(iter(recipes.values()))
         self._unsaved: dict[str, str] = {}
@@ -54,7 +52,7 @@ class Controls:
             self._carry_out(request)
         if time.monotonic() - self._watched_s >= WATCH_EVERY_S:
             self._watched_s = time.monotonic()
-            self._follow_board()
+            self._follow_operator_state()
         if stopped and (self.armed or not self.held_by):
             self._hold(f"the stop input of {stopped[0]}")
 
@@ -62,7 +60,7 @@ class Controls:
         """Call when the picks have been taken back, for this waits for the disk."""
         try:
             if self._unsaved:
-                self._board.change(**self._unsaved)
+                self._operator_state.change(**self._unsaved)
                 self._known, self._unsaved, self._failure = self._known.model_copy(update=self._unsaved), {}, None
         except OSError as error:
             self._failure = f"The switches cannot be saved, so will not outlast a restart: {error.strerror}."
@@ -78,17 +76,17 @@ class Controls:
     def _arm(self, by: str) -> None:
         """Through the board, so that this and a disarm from elsewhere each have their turn."""
         try:
-            self._board.arm(by)
+            self._operator_state.arm(by)
         except OSError as error:
             log.warning("Cannot arm the line, as its switches cannot be saved: %s", error.strerror)
         else:
             self._unsaved.pop("held_by", None)
-            self._follow_board()
+            self._follow_operator_state()
 
-    def _follow_board(self) -> None:
-        known, self._known = self._known, (now := self._board.read())
+    def _follow_operator_state(self) -> None:
+        known, self._known = self._known, (now := self._operator_state.read())
         if now is not UNREADABLE:
-            self.model_file = self._board.model_file(now)
+            self.model_file = self._operator_state.model_file(now)
         if now.recipe and now.recipe != known.recipe:
             self._switch(now.recipe, "a command")
         if now.held_by and (self.armed or now.held_by != known.held_by):

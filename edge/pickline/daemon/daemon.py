@@ -6,19 +6,19 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from pickline.belt.camera_shift import CameraShiftMonitor
 from pickline.belt.encoder import SILENT
-from pickline.belt.knock import KnockWatch
 from pickline.belt.position import Position
 from pickline.camera.frame import Frame, Source
 from pickline.console.host import Host
-from pickline.daemon.alarms import Alarms
 from pickline.daemon.controls import Controls
 from pickline.daemon.dispatch import Clock, Dispatcher
-from pickline.daemon.events import Events
 from pickline.daemon.line import Line
-from pickline.daemon.status import Status
-from pickline.daemon.swapper import Swapper
 from pickline.daemon.watchdog import Watchdog
+from pickline.events.alarms import Alarms
+from pickline.events.bus import EventBus
+from pickline.events.status import Status
+from pickline.vision.model_loader import ModelLoader
 from pickline_bridge.link import Encoder
 
 TICK_S = 0.02
@@ -45,10 +45,10 @@ class Daemon:
     line: Line
     dispatcher: Dispatcher
     controls: Controls
-    events: Events
+    events: EventBus
     clock: Clock
-    swapper: Swapper
-    knock: KnockWatch
+    model_loader: ModelLoader
+    camera_shift: CameraShiftMonitor
     console: Host | None
     checks: Mapping[str, Callable[[], str | None]]
     """Further sources of alarms."""
@@ -61,11 +61,11 @@ class Daemon:
 
     def __post_init__(self) -> None:
         self.alarms = Alarms(self.events)
-        self.events.note("model", {"model": self.line.looker.eyes.description})
+        self.events.note("model", {"model": self.line.window_detector.models.description})
 
     def run(self) -> Status:
         """Runs until the source ends or `stopping` is set, and returns the last status."""
-        ended, watchdog = False, Watchdog(self.alarms, self.events, lambda: self.line.looker.busy)
+        ended, watchdog = False, Watchdog(self.alarms, self.events, lambda: self.line.window_detector.busy)
         try:
             while not self.stopping.is_set():
                 self.step(self.source.read(TICK_S))
@@ -89,7 +89,7 @@ class Daemon:
         if self.console:
             self.console.show(frame, position, self.line.look, self.line.run_id)
         if frame and position and not self.line.problem:
-            self.knock.watch(frame, position.speed_mm_s > 0)
+            self.camera_shift.watch(frame, position.speed_mm_s > 0)
         self._tell(position)
 
     def status(self) -> Status:
@@ -97,8 +97,8 @@ class Daemon:
         position = line.position or Position(0, 0, 0)
         return {
             "run_id": line.run_id,
-            "model": line.looker.eyes.description,
-            "known_materials": line.looker.known_materials,
+            "model": line.window_detector.models.description,
+            "known_materials": line.window_detector.known_materials,
             "armed": controls.armed,
             "held_by": controls.held_by,
             "recipe": controls.recipe.name,
@@ -118,8 +118,8 @@ class Daemon:
         }
 
     def _read_encoder(self) -> None:
-        if self.encoder and self.line.tally:
-            self.line.tally.take(self.encoder.readings())
+        if self.encoder and self.line.encoder_buffer:
+            self.line.encoder_buffer.take(self.encoder.readings())
 
     def _dispatch(self) -> Position | None:
         """Sends the picks that are due, by the latest switches and the latest position."""
@@ -133,9 +133,9 @@ class Daemon:
 
     def _swap_model(self) -> None:
         """The pieces in view keep their looks, and the new model adds its own."""
-        if eyes := self.swapper.ready(self.controls.model_file):
-            self.line.looker.adopt(eyes)
-            self.events.note("model", {"model": eyes.description})
+        if models := self.model_loader.ready(self.controls.model_file):
+            self.line.window_detector.adopt(models)
+            self.events.note("model", {"model": models.description})
 
     def _tell(self, position: Position | None) -> None:
         now_s, switches = self.clock(), (self.controls.armed, self.controls.recipe.name)
@@ -153,8 +153,8 @@ class Daemon:
         if doubt == SILENT and self.encoder and (outage := self.encoder.outage):
             doubt = f"{doubt} {outage}"
         problems = {
-            "camera": self.source.problem or self.line.problem or self.knock.problem,
-            "model": self.swapper.problem,
+            "camera": self.source.problem or self.line.problem or self.camera_shift.problem,
+            "model": self.model_loader.problem,
             "belt": doubt,
             "arming": self.controls.problem,
             "events": self.events.problem,

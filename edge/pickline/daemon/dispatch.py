@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
 from pickline.belt.position import Position
-from pickline.daemon.commands import command
-from pickline.daemon.events import Events
-from pickline.daemon.lap import Lap
-from pickline.sorting.orders import Fate, Order, Returned
-from pickline.sorting.piece import Piece
-from pickline.sorting.planner import POSITION_UNKNOWN, Decision, Planner
-from pickline.sorting.recipe import Recipe
+from pickline.events.bus import EventBus
+from pickline.planning.commands import command
+from pickline.planning.orders import FinalState, Order, Returned
+from pickline.planning.planner import POSITION_UNKNOWN, Decision, Planner
+from pickline.planning.recipe import Recipe
+from pickline.timing import StageTimer
+from pickline.tracking.piece import Piece
 from pickline_bridge.clock import unix_ms_at_zero
 from pickline_bridge.link import Link
 from pickline_bridge.messages import Pick
@@ -25,8 +25,10 @@ Clock = Callable[[], float]
 
 
 class Dispatcher:
-    def __init__(self, planner: Planner, links: Mapping[str, Link], events: Events, clock: Clock, lap: Lap) -> None:
-        self._planner, self._links, self._events, self._clock, self._lap = planner, links, events, clock, lap
+    def __init__(
+        self, planner: Planner, links: Mapping[str, Link], events: EventBus, clock: Clock, timer: StageTimer
+    ) -> None:
+        self._planner, self._links, self._events, self._clock, self._timer = planner, links, events, clock, timer
         self._run_id: str | None = None
         self.materials: Counter[str] = Counter()
         self.states: Counter[str] = Counter()
@@ -60,9 +62,9 @@ class Dispatcher:
             self._run_id = run_id
             decisions += self._planner.withdraw(self._clock(), POSITION_UNKNOWN)
             decisions += self._planner.drop_waiting(POSITION_UNKNOWN)
-        decisions += [fate for piece in pieces if piece.run_id == run_id for fate in self._planner.add(piece)]
+        decisions += [final for piece in pieces if piece.run_id == run_id for final in self._planner.add(piece)]
         if pieces:
-            self._lap("offer", [piece.id for piece in pieces])
+            self._timer("offer", [piece.id for piece in pieces])
         self._carry_out(decisions)
 
     def switch_to(self, recipe: Recipe) -> None:
@@ -79,7 +81,7 @@ class Dispatcher:
             barred = {name: "picker not ready" for name, link in self._links.items() if link.problem}
             barred = barred if armed else dict.fromkeys(self._links, "disarmed")
             decisions = self._planner.plan(position, self._clock(), barred)
-            self._lap("plan")
+            self._timer("plan")
             self._carry_out(decisions)
         self._collect(self._clock())
 
@@ -117,23 +119,23 @@ class Dispatcher:
 
     def _send(self, order: Order) -> None:
         # The process can be held up between planning and here.
-        if order.revision == order.offer.revision and self._clock() > order.due_s - order.picker.lead_s:
+        if order.revision == order.candidate.revision and self._clock() > order.due_s - order.picker.lead_s:
             self._carry_out([Returned(order, "late"), *self._planner.unsent(order, "late")])
             return
         message = command(order, unix_ms_at_zero(self._clock))
         sent = self._links[order.picker.name].send(message)
-        self._lap("link", [message.id])
+        self._timer("link", [message.id])
         if sent:
             kind = "pick" if isinstance(message, Pick) else "cancel"
             self._events.note(kind, {"picker": order.picker.name, **message.model_dump(exclude_none=True)})
         else:
             self._carry_out(self._planner.unsent(order, "link failed"))
 
-    def _count(self, fate: Fate) -> None:
-        self.states[fate.state] += 1
-        if fate.state == "skipped":
-            self.skipped[str(fate.reason)] += 1
-        piece = fate.piece
-        fields = {"id": piece.id, "material": piece.material, "result": fate.state, "reason": fate.reason}
-        picker = {"picker": fate.picker} if fate.picker else {}
-        self._events.note("outcome" if picker else "passed", {**fields, "value": fate.value, **picker})
+    def _count(self, final: FinalState) -> None:
+        self.states[final.state] += 1
+        if final.state == "skipped":
+            self.skipped[str(final.reason)] += 1
+        piece = final.piece
+        fields = {"id": piece.id, "material": piece.material, "result": final.state, "reason": final.reason}
+        picker = {"picker": final.picker} if final.picker else {}
+        self._events.note("outcome" if picker else "passed", {**fields, "value": final.value, **picker})

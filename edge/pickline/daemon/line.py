@@ -7,28 +7,28 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from pickline.belt.encoder import EncoderOdometer
-from pickline.belt.gauge import Witnesses
+from pickline.belt.encoder_buffer import EncoderBuffer
+from pickline.belt.image_health import ImageHealth
 from pickline.belt.looks import Look, LookSchedule
-from pickline.belt.motion import Glance
+from pickline.belt.motion import Thumbnail
 from pickline.belt.odometer import Odometer
 from pickline.belt.position import Position
-from pickline.belt.sight import Sight
-from pickline.belt.tally import Tally
+from pickline.belt.visual_odometer import VisibleBoxes
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame
-from pickline.daemon.config import Config
-from pickline.daemon.eyes import Eyes
-from pickline.daemon.lap import Lap
-from pickline.daemon.looker import Looker
-from pickline.sorting.appraiser import Appraisal, Appraiser
-from pickline.sorting.coverage import Coverage
-from pickline.sorting.orders import Picker
-from pickline.sorting.piece import Piece
-from pickline.sorting.placement import Viewpoint
-from pickline.sorting.recipe import Recipe
-from pickline.sorting.sighting import Sighting
-from pickline.sorting.tracker import Tracker
+from pickline.config.schema import Config
+from pickline.planning.orders import Picker
+from pickline.planning.recipe import Recipe
+from pickline.timing import StageTimer
+from pickline.tracking.coverage import Coverage
+from pickline.tracking.estimator import Appraisal, PieceEstimator
+from pickline.tracking.piece import Piece
+from pickline.tracking.placement import Viewpoint
+from pickline.tracking.sighting import Sighting
+from pickline.tracking.tracker import Tracker
 from pickline.vision.card import PIECE, UNKNOWN, Card
+from pickline.vision.line_models import Models
+from pickline.vision.window_detector import WindowDetector
 
 CARRY_S = 0.05
 """A belt that brakes at 2 m/s² strays by 2.5 mm from its reading in this time."""
@@ -43,12 +43,18 @@ class Line:
     """One belt under one camera: it follows the belt's position, and reports each piece once."""
 
     def __init__(
-        self, config: Config, window: Window, eyes: Eyes, pickers: Sequence[Picker], recipe: Recipe, lap: Lap
+        self,
+        config: Config,
+        window: Window,
+        models: Models,
+        pickers: Sequence[Picker],
+        recipe: Recipe,
+        timer: StageTimer,
     ) -> None:
-        self._window, self._lap, camera = window, lap, config.camera
-        self.looker = Looker(window, eyes, config.model.min_score, lap)
+        self._window, self._timer, camera = window, timer, config.camera
+        self.window_detector = WindowDetector(window, models, timer)
         x_mm, y_mm = camera.below_mm or window.below_camera_mm.tolist()
-        self._appraiser = Appraiser(self.looker, Viewpoint(x_mm, y_mm, camera.height_mm), recipe)
+        self._appraiser = PieceEstimator(self.window_detector, Viewpoint(x_mm, y_mm, camera.height_mm), recipe)
         self.reviewer: Reviewer | None = None
         self.observer: Observer | None = None
         self.look: Look | None = None
@@ -58,14 +64,16 @@ class Line:
         self._looks = LookSchedule(window.length_mm, *reach)
         self._has_set_speed = config.belt.speed_mm_s is not None
         self._tracker = Tracker(window.length_mm, odometer_trusted=self._has_set_speed or bool(config.encoder))
-        self._looked_at: Glance | None = None
-        self.tally = Tally(config.encoder.mm_per_count, config.encoder.bits) if config.encoder else None
+        self._looked_at: Thumbnail | None = None
+        self.encoder_buffer = (
+            EncoderBuffer(config.encoder.mm_per_count, config.encoder.bits) if config.encoder else None
+        )
         self._odometer = (
-            EncoderOdometer(window, self.tally)
-            if self.tally
+            EncoderOdometer(window, self.encoder_buffer)
+            if self.encoder_buffer
             else Odometer(window, config.belt.speed_mm_s, config.belt.max_blind_mm, self._latency_s)
         )
-        self._sight = Sight(window.tolerance_scale)
+        self._image_health = ImageHealth(window.tolerance_scale)
         self._gaps_s: deque[float] = deque(maxlen=5)
         self._recent: deque[Frame] = deque(maxlen=2)
         self._looked_s, self._frame_s = -math.inf, 0.0
@@ -82,7 +90,7 @@ class Line:
         frame_mm = self.position.speed_mm_s * self._frame_s if self.position else 0
         if frame_mm > self._window.length_mm / 2:
             return f"The belt moves {frame_mm:.0f} mm a frame, too far to see a piece twice. Raise the frame rate."
-        return self._sight.problem or self.looker.problem
+        return self._image_health.problem or self.window_detector.problem
 
     @property
     def coverage(self) -> float:
@@ -91,7 +99,7 @@ class Line:
     def present(self, now_s: float) -> Position | None:
         """The position to plan by."""
         position = self._odometer.present(now_s)
-        if position and self._sight.problem and not position.counting:
+        if position and self._image_health.problem and not position.counting:
             return replace(position, doubt="The camera shows nothing new, so the belt's position is unknown.")
         return position
 
@@ -108,7 +116,7 @@ class Line:
         if position and self._look_due(position):
             self._look(frame, position)
             if appraisals := [self._appraiser.appraise(track) for track in self._tracker.due()]:
-                self._lap("pieces")
+                self._timer("pieces")
                 yield [each.piece for each in appraisals]
                 self._publish(appraisals)
             for _ in self._appraiser.work_ahead(self._tracker.waiting):
@@ -137,15 +145,15 @@ class Line:
 
     def _locate(self, frame: Frame) -> Position | None:
         """The position at this frame, if it can serve for a look."""
-        known, now_s, was_blind = self.position, frame.time_s, self._sight.problem
-        count = self.tally.at(now_s) if self.tally else None
+        known, now_s, was_blind = self.position, frame.time_s, self._image_health.problem
+        count = self.encoder_buffer.at(now_s) if self.encoder_buffer else None
         seen_mm_s = known.speed_mm_s if known and self._odometer.sees_belt else 0
-        useless = self._sight.watch(frame, seen_mm_s, at_rest=bool(count and not count.speed_mm_s))
+        useless = self._image_health.watch(frame, seen_mm_s, at_rest=bool(count and not count.speed_mm_s))
         # With no encoder to say otherwise, a long run of repeated frames may be a stop.
-        if useless and (self.tally or not self._sight.problem):
+        if useless and (self.encoder_buffer or not self._image_health.problem):
             return None
-        if was_blind and not self._sight.problem:
-            self._read_belt(frame, thawed=True)
+        if was_blind and not self._image_health.problem:
+            self._read_belt(frame, after_freeze=True)
             return None
         # A steady belt is read on the frame before a look, so that the look's picks need not wait for it.
         fresh = known and known.steady and known.time_s == self._recent[0].time_s and now_s - known.time_s < CARRY_S
@@ -163,15 +171,17 @@ class Line:
             can_wait and self._looks.due(known, now_s + 2 * frame_s, frame_s)
         )
 
-    def _read_belt(self, frame: Frame, thawed: bool = False) -> Position:
+    def _read_belt(self, frame: Frame, after_freeze: bool = False) -> Position:
         known = self.position
         boxes = self._tracker.in_view(known.travel_mm - self.look.travel_mm) if known and self.look else []
-        position = self._odometer.read(frame, Witnesses(boxes, self._recent[0].picture) if boxes else None, thawed)
-        reliable = not thawed and self._is_reliable(position)
+        position = self._odometer.read(
+            frame, VisibleBoxes(boxes, self._recent[0].picture) if boxes else None, after_freeze
+        )
+        reliable = not after_freeze and self._is_reliable(position)
         self._looks.note_reading(known, position, reliable, self._odometer.sees_belt)
         if known and position.losses != known.losses:
             self._open_run()
-        self._lap("belt")
+        self._timer("belt")
         return position
 
     def _is_reliable(self, position: Position) -> bool:
@@ -189,19 +199,19 @@ class Line:
             return True
         if self._looks.can_spare_a_look(position) and self._tracker.in_doubt:
             return True
-        sees_belt, glance = self._odometer.sees_belt, self._odometer.glance
+        sees_belt, thumbnail = self._odometer.sees_belt, self._odometer.thumbnail
         if not sees_belt and self._looks.overdue(position):
             return True
         if not self._looks.close_look_due(
             position, sees_belt, self._tracker.sees_pieces, self._tracker.speed_mm_s or 0
         ):
             return False
-        return not (glance and self._looked_at) or glance.differs_from(self._looked_at)
+        return not (thumbnail and self._looked_at) or thumbnail.differs_from(self._looked_at)
 
     def _look(self, frame: Frame, position: Position) -> None:
         self.looks += 1
-        self._looked_s, self._looked_at = frame.time_s, self._odometer.glance
-        image, detections = self.looker.look(frame.picture)
+        self._looked_s, self._looked_at = frame.time_s, self._odometer.thumbnail
+        image, detections = self.window_detector.look(frame.picture)
         self.look = Look(
             run_id=self.run_id,
             time_s=position.time_s,
@@ -212,10 +222,15 @@ class Line:
             detections=detections,
             step_mm=self._looks.step_mm(position),
         )
-        looker = self.looker
-        self._tracker.update(self.look, looker.min_score, looker.eyes.min_piece_mm or 0, looker.min_score_alone)
+        window_detector = self.window_detector
+        self._tracker.update(
+            self.look,
+            window_detector.min_score,
+            window_detector.models.min_piece_mm or 0,
+            window_detector.min_score_alone,
+        )
         self._appraiser.keep_views(self._tracker.waiting, frame.picture)
-        self._lap("track")
+        self._timer("track")
 
     def _publish(self, appraisals: list[Appraisal]) -> None:
         """What no pick has to wait for."""
@@ -225,8 +240,8 @@ class Line:
                 self.observer(each.piece, each.sightings)
             if self.reviewer:
                 seen = max(reversed(each.sightings), key=lambda seen: seen.whole)
-                names = [UNKNOWN if name == PIECE else name for name in self.looker.materials]
-                self.reviewer(each.as_detected, seen, names, self.looker.eyes.detector.card)
+                names = [UNKNOWN if name == PIECE else name for name in self.window_detector.materials]
+                self.reviewer(each.as_detected, seen, names, self.window_detector.models.detector.card)
 
     def _open_run(self) -> None:
         self.run_id = secrets.token_hex(6)

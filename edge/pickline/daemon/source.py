@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pickline.camera.frame import Source
 from pickline.camera.recording import Recording
-from pickline.daemon.config import CameraConfig
+from pickline.config.camera import CameraConfig
 from pickline.errors import PicklineError
 from pickline.jetson import is_jetson
 from pickline_bridge.address import hide_secrets

@@ -11,24 +11,26 @@ from typing import cast
 import cv2
 
 from pickline.arrays import Size
-from pickline.belt.knock import KnockWatch
+from pickline.belt.camera_shift import CameraShiftMonitor
 from pickline.belt.window import Window
 from pickline.camera.frame import Source
-from pickline.daemon.audience import Audience
-from pickline.daemon.config import BeltConfig, Config, EjectorConfig
+from pickline.camera.lens import Lens
+from pickline.config.belt import BeltConfig
+from pickline.config.operator_state import OperatorState, claim
+from pickline.config.pickers import EjectorConfig
+from pickline.config.schema import Config
 from pickline.daemon.controls import Controls
 from pickline.daemon.daemon import Daemon, RecordingClock
 from pickline.daemon.dispatch import Dispatcher
-from pickline.daemon.equipment import counts_the_encoder, pickers_of, recipes_of
-from pickline.daemon.events import Events, Listener
-from pickline.daemon.eyes import load_eyes
-from pickline.daemon.lap import Lap, no_lap
 from pickline.daemon.line import Line
-from pickline.daemon.swapper import Swapper, with_detector
-from pickline.daemon.switchboard import Switchboard, claim
+from pickline.daemon.sinks import EventSinks
 from pickline.errors import PicklineError
-from pickline.sorting.planner import Planner
-from pickline.vision.lens import Lens
+from pickline.events.bus import EventBus, Listener
+from pickline.planning.equipment import counts_the_encoder, pickers_of, recipes_of
+from pickline.planning.planner import Planner
+from pickline.timing import StageTimer, no_timer
+from pickline.vision.line_models import load_models
+from pickline.vision.model_loader import ModelLoader
 from pickline_bridge.connect import open_encoder, open_link
 from pickline_bridge.link import Encoder, Link
 
@@ -37,35 +39,41 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def start(
-    config: Config, source: Source, listeners: Sequence[Listener] = (), lap: Lap = no_lap, file: Path | None = None
+    config: Config,
+    source: Source,
+    listeners: Sequence[Listener] = (),
+    timer: StageTimer = no_timer,
+    file: Path | None = None,
 ) -> Iterator[Daemon]:
     """The caller opens and closes the source. Links and listeners are closed on the way out. `file` is the config's."""
     cv2.setNumThreads(1)  # the pictures are so small that waking OpenCV's workers costs more than it saves
     window, pickers = window_of(config.belt, source.size, config.camera.lens), pickers_of(config)
     clock = time.monotonic if source.live else RecordingClock()
     with ExitStack() as stack:
-        board = stack.enter_context(closing(Switchboard(config.state_dir)))
+        operator_state = stack.enter_context(closing(OperatorState(config.state_dir)))
         if config.state_dir and not stack.enter_context(claim(config.state_dir)):
             raise PicklineError(f"This line is running already: another pickline uses {config.state_dir}.")
-        if taught := board.model_file(board.read()):
+        if taught := operator_state.model_file(operator_state.read()):
             log.info("Using %s in place of model.file, as `pickline model` chose", taught)
-        eyes = load_eyes(with_detector(config, taught))
-        recipes = recipes_of(config, eyes.materials)
+            config = config.with_detector(taught)
+        models = load_models(config)
+        recipes = recipes_of(config, models.materials)
         links, encoder = _open_links(stack, config)
-        audience = Audience(stack, config, file, source.live)
-        events = stack.enter_context(
-            closing(Events([*listeners, *audience.listeners], not source.live, audience.journal))
+        sinks = EventSinks(stack, config, file, source.live)
+        events = stack.enter_context(closing(EventBus([*listeners, *sinks.listeners], not source.live, sinks.journal)))
+        controls = Controls(operator_state, config.armed, recipes, sinks.requests, events)
+        line = Line(config, window, models, pickers, controls.recipe, timer)
+        line.reviewer = sinks.reviewer
+        dispatcher = Dispatcher(Planner(pickers, controls.recipe), links, events, clock, timer)
+        model_loader, camera_shift = (
+            stack.enter_context(closing(ModelLoader(config, taught))),
+            CameraShiftMonitor(window, config.state_dir),
         )
-        controls = Controls(board, config.armed, recipes, audience.requests, events)
-        line = Line(config, window, eyes, pickers, controls.recipe, lap)
-        line.reviewer = audience.reviewer
-        dispatcher = Dispatcher(Planner(pickers, controls.recipe), links, events, clock, lap)
-        swapper, knock = stack.enter_context(closing(Swapper(config, taught))), KnockWatch(window, config.state_dir)
         # Otherwise a full collection walks every imported module in the middle of a look.
         gc.freeze()
         stack.callback(gc.unfreeze)
         arming = controls.problem or ("armed" if controls.armed else "disarmed (--arm arms the pickers)")
-        log.info("%s is ready: %s; %s", config.name, eyes.description, arming if pickers else "no picker")
+        log.info("%s is ready: %s; %s", config.name, models.description, arming if pickers else "no picker")
         yield Daemon(
             source,
             encoder,
@@ -74,13 +82,13 @@ def start(
             controls,
             events,
             clock,
-            swapper,
-            knock,
-            audience.console,
-            audience.checks,
+            model_loader,
+            camera_shift,
+            sinks.console,
+            sinks.checks,
         )
-    if audience.journal and audience.journal.problem:
-        events.loss = f"The journal's last records were lost. {audience.journal.problem}"
+    if sinks.journal and sinks.journal.problem:
+        events.loss = f"The journal's last records were lost. {sinks.journal.problem}"
 
 
 def window_of(belt: BeltConfig, picture: Size, lens: Sequence[float] | None = None) -> Window:

@@ -4,14 +4,14 @@ import threading
 import time
 from collections.abc import Callable
 
-from pickline.daemon.alarms import Alarms
-from pickline.daemon.events import Events
+from pickline.events.alarms import Alarms
+from pickline.events.bus import EventBus
 
 EVERY_S, STALLED_S = 0.1, 0.3
 
 
 class Watchdog:
-    def __init__(self, alarms: Alarms, events: Events, in_model: Callable[[], bool]) -> None:
+    def __init__(self, alarms: Alarms, events: EventBus, in_model: Callable[[], bool]) -> None:
         self._alarms, self._events, self._in_model = alarms, events, in_model
         self._closing = threading.Event()
         self.feed()

@@ -2,7 +2,7 @@
 
 from pickline.arrays import Image, Size
 from pickline.datasets.labels import Label, Photo
-from pickline.vision.geometry import cut_close_up, resize
+from pickline.geometry import cut_close_up, resize
 
 
 def close_up_of(photo: Photo, label: Label, image: Image, size: Size) -> Image:

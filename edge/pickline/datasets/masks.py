@@ -8,8 +8,8 @@ import numpy as np
 from pickline.arrays import Floats, Image, Ints, Size
 from pickline.datasets.labels import Label, Photo
 from pickline.errors import PicklineError
+from pickline.geometry import bounds
 from pickline.vision.accuracy import MaskAccuracy
-from pickline.vision.geometry import bounds
 
 FINER = 4
 """OpenCV fills half a pixel beyond an outline, and traces half a pixel inside, so both work on a finer grid."""

@@ -5,8 +5,8 @@ import os
 from collections.abc import Hashable
 from dataclasses import replace
 
+from pickline.datasets.formats.spelling import original
 from pickline.datasets.labels import Dataset, Photo
-from pickline.datasets.spelling import original
 from pickline.errors import PicklineError
 
 HELD_OUT_SHARE = 0.15

@@ -10,18 +10,18 @@ import numpy as np
 
 from pickline.belt.odometer import Odometer
 from pickline.camera.frame import Frame, Source
-from pickline.daemon.config import Config, EjectorConfig, PickerConfig
-from pickline.daemon.config_file import load_config, with_state_dir
-from pickline.daemon.equipment import pickers_of, recipes_of
-from pickline.daemon.eyes import load_eyes
+from pickline.config.effective import effective_config
+from pickline.config.operator_state import is_running
+from pickline.config.pickers import EjectorConfig, PickerConfig
+from pickline.config.schema import Config
 from pickline.daemon.source import open_source
 from pickline.daemon.start import window_of
-from pickline.daemon.swapper import as_switched
-from pickline.daemon.switchboard import is_running
 from pickline.doctor.finding import Finding
 from pickline.doctor.host import check_clock, check_power
 from pickline.doctor.picture import check_pictures
 from pickline.errors import PicklineError
+from pickline.planning.equipment import pickers_of, recipes_of
+from pickline.vision.line_models import load_models
 from pickline_bridge.address import Address, is_loopback
 from pickline_bridge.broker import Connection
 from pickline_bridge.connect import open_encoder, open_link
@@ -38,7 +38,7 @@ class Doctor:
 
     def findings(self) -> Iterator[Finding]:
         try:
-            config = as_switched(with_state_dir(load_config(self._path, self._source), self._path))
+            config = effective_config(self._path, self._source)
         except PicklineError as error:
             yield Finding.of_error("config", error)
             return
@@ -62,15 +62,15 @@ class Doctor:
         yield check_power()
 
     def _model(self, config: Config) -> Iterator[Finding]:
-        eyes = load_eyes(config)
-        recipes_of(config, eyes.materials)
-        width, height = eyes.size
+        models = load_models(config)
+        recipes_of(config, models.materials)
+        width, height = models.size
         stamps = [time.perf_counter()]
         for _ in range(11):
-            eyes.detector.run(np.zeros((height, width, 3), np.uint8))
+            models.detector.run(np.zeros((height, width, 3), np.uint8))
             stamps.append(time.perf_counter())
         self._look_s, self._mm_per_px = float(np.median(np.diff(stamps))), config.belt.length_mm / width
-        yield Finding("model", "ok", f"{eyes.description}; {self._look_s * 1000:.1f} ms a look")
+        yield Finding("model", "ok", f"{models.description}; {self._look_s * 1000:.1f} ms a look")
 
     def _camera(self, config: Config) -> Iterator[Finding]:
         with closing(open_source(config.camera)) as source:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from pickline.console.listening import Listening
-from pickline.settings import Name, Section, anchored, broker_url, read_toml, validated
-from pickline.vision.model import shipped_names
+from pickline.config.listening import Listening
+from pickline.config.settings import Name, Section, anchored, broker_url, read_toml, validated
+from pickline.models import shipped_names
 
 _FILES = "densities", "rule", "tariff", "trucks", "taxonomy", "model", "state_dir"
 

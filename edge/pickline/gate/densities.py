@@ -82,10 +82,10 @@ class Densities:
 
     @functools.cached_property
     def _quantiles(self) -> list[Floats]:
-        chances, rows, shares = self._table[:, : SHARES + 1], np.arange(len(self._table)), []
+        probabilities, rows, shares = self._table[:, : SHARES + 1], np.arange(len(self._table)), []
         for level in (0.5, 0.95, 0.05):
-            after = np.maximum((chances > level).sum(axis=1), 1)
-            high, low = chances[rows, after - 1], chances[rows, after]
+            after = np.maximum((probabilities > level).sum(axis=1), 1)
+            high, low = probabilities[rows, after - 1], probabilities[rows, after]
             shares.append((after - (level - low) / np.maximum(high - low, 1e-9)) / SHARES)
         return shares
 

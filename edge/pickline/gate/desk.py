@@ -21,7 +21,7 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 Amount = Annotated[float | None, Field(strict=True)]
 
 
-class Reading(BaseModel):
+class Weighing(BaseModel):
     """A weight, net or in and out, and a volume or else the load's height with its truck."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -47,12 +47,12 @@ class Desk:
         self._trucks = read_trucks(Path(config.trucks) if config.trucks else None)
         self._inspector = Inspector.of(config.model, config.taxonomy) if config.model else None
 
-    def answer(self, reading: Reading) -> dict[str, Any]:
+    def answer(self, reading: Weighing) -> dict[str, Any]:
         given = reading.model_dump(exclude={"id", "photo"}, exclude_none=True)
         digest = {"photo_sha256": hashlib.sha256(reading.photo).hexdigest()} if reading.photo else {}
         return self._ledger.once(reading.id, json.dumps(given | digest), lambda: self._decide(reading, given))
 
-    def _decide(self, reading: Reading, given: dict[str, Any]) -> dict[str, Any]:
+    def _decide(self, reading: Weighing, given: dict[str, Any]) -> dict[str, Any]:
         if needed := lacking(set(given), self._trucks):
             raise PicklineError(f"A reading needs {needed}.")
         cells = {name: [value if isinstance(value, str) else f"{value:e}"] for name, value in given.items()}

@@ -9,17 +9,17 @@ import numpy as np
 from pydantic import Field
 
 from pickline.arrays import Image
+from pickline.config.settings import Section, read_toml, validated
 from pickline.errors import PicklineError
-from pickline.settings import Section, read_toml, validated
+from pickline.geometry import resize, scaled
 from pickline.tables import plain
 from pickline.vision.card import UNKNOWN
 from pickline.vision.examples import load_embedder
-from pickline.vision.geometry import resize, scaled
 from pickline.vision.named import named_classes
 from pickline.vision.naming import Namer
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner
-from pickline.vision.runtime import model_for
+from pickline.vision.runtimes.selection import model_for
 
 LONGEST_SIDE, LEAST_LOAD = 1920, 0.005
 TINTS = (0, 140, 255), (255, 150, 30), (60, 210, 60), (220, 60, 220), (40, 220, 240), (60, 60, 240), (230, 230, 60)

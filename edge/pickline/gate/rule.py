@@ -39,9 +39,9 @@ class Rule(BaseModel):
             )
         inputs, slopes = np.column_stack([weight_t, volume_m3, np.ones(len(above))]), np.zeros(3)
         for _ in range(40):
-            chances = 0.5 + 0.5 * np.tanh(inputs @ slopes / 2)
-            curvature = (inputs.T * chances * (1 - chances)) @ inputs + 0.01 * np.eye(3)
-            slopes += np.linalg.solve(curvature, inputs.T @ (above - chances) - 0.01 * slopes)
+            probabilities = 0.5 + 0.5 * np.tanh(inputs @ slopes / 2)
+            curvature = (inputs.T * probabilities * (1 - probabilities)) @ inputs + 0.01 * np.eye(3)
+            slopes += np.linalg.solve(curvature, inputs.T @ (above - probabilities) - 0.01 * slopes)
         if slopes[0] <= 0:
             raise PicklineError("In these loads, the heavier are not the more inert. Check the columns.")
         t_per_m3, offset_t = (-slopes[1:] / slopes[0]).round(4).tolist()

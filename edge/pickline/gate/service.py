@@ -14,11 +14,11 @@ from paho.mqtt.client import MQTTMessage
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from pickline.console.listening import url_of
+from pickline.config.listening import url_of
 from pickline.console.site import faults_in_words, guarded_app, server_for
 from pickline.errors import PicklineError
 from pickline.gate.config import GateConfig
-from pickline.gate.desk import Desk, Reading
+from pickline.gate.desk import Desk, Weighing
 from pickline.gate.ledger import ConflictError, Ledger
 from pickline_bridge.address import Address
 from pickline_bridge.broker import Connection
@@ -65,7 +65,7 @@ class Topics:
                 raise PicklineError(f"A reading may have {MOST_BYTES} bytes at most.")
             with suppress(ValueError, LookupError, TypeError):
                 ticket = str(from_json(payload)["id"])[:100]
-            return self._desk.answer(Reading.model_validate_json(payload))
+            return self._desk.answer(Weighing.model_validate_json(payload))
         except ValidationError as error:
             return {"id": ticket, "error": faults_in_words(error.errors())}
         except PicklineError as error:
@@ -79,7 +79,7 @@ def _app(app: FastAPI, name: str, desk: Desk, ledger: Ledger, topics: Topics | N
     app.add_exception_handler(sqlite3.Error, lambda _, error: JSONResponse({"detail": UNWRITTEN.format(error)}, 503))
 
     @app.post("/api/readings")
-    def judge(reading: Reading) -> dict[str, Any]:
+    def judge(reading: Weighing) -> dict[str, Any]:
         """Judges a load, and journals the decision."""
         return desk.answer(reading)
 

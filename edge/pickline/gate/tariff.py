@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from pickline.settings import Section, read_toml, validated
+from pickline.config.settings import Section, read_toml, validated
 
 
 class Band(Section):

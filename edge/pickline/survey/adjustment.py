@@ -17,7 +17,7 @@ BROKEN_TIE_M = 2.0
 
 
 @dataclass(frozen=True, slots=True)
-class Placement:
+class PhotoPlacement:
     turn: complex
     shift: complex
     block: int
@@ -31,7 +31,7 @@ class Placement:
         return float(np.angle(self.turn, deg=True))
 
 
-def adjusted(cameras: Points, ties: Sequence[Tie]) -> list[Placement]:
+def adjusted(cameras: Points, ties: Sequence[Tie]) -> list[PhotoPlacement]:
     """`cameras` are by GPS. A photo with no tie stays where its tags put it."""
     photos = np.array([(tie.first, tie.second) for tie in ties], int).reshape(-1, 2).repeat(2, axis=0)
     points = np.array([(tie.in_first, tie.in_second) for tie in ties], complex).reshape(-1, 2, 2)
@@ -46,7 +46,7 @@ def adjusted(cameras: Points, ties: Sequence[Tie]) -> list[Placement]:
     blocks = Groups(len(cameras))
     for first, second in photos[::2][gaps.reshape(-1, 2).max(axis=1) < BROKEN_TIE_M].tolist():
         blocks.join(first, second)
-    return [Placement(turn, shift, block[0]) for turn, shift, block in zip(turns, shifts, blocks.of, strict=True)]
+    return [PhotoPlacement(turn, shift, block[0]) for turn, shift, block in zip(turns, shifts, blocks.of, strict=True)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pickline.survey.adjustment import WRONG_HEADING_DEG, Placement, adjusted
-from pickline.survey.counting import View, machines_in, overlapping
+from pickline.survey.adjustment import WRONG_HEADING_DEG, PhotoPlacement, adjusted
+from pickline.survey.counting import GroundView, machines_in, overlapping
 from pickline.survey.ground import Points, extent, field_of_view, middle, offset, position_at
-from pickline.survey.shots import NEAR_HORIZON, Shot, Sighting
-from pickline.survey.tags import Pose, Position, metres_between
+from pickline.survey.shots import NEAR_HORIZON, MachineSighting, Shot
+from pickline.survey.tags import CameraPose, Position, metres_between
 from pickline.survey.ties import Tie, shared_ground
 from pickline.vision.tiles import Groups
 
@@ -22,7 +22,7 @@ Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Machine:
-    sightings: list[Sighting]
+    sightings: list[MachineSighting]
     """The clearest first."""
     position: Position | None = None
     footprint: Points | None = None
@@ -44,7 +44,7 @@ class Machine:
 class Site:
     origin: Position
     shots: list[Shot]
-    placements: list[Placement]
+    placements: list[PhotoPlacement]
     machines: list[Machine]
 
 
@@ -82,7 +82,7 @@ class Census:
                     yield shot, f"{far} of its machines are {NEAR_HORIZON}, and are not placed"
 
 
-def _site(posed: list[tuple[Shot, Pose]], progress: Progress) -> Site:
+def _site(posed: list[tuple[Shot, CameraPose]], progress: Progress) -> Site:
     shots, origin = [shot for shot, _ in posed], posed[0][1].position
     cameras = np.array([offset(origin, pose.position) for _, pose in posed])
     fields = np.array([field_of_view(pose) for _, pose in posed])
@@ -94,16 +94,16 @@ def _site(posed: list[tuple[Shot, Pose]], progress: Progress) -> Site:
     return Site(origin, shots, placements, _machines(origin, shots, placements))
 
 
-def _machines(origin: Position, shots: list[Shot], placements: list[Placement]) -> list[Machine]:
+def _machines(origin: Position, shots: list[Shot], placements: list[PhotoPlacement]) -> list[Machine]:
     seen, views = [], []
     for shot, placement in zip(shots, placements, strict=True):
         if placed := [(each, placement(each.footprint)) for each in shot.sightings if each.footprint is not None]:
             seen.append(placed)
-            views.append(View([shape for _, shape in placed], [each.cut for each, _ in placed], placement.block))
+            views.append(GroundView([shape for _, shape in placed], [each.cut for each, _ in placed], placement.block))
     return [_machine(origin, [seen[view][each] for view, each in group]) for group in machines_in(views)]
 
 
-def _machine(origin: Position, seen: list[tuple[Sighting, Points]]) -> Machine:
+def _machine(origin: Position, seen: list[tuple[MachineSighting, Points]]) -> Machine:
     """It stands at the median of the views that show all of it, or else the most."""
     areas = {sighting: math.prod(extent(shape)) for sighting, shape in seen}
     seen = sorted(seen, key=lambda each: (each[0].cut, -each[0].score * areas[each[0]]))

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats
+from pickline.geometry import best_pairs
 from pickline.survey.ground import Points, as_xy, middle
-from pickline.vision.geometry import best_pairs
 from pickline.vision.tiles import Groups
 
 TIED_SLACK_M, UNTIED_SLACK_M = 1.5, 6.0
@@ -20,7 +20,7 @@ PARTNERS = 32
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class View:
+class GroundView:
     """The machines in one photo, on the site's map."""
 
     footprints: Sequence[Points]
@@ -44,7 +44,7 @@ def overlapping(centres: Points, radii: Floats, partners: int) -> list[tuple[int
     return sorted(pairs, key=lambda pair: (abs(centres[pair[0]] - centres[pair[1]]), pair))
 
 
-def machines_in(views: Sequence[View]) -> list[list[tuple[int, int]]]:
+def machines_in(views: Sequence[GroundView]) -> list[list[tuple[int, int]]]:
     """For each machine its sightings, as the number of the view and of the footprint. No view may be empty."""
     sightings = [(number, each) for number, view in enumerate(views) for each in range(len(view.footprints))]
     starts = np.cumsum([0, *(len(view.footprints) for view in views)]).tolist()
@@ -66,7 +66,9 @@ def _circles(shapes: Sequence[Points]) -> tuple[Points, Floats]:
     return centres, np.array([abs(shape - centre).max() for shape, centre in zip(shapes, centres, strict=True)])
 
 
-def _matches(a: View, b: View, a_circles: tuple[Points, Floats], b_circles: tuple[Points, Floats]) -> dict[int, int]:
+def _matches(
+    a: GroundView, b: GroundView, a_circles: tuple[Points, Floats], b_circles: tuple[Points, Floats]
+) -> dict[int, int]:
     offsets = a_circles[0][:, None] - b_circles[0]
     whole = ~np.logical_or.outer(a.cut, b.cut)
     if a.block == b.block:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pickline.arrays import Floats
-from pickline.survey.tags import EARTH_RADIUS_M, Pose, Position
-from pickline.vision.geometry import turning
+from pickline.geometry import turning
+from pickline.survey.tags import EARTH_RADIUS_M, CameraPose, Position
 
 Points = NDArray[Any]
 LEAST_DIP_DEG = 15
@@ -21,7 +21,7 @@ MOST_LIFT_M = 2
 _M_IN_DEGREE = math.radians(EARTH_RADIUS_M)
 
 
-def on_ground(pose: Pose, pixels: Floats, lift_m: float = 0) -> Points:
+def on_ground(pose: CameraPose, pixels: Floats, lift_m: float = 0) -> Points:
     """From the point under the camera, on a plane `lift_m` above the ground. NaN for a ray near the horizon."""
     yaw, pitch, roll = np.radians([pose.yaw_deg, pose.pitch_deg, pose.roll_deg])
     centred = np.column_stack([(pixels - np.divide(pose.size, 2)) / pose.focal_px, np.ones(len(pixels))])
@@ -32,7 +32,7 @@ def on_ground(pose: Pose, pixels: Floats, lift_m: float = 0) -> Points:
     return np.asarray(level * ((pose.height_m - lift_m) / np.where(steep, drop, np.nan)))
 
 
-def footprint(pose: Pose, outline: Floats) -> Points | None:
+def footprint(pose: CameraPose, outline: Floats) -> Points | None:
     """A machine is about as tall as it is wide, so what the camera sees of it lies half its width above the ground."""
     flat = on_ground(pose, outline)
     if np.isnan(flat).any():
@@ -40,7 +40,7 @@ def footprint(pose: Pose, outline: Floats) -> Points | None:
     return on_ground(pose, outline, min(extent(flat)[1] / 2, MOST_LIFT_M, pose.height_m / 4))
 
 
-def field_of_view(pose: Pose) -> tuple[complex, float] | None:
+def field_of_view(pose: CameraPose) -> tuple[complex, float] | None:
     """The centre and radius of a circle around the ground that the photo can place, if there is any."""
     grid = np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1).T * pose.size
     seen = (points := on_ground(pose, grid))[~np.isnan(points)]

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Box, Image
+from pickline.geometry import close_up, warp
 from pickline.survey.ground import LEAST_DIP_DEG, Points, field_of_view, footprint
-from pickline.survey.tags import NotPlacedError, Pose, pose_of
+from pickline.survey.tags import CameraPose, NotPlacedError, pose_of
 from pickline.survey.ties import save_features
-from pickline.vision.geometry import close_up, warp
 from pickline.vision.instances import Instance
 
 CROP_PX = 160
@@ -18,7 +18,7 @@ NEAR_HORIZON = f"less than {LEAST_DIP_DEG}° below the horizon"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Sighting:
+class MachineSighting:
     """One machine in one photo."""
 
     photo: Path
@@ -36,9 +36,9 @@ class Sighting:
 @dataclass(frozen=True, slots=True, eq=False)
 class Shot:
     photo: Path
-    pose: Pose | None
+    pose: CameraPose | None
     why_not_placed: str | None
-    sightings: list[Sighting]
+    sightings: list[MachineSighting]
     features: Path
 
 
@@ -57,7 +57,7 @@ def shot_of(photo: Path, image: Image, found: list[Instance], scratch: Path, tak
     return Shot(photo, pose, why_not, sightings, features)
 
 
-def _sighting(photo: Path, image: Image, pose: Pose | None, found: Instance, crop: str) -> Sighting:
+def _sighting(photo: Path, image: Image, pose: CameraPose | None, found: Instance, crop: str) -> MachineSighting:
     outlines, framing = found.outlines(), close_up(found.box, (CROP_PX, CROP_PX))
     picture = warp(image, framing, (CROP_PX, CROP_PX), outside=255)
     drawn = [cv2.transform(outline[None], framing[:2]).astype(np.int32) for outline in outlines]
@@ -66,4 +66,6 @@ def _sighting(photo: Path, image: Image, pose: Pose | None, found: Instance, cro
     hull = cv2.convexHull(np.concatenate(outlines).astype(np.float32)).reshape(-1, 2)
     x0, y0, x1, y1 = found.box
     cut = min(x0, y0, image.shape[1] - x1, image.shape[0] - y1) < 0.03 * max(found.mask.shape)
-    return Sighting(photo, found.material, found.score, found.box, cut, footprint(pose, hull) if pose else None, crop)
+    return MachineSighting(
+        photo, found.material, found.score, found.box, cut, footprint(pose, hull) if pose else None, crop
+    )

@@ -34,7 +34,7 @@ class NotPlacedError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Pose:
+class CameraPose:
     """The camera, for the upright photo."""
 
     position: Position
@@ -49,7 +49,7 @@ class Pose:
     size: Size
 
 
-def pose_of(path: Path, size: Size, take_off_m: float = 0) -> Pose:
+def pose_of(path: Path, size: Size, take_off_m: float = 0) -> CameraPose:
     """`size` is the upright photo's, and `take_off_m` how far above the site the drone took off."""
     try:
         with Pillow.open(path) as image:
@@ -72,7 +72,7 @@ def pose_of(path: Path, size: Size, take_off_m: float = 0) -> Pose:
     if (turn_deg := _ROLL_OF_UPRIGHT_DEG.get(exif.get(Base.Orientation, 1))) is None:
         raise NotPlacedError("it is mirrored")
     roll_deg = xmp.get("GimbalRollDegree", 0) + turn_deg
-    return Pose(position, height_m, xmp["GimbalYawDegree"], xmp["GimbalPitchDegree"], roll_deg, focal_px, size)
+    return CameraPose(position, height_m, xmp["GimbalYawDegree"], xmp["GimbalPitchDegree"], roll_deg, focal_px, size)
 
 
 def position_of(path: Path) -> Position | None:

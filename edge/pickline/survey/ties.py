@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Image
+from pickline.geometry import resize, scaled
 from pickline.survey.ground import Points, as_xy, on_ground
-from pickline.survey.tags import Pose
-from pickline.vision.geometry import resize, scaled
+from pickline.survey.tags import CameraPose
 
 SIDE_PX, CELLS, IN_A_CELL = 1000, 8, 30
 """Features are spread over a grid, or else nearly all would be in trees, which are not at ground level."""
@@ -29,7 +29,7 @@ class Tie:
     in_second: Points
 
 
-def save_features(image: Image, pose: Pose, file: Path) -> None:
+def save_features(image: Image, pose: CameraPose, file: Path) -> None:
     size = scaled(pose.size, min(SIDE_PX / max(pose.size), 1))
     grey = resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), size)
     sift = cv2.SIFT.create(contrastThreshold=0.015)

@@ -10,16 +10,17 @@ from pickline.arrays import Image
 from pickline.belt.looks import Look
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame, Picture, Source
-from pickline.daemon.config import CameraConfig, Config
+from pickline.config.camera import CameraConfig
+from pickline.config.schema import Config
 from pickline.daemon.daemon import TICK_S
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start, window_of
 from pickline.errors import PicklineError
-from pickline.sorting.sighting import Sighting
+from pickline.geometry import area, close_up
+from pickline.tracking.sighting import Sighting
 from pickline.trial.choices import Choices
 from pickline.trial.finder import find_belt
 from pickline.vision.examples import CLOSE_UP_SIZE, TaughtPiece
-from pickline.vision.geometry import area, close_up
 from pickline_bridge.address import hide_secrets
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from pathlib import Path
 from pickline.arrays import Box, Image
 from pickline.datasets.close_ups import close_up_of
 from pickline.datasets.labels import Dataset, Photo
+from pickline.geometry import cut_close_up
 from pickline.photos import read_photo
 from pickline.vision.card import PIECE
 from pickline.vision.examples import CLOSE_UP_SIZE, TaughtPiece
-from pickline.vision.geometry import cut_close_up
 from pickline.vision.predictor import Predictor
 
 EDGE_SHARE = 0.005

@@ -8,18 +8,17 @@ from pathlib import Path
 
 import cv2
 
-from pickline.daemon.config import Config
-from pickline.daemon.config_file import load_config, own_examples_file, with_state_dir
-from pickline.daemon.eyes import detector_of, embedder_of
-from pickline.daemon.swapper import as_switched
-from pickline.daemon.switchboard import is_running
+from pickline.config.effective import effective_config, examples_file
+from pickline.config.operator_state import is_running
+from pickline.config.schema import Config
 from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.photos import decode_photo, is_photo
 from pickline.vision.drawing import MOST_TILES, contact_sheet
 from pickline.vision.examples import MOST_EXAMPLES, Examples, TaughtPiece, load_embedder
+from pickline.vision.line_models import detector_of, embedder_of
 from pickline.vision.runner import Runner
-from pickline.vision.runtime import model_for
+from pickline.vision.runtimes.selection import model_for
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,14 +37,14 @@ class Taught:
 
 def line_to_teach(path: Path, source: str | None) -> Config:
     """The line's config, with the model that it runs and with the file of its examples, which may be yet to come."""
-    line = as_switched(with_state_dir(load_config(path, source), path))
+    line = effective_config(path, source)
     if not detector_of(line).card.class_agnostic:
         raise PicklineError(
             f"{line.name} runs {line.model.file}, which names its pieces itself, so examples would change nothing.\n"
             "Go back to the shipped detector, by `pickline model --back` or by taking model.file out of the config. "
             "Or fine-tune yours with `pickline train detector --init`."
         )
-    return line.with_model(examples=line.model.examples or str(own_examples_file(line, path)))
+    return line.with_model(examples=str(examples_file(line)))
 
 
 def require_free_camera(line: Config) -> None:

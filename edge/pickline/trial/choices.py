@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from pickline.arrays import Floats, Size
-from pickline.daemon.equipment import OTHERS
 from pickline.errors import PicklineError
+from pickline.models import shipped_names
+from pickline.planning.equipment import OTHERS
 from pickline.trial.finder import Belt
 from pickline.trial.line_file import Tables
-from pickline.vision.model import shipped_names
 
 GUESSED_WIDTH_MM = 500
 SHORTEST_MM, LONGEST_MM = 50.0, 4000.0

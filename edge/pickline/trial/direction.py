@@ -8,7 +8,7 @@ import numpy as np
 
 from pickline.arrays import Floats, Ints
 from pickline.trial.features import Trajectory
-from pickline.trial.scene import Scene
+from pickline.trial.motion_summary import MotionSummary
 
 SPREAD_DEG = 25
 """How far perspective and a lens may turn a trajectory from the belt's direction."""
@@ -37,7 +37,7 @@ class Flow:
         return Flow(self.angle, [self.trajectories[index] for index in chosen], self.weights[chosen])
 
 
-def main_flow(scene: Scene, hint: float | None = None) -> Flow | None:
+def main_flow(scene: MotionSummary, hint: float | None = None) -> Flow | None:
     """The way that most of the steady motion goes, if there is any. With a `hint`, only motion on its axis counts."""
     if not scene.trajectories:
         return None
@@ -57,7 +57,7 @@ def main_flow(scene: Scene, hint: float | None = None) -> Flow | None:
     return Flow(float(angle), trajectories, weights[chosen])
 
 
-def _smoothness(scene: Scene) -> Floats:
+def _smoothness(scene: MotionSummary) -> Floats:
     """From 0 to 1, of the background under each trajectory. A moving belt blurs itself along its way.
 
     A person who walks past, or a camera that drifts, makes trajectories over things that stand still.
@@ -73,7 +73,7 @@ def _smoothness(scene: Scene) -> Floats:
     return np.asarray(1 / (1 + (np.array(roughness) / limit) ** 4))
 
 
-def _consistency(scene: Scene, angles: Floats) -> Floats:
+def _consistency(scene: MotionSummary, angles: Floats) -> Floats:
     """From 0 to 1 for each trajectory: the mean resultant length of all motion in the cells that it passes.
 
     A hand or a person goes to and fro, which cancels.

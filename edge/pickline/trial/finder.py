@@ -9,12 +9,12 @@ import numpy as np
 
 from pickline.arrays import Floats, Size
 from pickline.camera.frame import Frame
+from pickline.geometry import corners, project, shifting
 from pickline.trial.direction import Flow, main_flow
 from pickline.trial.extent import TopView, belt_box
 from pickline.trial.features import Trajectory
+from pickline.trial.motion_summary import MotionSummary, scene_of
 from pickline.trial.perspective import rectification
-from pickline.trial.scene import Scene, scene_of
-from pickline.vision.geometry import corners, project, shifting
 
 VIEW_PX = 900
 """The side of the view from above, which holds a thumbnail at any angle."""
@@ -84,7 +84,7 @@ def find_belt(frames: Iterable[Frame], size: Size, direction: float | None = Non
     return belt if direction is None else belt.facing(direction)
 
 
-def _belt_of(scene: Scene, flow: Flow) -> Belt | None:
+def _belt_of(scene: MotionSummary, flow: Flow) -> Belt | None:
     """In the thumbnail's pixels."""
     to_view = shifting(VIEW_PX / 2, VIEW_PX / 2) @ rectification(flow)
     box = belt_box(_top_view(scene, flow, to_view))
@@ -109,7 +109,7 @@ def _through_the_middle(size: Size, angle: float) -> Flow:
     return Flow(angle, lanes, np.ones(len(lanes)))
 
 
-def _top_view(scene: Scene, flow: Flow, to_view: Floats) -> TopView:
+def _top_view(scene: MotionSummary, flow: Flow, to_view: Floats) -> TopView:
     centres = np.mgrid[:VIEW_PX, :VIEW_PX][::-1].reshape(2, -1).T + 0.5
     from_view = np.linalg.inv(to_view)
     depths = centres @ from_view[2, :2] + from_view[2, 2]

@@ -12,7 +12,7 @@ from pickline.camera.recorder import recording_to
 from pickline.camera.recording import frames_of
 from pickline.camera.video import frames_in
 from pickline.camera.writer import even
-from pickline.daemon.config import CameraConfig
+from pickline.config.camera import CameraConfig
 from pickline.daemon.source import open_source
 from pickline.errors import PicklineError
 from pickline.photos import photos_in

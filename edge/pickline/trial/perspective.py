@@ -3,8 +3,8 @@
 import numpy as np
 
 from pickline.arrays import Floats
+from pickline.geometry import project, shifting, turning
 from pickline.trial.direction import Flow
-from pickline.vision.geometry import project, shifting, turning
 
 ROUNDS = 3
 PRIOR_PX = 10.0

@@ -9,22 +9,23 @@ from pathlib import Path
 import cv2
 
 from pickline.annotation.annotator import Annotator, Progress, check_rereadable
-from pickline.annotation.sheet import Sheet
+from pickline.annotation.sheet import ContactSheet
 from pickline.camera.recording import Recording
-from pickline.daemon.config import CameraConfig, Config
-from pickline.daemon.events import Listener
-from pickline.daemon.eyes import unprepared
+from pickline.config.camera import CameraConfig
+from pickline.config.schema import Config
+from pickline.config.settings import validated
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
-from pickline.daemon.status import Status
 from pickline.errors import PicklineError
+from pickline.events.bus import Listener
+from pickline.events.status import Status
 from pickline.files import check_writable, same_file, unused_name, write_whole
 from pickline.photos import is_photo
-from pickline.settings import validated
 from pickline.trial.choices import Choices
 from pickline.trial.finder import Belt, find_belt
 from pickline.trial.footage import Footage, record
 from pickline.trial.line_file import line_name, line_text, save_line
+from pickline.vision.line_models import unprepared
 from pickline_bridge.address import hide_secrets
 
 VIDEO, SHEET, RECORDING = "annotated.mp4", "pieces.png", "recording.mp4"
@@ -128,7 +129,7 @@ class Trial:
                 annotator.watch(daemon)
                 with self.interruptible(daemon.stopping):
                     status = daemon.run()
-            sheet = Sheet(annotator.window)
+            sheet = ContactSheet(annotator.window)
             annotator.write(self.progress, sheet)
         write_whole(self.folder / SHEET, cv2.imencode(".png", sheet.image())[1].tobytes())
         return status, daemon.events.loss

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Image, Size
-from pickline.datasets.cutouts import paste
-from pickline.datasets.surfaces import lamp
+from pickline.datasets.synthetic.cutouts import paste
+from pickline.datasets.synthetic.surfaces import lamp
 from pickline.errors import PicklineError
+from pickline.geometry import scaling, shifting, warp
 from pickline.twin.cargo import WINDOW_MM, Cargo
 from pickline.twin.truth import Truth
-from pickline.vision.geometry import scaling, shifting, warp
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,10 +87,10 @@ class Camera:
         to_picture = scaling(self._scale, self._scale) @ shifting(*below)
         for index in self._truth.near(travel_mm - self.length_mm / 2, self.length_mm * 1.5):
             piece, (cutout, turn) = self._truth.pieces[index], self._cargo.sprites[index]
-            swell = self.optics.height_mm / (self.optics.height_mm - piece.height_mm)
+            parallax_scale = self.optics.height_mm / (self.optics.height_mm - piece.height_mm)
             place = shifting(piece.y_mm - below[0], travel_mm - piece.belt_mm - below[1])
             shadow = piece.height_mm / 12 * self._scale
-            paste(belt, cutout, to_picture @ scaling(swell, swell) @ place @ turn, (shadow, shadow))
+            paste(belt, cutout, to_picture @ scaling(parallax_scale, parallax_scale) @ place @ turn, (shadow, shadow))
 
     def _draw_surroundings(self) -> Image:
         """The frame of the conveyor: rails with bolts, which stand still."""

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.random import Generator
 
 from pickline.arrays import Box, Floats, Image
-from pickline.datasets.cutouts import Cutout, cut_out
 from pickline.datasets.labels import Dataset, Label, Photo
-from pickline.datasets.surfaces import BELT_COLOURS, draw_belt
+from pickline.datasets.synthetic.cutouts import Cutout, cut_out
+from pickline.datasets.synthetic.surfaces import BELT_COLOURS, draw_belt
 from pickline.errors import PicklineError
+from pickline.geometry import bounds, project, resize, scaled, turning
 from pickline.photos import read_photo
 from pickline.twin.truth import TruePiece
-from pickline.vision.geometry import bounds, project, resize, scaled, turning
 
 WINDOW_MM = 640
 BELT_SECTIONS = 5

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from pickline.arrays import Floats, Size
-from pickline.datasets.cutouts import MARGIN_PX, Cutout
 from pickline.datasets.masks import fill
-from pickline.datasets.surfaces import clouds
+from pickline.datasets.synthetic.cutouts import MARGIN_PX, Cutout
+from pickline.datasets.synthetic.surfaces import clouds
 
 
 def draw_piece(rng: Generator) -> Cutout:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from pickline.daemon.config import ArmConfig, EjectorConfig
+from pickline.config.pickers import ArmConfig, EjectorConfig
 from pickline.twin.score import NEAR_MM, depth_in
 from pickline.twin.truth import Truth
 from pickline_bridge.clock import unix_ms_at_zero

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pickline.arrays import Image
-from pickline.datasets.read import read_dataset
+from pickline.datasets.formats.read import read_dataset
 from pickline.twin.camera import Camera, Optics
 from pickline.twin.cargo import WINDOW_MM, photo_belt, real_pieces, scattered
 from pickline.twin.drawn import draw_piece
@@ -20,7 +20,7 @@ LONGEST_S = 3600
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class ScenarioSettings:
     seconds: float = 20
     """For how long pieces keep coming. With `photos`, they come until the last photo."""
     speed_mm_s: float = 600
@@ -42,7 +42,7 @@ class Scenario:
     width_mm: float
 
     @classmethod
-    def of(cls, settings: Settings, optics: Optics) -> "Scenario":
+    def of(cls, settings: ScenarioSettings, optics: Optics) -> "Scenario":
         rng, speed = np.random.default_rng(settings.seed), settings.speed_mm_s
         drive = Drive.varying(rng.spawn(1)[0], speed, LONGEST_S) if settings.vary else Drive.steady(speed)
         if settings.photos:

@@ -13,19 +13,21 @@ from typing import Any
 from pickline.arrays import Image
 from pickline.camera.frame import Frame, Picture, Source
 from pickline.camera.recording import Playback, Recording
-from pickline.daemon.config import ArmConfig, Config, WantConfig
-from pickline.daemon.config_file import load_config
-from pickline.daemon.events import Event, Listener
-from pickline.daemon.eyes import unprepared
+from pickline.config.effective import effective_config
+from pickline.config.pickers import ArmConfig
+from pickline.config.recipes import TakeConfig
+from pickline.config.schema import Config
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
 from pickline.errors import PicklineError
+from pickline.events.bus import Event, Listener
 from pickline.twin.broker import embedded_broker, free_port
 from pickline.twin.clip import save_clip
 from pickline.twin.picker import Grasp, SimulatedPicker
 from pickline.twin.scenario import Scenario
 from pickline.twin.score import Report, score
 from pickline.twin.truth import Truth
+from pickline.vision.line_models import unprepared
 from pickline_bridge.address import Address, hide_secrets
 from pickline_bridge.link import PickerEnd
 from pickline_bridge.mqtt import MqttPickerEnd
@@ -82,7 +84,7 @@ def run_without_pickers(
     config = {name: value for name, value in taking_everything(config).items() if name != "armed"}
     if video is None:
         return run_scored(Config.model_validate(config), recording_of(pictures), scenario.truth, listeners)
-    line = load_config(save_clip(scenario, pictures, video, config))
+    line = effective_config(save_clip(scenario, pictures, video, config), live=False)
     return run_scored(line, open_source(line.camera), scenario.truth, listeners)
 
 
@@ -132,7 +134,7 @@ def _open_end(stack: ExitStack, link: str, line: str, picker: str) -> tuple[str,
 
 
 def _summary(grasps: list[Grasp], line: Config, truth: Truth) -> dict[str, float]:
-    bins = {name.casefold(): rule.bin for name, rule in line.recipe.items() if isinstance(rule, WantConfig)}
+    bins = {name.casefold(): rule.bin for name, rule in line.recipe.items() if isinstance(rule, TakeConfig)}
     return {
         "picked": len(grasps),
         "right_material": sum(grasp.bin == bins.get(truth.pieces[grasp.piece].material.casefold()) for grasp in grasps),

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Image
+from pickline.geometry import corners
 from pickline.photos import SUFFIXES
 from pickline.vision.drawing import draw_piece
 from pickline.vision.findings import Finding
-from pickline.vision.geometry import corners
 
 
 def annotated(image: Image, findings: Iterable[Finding]) -> Image:

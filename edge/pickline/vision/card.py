@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from pickline.arrays import Size
+from pickline.geometry import padded, scaled
 from pickline.vision.accuracy import Accuracy
-from pickline.vision.geometry import padded, scaled
 
 METADATA_KEY = "pickline"
 FORMAT = 2

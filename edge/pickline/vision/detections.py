@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Box, Floats, Ints
-from pickline.vision.geometry import area, ious, shared_area
+from pickline.geometry import area, ious, shared_area
 
 SAME_PIECE_IOU = 0.6
 """Boxes that overlap more than this show one piece, whatever materials they name."""

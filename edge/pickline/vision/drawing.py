@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Image, Size
+from pickline.geometry import resize, scaled
 from pickline.vision.card import UNKNOWN
-from pickline.vision.geometry import resize, scaled
 
 Colour = tuple[int, int, int]
 """Blue, green, red."""

@@ -19,11 +19,12 @@ import numpy as np
 
 from pickline.arrays import Floats, Image
 from pickline.errors import PicklineError
+from pickline.materials import Spellings
 from pickline.vision.card import PIECE
 from pickline.vision.naming import Namer
 from pickline.vision.own_examples import OwnExamples
 from pickline.vision.runner import Runner
-from pickline.vision.runtime import model_for
+from pickline.vision.runtimes.selection import model_for
 
 log = logging.getLogger(__name__)
 
@@ -115,10 +116,9 @@ class Examples:
         """Returns how many examples are new. A picture that is there already takes the new material."""
         with self.reserved(), self._opened(create=True) as database:
             before, unix_ms = _counts(database), round(time.time() * 1000)
-            spellings = {name.casefold(): name for name in before}
+            spellings = Spellings(before)
             for piece in pieces:
-                name = material_name(piece.material)
-                name = spellings.setdefault(name.casefold(), name)
+                name = spellings.add(material_name(piece.material))
                 rows = [(name, _digest(piece.pictures[0]), unix_ms, _digest(each), each) for each in piece.pictures]
                 database.executemany(_ADD, rows)
             after = _counts(database)

@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pickline.arrays import Floats, Image
+from pickline.geometry import cut_close_up
 from pickline.vision.examples import load_embedder
-from pickline.vision.geometry import cut_close_up
 from pickline.vision.naming import Namer
 from pickline.vision.predictor import Predictor
 from pickline.vision.regions import regions_in

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Box, Floats, Image, Size
+from pickline.geometry import scaling, shifting, warp
 from pickline.vision.detections import SAME_PIECE_IOU
-from pickline.vision.geometry import scaling, shifting, warp
 
 PROTOTYPES, MASK_STRIDE = 16, 4
 MOST_IN_A_MEGAPIXEL = 300

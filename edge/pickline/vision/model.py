@@ -8,15 +8,11 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from pickline.errors import PicklineError
+from pickline.models import shipped_file, shipped_names
 from pickline.vision.card import FORMAT, METADATA_KEY, Card
 from pickline.vision.header import Header
 
-SHIPPED = Path(__file__).parent.parent / "models"
 _REMEDY = "Copy it again, or make it with `pickline export`."
-
-
-def shipped_names() -> list[str]:
-    return sorted(path.stem for path in SHIPPED.glob("*.onnx"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +32,7 @@ class Model:
         """`for_tensorrt` is a precision, and chooses that form of a shipped model."""
         path = Path(name_or_file)
         if name_or_file in shipped_names():
-            path = SHIPPED / (f"tensorrt/{path}-{for_tensorrt}.onnx" if for_tensorrt else f"{path}.onnx")
+            path = shipped_file(str(name_or_file), for_tensorrt)
         try:
             return cls.parse(path.read_bytes(), str(path))
         except OSError as error:

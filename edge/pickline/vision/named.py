@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Image
+from pickline.geometry import cut_close_up
 from pickline.vision.card import UNKNOWN
 from pickline.vision.detections import Detections
-from pickline.vision.geometry import cut_close_up
 from pickline.vision.naming import Namer
 
 

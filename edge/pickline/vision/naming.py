@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from pickline.arrays import Floats, Image, Size
+from pickline.geometry import resize
+from pickline.materials import Spellings
 from pickline.vision.card import PIECE, UNKNOWN, ShippedExamples
-from pickline.vision.geometry import resize
 from pickline.vision.own_examples import OwnExamples, distance_of
 from pickline.vision.predictor import Predictor
 
@@ -35,15 +36,14 @@ class Namer:
         self.size: Size = card.input_size
         """Of the close-ups that it takes."""
         self.min_score = card.min_score if min_score is None else min_score
-        self._renamed = frozenset(name.casefold() for name in renamed)
+        self._renamed = Spellings(renamed)
         self._vote = _Vote(card.examples, card.materials, examples) if card.examples else None
-        spelt = {name.casefold(): name for name in spellings}
         names = self._vote.materials if self._vote else card.materials
-        self.materials = tuple(spelt.get(name.casefold(), name) for name in names)
+        self.materials = tuple(map(Spellings(spellings).of, names))
         """The names that it gives, besides `unknown`."""
 
     def renames(self, material: str) -> bool:
-        return material.casefold() in self._renamed
+        return material in self._renamed
 
     def name(self, close_up: Image) -> tuple[str, float]:
         """The likeliest material and its probability. Under the threshold, the name is `unknown`."""
@@ -66,9 +66,7 @@ class _Vote:
 
     def __init__(self, shipped: ShippedExamples, materials: Sequence[str], own: OwnExamples | None) -> None:
         self._shipped, self._own = shipped, own
-        taught = own.materials if own else ()
-        spellings = {name.casefold(): name for name in (*taught, *shipped.counts)}
-        taught = tuple(spellings[name.casefold()] for name in taught)
+        taught = tuple(map(Spellings(shipped.counts).add, own.materials)) if own else ()
         self.materials = tuple(name for name in dict.fromkeys([*materials, *taught]) if name != UNKNOWN)
         self._candidates = list(dict.fromkeys([*shipped.counts, *taught]))
         self._taught_columns = [self._candidates.index(name) for name in taught]

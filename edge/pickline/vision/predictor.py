@@ -7,9 +7,9 @@ import numpy as np
 
 from pickline.arrays import Floats, Image, Size
 from pickline.errors import PicklineError
+from pickline.geometry import PlaneWarp, resize, scaling
 from pickline.vision.card import KINDS, UNKNOWN, Card
 from pickline.vision.detections import Detections, from_anchors, from_rows
-from pickline.vision.geometry import PlaneWarp, resize, scaling
 from pickline.vision.instances import Instance, from_prototypes
 from pickline.vision.tiles import in_tiles
 
@@ -71,9 +71,9 @@ class Predictor(ABC):
         output, count = self.run(resize(image, self.card.input_size)).copy(), len(self.card.materials)
         return output[:count], output[count:]
 
-    def name_of(self, chances: Floats, min_score: float | None = None) -> str:
-        sure = chances.max() >= (self.card.min_score if min_score is None else min_score)
-        return self.card.materials[chances.argmax()] if sure else UNKNOWN
+    def name_of(self, probabilities: Floats, min_score: float | None = None) -> str:
+        sure = probabilities.max() >= (self.card.min_score if min_score is None else min_score)
+        return self.card.materials[probabilities.argmax()] if sure else UNKNOWN
 
     def require(self, task: str, name: str) -> None:
         if self.card.task != task:

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Image
+from pickline.geometry import bounds, scaling, warp
 from pickline.vision.card import SEAM
-from pickline.vision.geometry import bounds, scaling, warp
 from pickline.vision.predictor import Predictor
 
 LEAST_REGION_PX = 40
@@ -29,8 +29,8 @@ def regions_in(image: Image, model: Predictor) -> Iterator[Region]:
     """A class-agnostic segmenter's seams are no regions: they part the pieces that touch."""
     logits, size = model.run_photo(image)
     stride = model.card.input_for(size)[0] / logits.shape[2]
-    chances = np.exp([warp(plane, scaling(stride, stride), size) for plane in logits - logits.max(axis=0)])
-    classes, sureness = chances.argmax(axis=0), chances.max(axis=0) / chances.sum(axis=0)
+    probabilities = np.exp([warp(plane, scaling(stride, stride), size) for plane in logits - logits.max(axis=0)])
+    classes, sureness = probabilities.argmax(axis=0), probabilities.max(axis=0) / probabilities.sum(axis=0)
     to_photo = np.divide(image.shape[1::-1], size)
     for number, material in enumerate(model.card.materials, 1):
         if model.card.class_agnostic and material == SEAM:

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Image, Size
-from pickline.vision.geometry import pad
+from pickline.geometry import pad
 from pickline.vision.model import Model
 from pickline.vision.predictor import Predictor
-from pickline.vision.runtime import call_on, choose, compile_for, default_threads
+from pickline.vision.runtimes.selection import call_on, choose, compile_for, default_threads
 
 
 def input_tensor(model: Model, image: Image) -> Image:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pickline.arrays import Image
-from pickline.vision.geometry import STRIDE, overlaps
+from pickline.geometry import STRIDE, overlaps
 from pickline.vision.instances import Instance
 
 TILE_PX = 1536

@@ -9,15 +9,15 @@ import torch
 from numpy.random import Generator
 
 from pickline.arrays import Floats, Image
-from pickline.datasets.cutouts import Cutout
 from pickline.datasets.labels import Label
-from pickline.datasets.scenes import Scene
 from pickline.datasets.synthetic.camera import photograph
-from pickline.datasets.synthetic.chance import log_uniform, one_of, weighted
 from pickline.datasets.synthetic.composer import Composer, Lighting
+from pickline.datasets.synthetic.cutouts import Cutout
 from pickline.datasets.synthetic.library import Library
-from pickline.vision.geometry import bounds, close_up, project, scaling, shifting, turning, warp
-from pickline_train.light import vary_light
+from pickline.datasets.synthetic.sampling import log_uniform, one_of, weighted
+from pickline.datasets.synthetic.scenes import Scene
+from pickline.geometry import bounds, close_up, project, scaling, shifting, turning, warp
+from pickline_train.data.augment import vary_light
 from pickline_train.pretraining.loop import Batch
 from pickline_train.pretraining.specimens import MIX, Specimen
 

@@ -14,7 +14,7 @@ from pickline.datasets.labels import Dataset
 from pickline.photos import read_photo
 from pickline.vision.card import UNKNOWN, ShippedExamples
 from pickline.vision.naming import nearest_by_material, probabilities
-from pickline_train.embedder import Embedder
+from pickline_train.networks.embedder import Embedder
 from pickline_train.pretraining.close_up_batches import CLASSES, SIDE, CloseUpBatches
 from pickline_train.pretraining.loop import as_input
 from pickline_train.pretraining.sources import Sources

@@ -9,14 +9,14 @@ from torch.nn import functional
 from ultralytics.cfg import get_cfg
 
 from pickline.vision.card import PIECE, SEAM, Card
-from pickline_train.architecture import Architecture
-from pickline_train.cpu import placed
-from pickline_train.detectors import DetectorNetwork
-from pickline_train.muon import Muon
+from pickline_train.networks.architecture import Architecture
+from pickline_train.networks.detectors import DetectorNetwork
 from pickline_train.pretraining.loop import Batch, Run, as_input, echoed, fit
 from pickline_train.pretraining.scene_batches import SIDE, SceneBatches, turned
 from pickline_train.pretraining.sources import Sources
-from pickline_train.start import carry_over
+from pickline_train.training.cpu import placed
+from pickline_train.training.muon import Muon
+from pickline_train.training.start import carry_over
 from pickline_train.weights import WEIGHTS_FILE, Network, Weights, build, size_of
 
 DETECTOR = Architecture(width=0.5, activation="relu")
@@ -44,7 +44,7 @@ def train_detector(sources: Sources, run: Run, init: Path | None, rate: float) -
 
 def prune_detector(sources: Sources, init: Path, gflops: float, folder: Path) -> None:
     """The result must be trained again."""
-    from pickline_train.prune import prune
+    from pickline_train.compression.prune import prune
 
     network = Weights.load(init).network
     assert isinstance(network, DetectorNetwork)

@@ -18,7 +18,7 @@ from torch.optim.swa_utils import AveragedModel
 
 from pickline.errors import PicklineError
 from pickline.files import write_whole
-from pickline_train.plan import STATE_FILE
+from pickline_train.training.plan import STATE_FILE
 
 log = logging.getLogger(__name__)
 

@@ -8,15 +8,15 @@ import torch
 from numpy.random import Generator
 
 from pickline.arrays import Image
-from pickline.datasets.scenes import Scene
 from pickline.datasets.synthetic.camera import photograph
 from pickline.datasets.synthetic.composer import Composer
-from pickline.vision.geometry import PADDING
-from pickline_train.architecture import Architecture
-from pickline_train.plan import Plan
+from pickline.datasets.synthetic.scenes import Scene
+from pickline.geometry import PADDING
+from pickline_train.data.scenes import Scenes
+from pickline_train.networks.architecture import Architecture
 from pickline_train.pretraining.loop import Batch
 from pickline_train.pretraining.sources import Sources
-from pickline_train.scenes import Scenes
+from pickline_train.training.plan import Plan
 
 SIDE = 256
 REAL_SHARE = 0.13

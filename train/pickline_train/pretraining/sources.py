@@ -4,8 +4,8 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 
+from pickline.datasets.formats.read import read_dataset
 from pickline.datasets.labels import Dataset
-from pickline.datasets.read import read_dataset
 from pickline.datasets.split import hold_out
 from pickline.datasets.synthetic.library import Library
 from pickline.vision.card import TrainingData

@@ -10,16 +10,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from pickline.arrays import Floats, Image
-from pickline.datasets.cutouts import Cutout, cut_out, paste
 from pickline.datasets.labels import Label
 from pickline.datasets.synthetic import materials
-from pickline.datasets.synthetic.chance import weighted
+from pickline.datasets.synthetic.cutouts import Cutout, cut_out, paste
+from pickline.datasets.synthetic.sampling import weighted
+from pickline.geometry import bounds, close_up, project, turning
 from pickline.photos import read_photo
 from pickline.twin.drawn import draw_piece
-from pickline.vision.geometry import bounds, close_up, project, turning
-from pickline_train.architecture import TRANSFORMERS
-from pickline_train.embedder import APPEARANCE_SIZE
-from pickline_train.pretrained import DEVIATION, MEAN, pretrained
+from pickline_train.networks.architecture import TRANSFORMERS
+from pickline_train.networks.embedder import APPEARANCE_SIZE
+from pickline_train.networks.pretrained import DEVIATION, MEAN, pretrained
 from pickline_train.pretraining.loop import as_input
 from pickline_train.pretraining.sources import Sources
 

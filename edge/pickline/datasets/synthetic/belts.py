@@ -10,9 +10,9 @@ import numpy as np
 from numpy.random import Generator
 
 from pickline.arrays import Floats, Image
-from pickline.datasets.surfaces import clouds, lamp
-from pickline.datasets.synthetic.chance import any_colour, colour, log_uniform, one_of, weighted
 from pickline.datasets.synthetic.library import Library
+from pickline.datasets.synthetic.sampling import any_colour, colour, log_uniform, one_of, weighted
+from pickline.datasets.synthetic.surfaces import clouds, lamp
 
 COLOURS = {
     ((0, 360), (0, 0.3), (0.03, 0.14)): 3,

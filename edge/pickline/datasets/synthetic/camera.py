@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from pickline.arrays import Image
-from pickline.datasets.surfaces import lamp
-from pickline.datasets.synthetic.chance import log_uniform
+from pickline.datasets.synthetic.sampling import log_uniform
+from pickline.datasets.synthetic.surfaces import lamp
 
 
 def photograph(rng: Generator, image: Image, coloured_share: float, blur_px: float) -> Image:

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.random import Generator
 
 from pickline.arrays import Floats, Image
-from pickline.datasets.cutouts import Cutout, paste
-from pickline.datasets.scenes import MOST_COVERED, Scene
 from pickline.datasets.synthetic import materials, shapes
 from pickline.datasets.synthetic.belts import draw_any_belt
-from pickline.datasets.synthetic.chance import any_colour, colour, log_uniform, one_of, weighted
+from pickline.datasets.synthetic.cutouts import Cutout, paste
 from pickline.datasets.synthetic.library import Library
+from pickline.datasets.synthetic.sampling import any_colour, colour, log_uniform, one_of, weighted
+from pickline.datasets.synthetic.scenes import MOST_COVERED, Scene
 from pickline.datasets.synthetic.sprite import Sprite
-from pickline.vision.geometry import project, scaling, shifting, turning
+from pickline.geometry import project, scaling, shifting, turning
 
 MIX = {
     "brick": 3,

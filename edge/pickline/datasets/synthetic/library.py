@@ -9,9 +9,9 @@ import numpy as np
 from numpy.random import Generator
 
 from pickline.arrays import Floats, Image, Size
-from pickline.datasets.cutouts import MARGIN_PX, Cutout, cut_out
 from pickline.datasets.labels import Dataset
-from pickline.datasets.synthetic.chance import log_uniform, one_of
+from pickline.datasets.synthetic.cutouts import MARGIN_PX, Cutout, cut_out
+from pickline.datasets.synthetic.sampling import log_uniform, one_of
 from pickline.errors import PicklineError
 from pickline.photos import read_photo
 

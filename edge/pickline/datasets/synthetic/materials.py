@@ -6,10 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from pickline.arrays import Floats
-from pickline.datasets.cutouts import Cutout
 from pickline.datasets.synthetic import shapes
-from pickline.datasets.synthetic.chance import any_colour, colour, log_uniform, one_of, weighted
+from pickline.datasets.synthetic.cutouts import Cutout
 from pickline.datasets.synthetic.library import Library
+from pickline.datasets.synthetic.sampling import any_colour, colour, log_uniform, one_of, weighted
 from pickline.datasets.synthetic.sprite import Sprite
 
 GRITTY = ("concrete", "granite", "gravel", "asphalt", "plaster", "rock", "ground", "terrazzo", "cork")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pickline.arrays import Floats
-from pickline.datasets.synthetic.chance import log_uniform
+from pickline.datasets.synthetic.sampling import log_uniform
 
 
 def lump(rng: Generator) -> Floats:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from pickline.arrays import Floats
-from pickline.datasets.cutouts import MARGIN_PX, Cutout
 from pickline.datasets.masks import fill
-from pickline.datasets.surfaces import clouds
-from pickline.datasets.synthetic.chance import any_colour, log_uniform
+from pickline.datasets.synthetic.cutouts import MARGIN_PX, Cutout
+from pickline.datasets.synthetic.sampling import any_colour, log_uniform
+from pickline.datasets.synthetic.surfaces import clouds
 
 THICKEST = 0.16
 """The widest side face that shows, as a share of the piece's length."""

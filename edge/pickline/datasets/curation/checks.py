@@ -1,0 +1,128 @@
+"""What is wrong with a dataset."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pickline.datasets.curation.inventory import Inventory, Item
+from pickline.datasets.curation.links import COPY, LOOK_ALIKE, SAME_PICTURE, PhotoLink, strongest_first
+from pickline.datasets.curation.same_pieces import pieces_differ
+from pickline.datasets.curation.similarity import IDENTICAL
+from pickline.datasets.formats.spelling import SPLITS
+from pickline.datasets.labels import Label, Photo
+from pickline.datasets.masks import fill
+from pickline.geometry import best_pairs, bounds, ious
+from pickline.survey.tags import position_of
+
+DOUBLED_IOU, SAME_PIECE_IOU, OVERHANG_PX, COMPARED_AT_PX = 0.85, 0.5, 1.0, 128
+ALIKE = "alike"
+"""The one kind of problem that is only worth a look."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    kind: str
+    photos: list[str]
+    detail: str
+
+
+def problems_in(inventory: Inventory, links: Sequence[PhotoLink]) -> list[Problem]:
+    items = {item.photo.path: item for item in inventory.items}.values()
+    return [
+        *(Problem("unreadable", [], fault) for fault in inventory.faults),
+        *_leaks(inventory, links),
+        *_conflicts(inventory, links),
+        *(Problem("doubled", [inventory.name_of(item)], each) for item in items for each in _doubled(item.photo)),
+        *(Problem("outside", [inventory.name_of(item)], each) for item in items for each in _outside(item.photo)),
+    ]
+
+
+def _why(link: PhotoLink) -> str:
+    return link.reason if link.firm else f"{link.reason}, {link.similarity:.1%} similar"
+
+
+def _leaks(inventory: Inventory, links: Sequence[PhotoLink]) -> Iterator[Problem]:
+    """Each photo is named once, with the one most like it in an earlier split."""
+    items, named = inventory.items, dict[int, Problem]()
+    for link in strongest_first(links):
+        if len({items[link.first].split, items[link.second].split} - {None}) == 2:
+            early, late = sorted(link[:2], key=lambda number: list(SPLITS).index(str(items[number].split)))
+            if late in named and named[late].kind != ALIKE:
+                continue
+            pair = [inventory.name_of(items[early]), inventory.name_of(items[late])]
+            detail = f"in {items[early].split} and {items[late].split}: {_why(link)}"
+            if _only_alike(link, items[early].photo, items[late].photo):
+                named.setdefault(late, Problem(ALIKE, pair, f"{detail}, but with other pieces"))
+            else:
+                named[late] = Problem("leak", pair, detail)
+    yield from named.values()
+
+
+def _only_alike(link: PhotoLink, first: Photo, second: Photo) -> bool:
+    """With GPS they show one site, which is a leak whatever stands on it."""
+    doubtful = link.reason == LOOK_ALIKE and link.similarity < COPY
+    return doubtful and not (position_of(first.path) and position_of(second.path)) and pieces_differ(first, second)
+
+
+def _conflicts(inventory: Inventory, links: Sequence[PhotoLink]) -> Iterator[Problem]:
+    named = set()
+    for link in strongest_first(links):
+        first, second = inventory.items[link.first], inventory.items[link.second]
+        identical = link.reason == IDENTICAL
+        if link.reason not in (IDENTICAL, SAME_PICTURE) or link.second in named:
+            continue
+        named.add(link.second)
+        if first.file and second.file and (difference := _difference(first, second, identical)):
+            yield Problem(
+                "conflict", [inventory.name_of(first), inventory.name_of(second)], f"{_why(link)}, {difference}"
+            )
+
+
+def _difference(first: Item, second: Item, identical: bool) -> str | None:
+    ours, theirs = first.photo.labels, second.photo.labels
+    if _summary(ours) != _summary(theirs):
+        return f"labelled {_summary(ours)} and {_summary(theirs)}"
+    if identical and ours:
+        alike = np.array([[x.material == y.material for y in theirs] for x in ours])
+        overlap = ious(np.array([x.box for x in ours]), np.array([x.box for x in theirs]))
+        if len(best_pairs(overlap * alike, SAME_PIECE_IOU)) < len(ours):
+            return "with the labels in other places"
+    return None
+
+
+def _summary(labels: Sequence[Label]) -> str:
+    counts = sorted(Counter(label.material for label in labels).items())
+    return " + ".join(name if count == 1 else f"{count} {name}" for name, count in counts) or "as empty"
+
+
+def _doubled(photo: Photo) -> Iterator[str]:
+    labels = photo.labels
+    for label in labels:
+        if len({part.tobytes() for part in label.polygons}) < len(label.polygons):
+            yield f"{label} has one polygon twice"
+    boxes = np.array([label.box for label in labels]).reshape(-1, 4)
+    for first, second in np.argwhere(np.triu(ious(boxes, boxes), 1) >= SAME_PIECE_IOU):
+        if _overlap(labels[first], labels[second]) >= DOUBLED_IOU:
+            yield f"{labels[first]} is labelled again as {labels[second].material}"
+
+
+def _overlap(first: Label, second: Label) -> float:
+    """By outlines where there are any, since two bars that cross have one box."""
+    if not (first.polygons and second.polygons):
+        return float(ious(np.array([first.box]), np.array([second.box]))[0, 0])
+    box = bounds(np.vstack([*first.polygons, *second.polygons]))
+    zoom, size = COMPARED_AT_PX / np.maximum(box[2:] - box[:2], 1), (COMPARED_AT_PX, COMPARED_AT_PX)
+    ours, theirs = (fill(size, [(part - box[:2]) * zoom for part in x.polygons]) for x in (first, second))
+    return float(np.minimum(ours, theirs).sum() / max(np.maximum(ours, theirs).sum(), 1))
+
+
+def _outside(photo: Photo) -> Iterator[str]:
+    for label in photo.labels:
+        points = np.vstack([np.reshape(label.box, (2, 2)), *label.polygons])
+        beyond = max(-points.min(), (points - photo.size).max())
+        if beyond > OVERHANG_PX:
+            yield "{} reaches {:.0f} px outside the {}x{} picture".format(label, beyond, *photo.size)
+        elif label.box[0] == label.box[2] or label.box[1] == label.box[3]:
+            yield f"{label} has no area"

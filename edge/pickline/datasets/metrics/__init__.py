@@ -1,0 +1,1 @@
+"""Measures a model's results against labels."""

@@ -1,0 +1,27 @@
+"""Tells systemd that the line is ready, and feeds its watchdog while frames advance."""
+
+import contextlib
+import os
+import socket
+
+from pickline.events.bus import Event
+
+
+class SystemdNotifier:
+    """A listener for the status, which only a main loop that turns gives out."""
+
+    def __init__(self) -> None:
+        self._address, self._frames = os.environ.get("NOTIFY_SOCKET", ""), 0
+
+    def __call__(self, event: Event) -> None:
+        if event["event"] == "status":
+            alarms = "".join(f" {source}: {' '.join(text.split())}" for source, text in event["alarms"].items())
+            summary = f"{'Armed' if event['armed'] else 'Disarmed'}, {event['pieces']} pieces.{alarms}"
+            self.tell(f"STATUS={summary}" + "\nWATCHDOG=1" * (event["frames"] > self._frames))
+            self._frames = event["frames"]
+
+    def tell(self, message: str) -> None:
+        if self._address:
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel, contextlib.suppress(OSError):
+                address = f"\0{self._address[1:]}" if self._address[0] == "@" else self._address
+                channel.sendto(message.encode(), socket.MSG_DONTWAIT, address)

@@ -1,1 +1,0 @@
-"""From detections to pieces, and from pieces to picks."""

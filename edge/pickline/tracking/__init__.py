@@ -1,0 +1,1 @@
+"""From detections to pieces. It calls no network and reads no recipe."""

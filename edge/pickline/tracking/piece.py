@@ -1,0 +1,46 @@
+"""A piece as it is reported."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from pickline.vision.shape import Shape
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Piece:
+    id: str
+    run_id: str
+    material: str
+    score: float
+    belt_mm: float
+    """The travel at which its centre was at x = 0."""
+    y_mm: float
+    length_mm: float
+    width_mm: float
+    height_mm: float | None
+    looks: int
+    time_s: float
+    """The capture time of the last look, when its centre was at `x_mm`."""
+    x_mm: float
+    shape: Shape
+    mass_kg: float | None
+    whole: bool = True
+    """Whether both its ends were seen, as they are but at the start and the end of a run."""
+    detected_as: str | None = None
+    """The detector's material, where `material` and `score` are the classifier's."""
+
+    @property
+    def grasp_belt_mm(self) -> float:
+        """The travel at which its grasp point was at x = 0."""
+        return self.belt_mm - self.shape.grasp_mm[0]
+
+    @property
+    def grasp_y_mm(self) -> float:
+        return self.y_mm + self.shape.grasp_mm[1]
+
+    def as_event(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _OWN} | {name: getattr(self.shape, name) for name in _OF_SHAPE}
+
+
+_OWN = [field.name for field in fields(Piece) if field.name != "shape"]
+_OF_SHAPE = [field.name for field in fields(Shape)]

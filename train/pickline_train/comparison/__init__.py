@@ -1,0 +1,1 @@
+"""Measures models beside each other and beside the peer."""

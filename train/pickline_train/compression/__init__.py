@@ -1,0 +1,1 @@
+"""Makes a trained network small enough for a device."""

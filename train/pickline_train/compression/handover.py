@@ -1,0 +1,25 @@
+"""Hands trained weights to the export."""
+
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from pickline.errors import PicklineError
+from pickline.vision.card import Card
+from pickline_export.export import Form, export
+from pickline_export.trace import trace
+from pickline_train.networks.deployed import Deployed
+from pickline_train.networks.outliners import MaskRcnn
+from pickline_train.weights import Weights
+
+
+def graph_of(weights: Weights) -> onnx.ModelProto:
+    if isinstance(weights.network, MaskRcnn):
+        raise PicklineError("Mask R-CNN is a baseline for `pickline compare`. Train fe-yolo-masks for a device.")
+    return trace(Deployed(weights.network), weights.card.task, weights.card.input_size)
+
+
+def export_weights(source: Path, data: Path | None, out: Path, **form: Any) -> Card:
+    weights = Weights.load(source)
+    return export(graph_of(weights), weights, data, out, Form(**form))

@@ -1,0 +1,1 @@
+"""Training samples, their augmentation, and checks of their labels."""

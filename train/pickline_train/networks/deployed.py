@@ -1,0 +1,36 @@
+"""A network in the form that runs fastest on a device."""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+from ultralytics.nn.modules import Detect
+
+from pickline_train.networks.trainable import FromImageNet
+from pickline_train.networks.unfold import unfold
+from pickline_train.weights import Network, fused
+
+WIDEST_MERGED = 32
+"""Up to this many channels, slicing and joining them takes longer than convolving them all."""
+
+
+class Deployed(nn.Module):
+    """Takes raw BGR pixels, channels last."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        network = copy.deepcopy(network).cpu()
+        unfold(network, WIDEST_MERGED)
+        self.network = fused(network)
+        # A pretrained encoder takes the mean from its input, so the scaling cannot move behind that.
+        self._scale = 255 if isinstance(network, FromImageNet) else 1
+        for layer in self.network.modules():
+            if isinstance(layer, nn.Conv2d) and layer.in_channels == 3:  # it reads the picture
+                layer.weight = nn.Parameter(layer.weight.flip(1) * (self._scale / 255))
+            elif isinstance(layer, Detect):
+                layer.export, layer.dynamic, layer.format = True, True, "onnx"
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        images = pixels.to(torch.float32).permute(0, 3, 1, 2)
+        output: Tensor = self.network(images / self._scale if self._scale > 1 else images)
+        return output

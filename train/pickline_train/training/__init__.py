@@ -1,0 +1,1 @@
+"""Training runs: their plans, loops, losses and optimisers."""

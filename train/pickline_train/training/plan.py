@@ -1,0 +1,58 @@
+"""What a training run is asked to do. It is saved in the run's folder, for resuming and for GPU workers."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from pickline_train.networks.architecture import Architecture
+
+SCENES_PER_PHOTO = 8
+PLAN_FILE = "plan.json"
+START_FILE = "start.safetensors"
+STATE_FILE = "resume.pt"
+RELABELLED_FILE = "relabelled.json"
+TOKENS_FILE = "teacher.npy"
+RATE_FILE = "learning-rate.txt"
+
+
+class Plan(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    format: int = 1
+    data: Path
+    architecture: Architecture
+    epochs: int = Field(ge=1)
+    scenes: int = Field(SCENES_PER_PHOTO, ge=1)
+    """For each photo, in one epoch."""
+    batch: int = Field(16, ge=2)
+    photo_side: int = Field(608, ge=64, le=4096)
+    zoom: float | None = Field(None, gt=0, le=4)
+    """If set, photos are resized by this factor instead."""
+    crop: int = Field(256, ge=64, le=2048, multiple_of=32)
+    photo_mm_per_px: float | None = Field(None, gt=0)
+    credit: str = ""
+    seed: int = 0
+    init: Path | None = None
+    """Weights to start from."""
+    gflops: float | None = None
+    latency_ms: float | None = None
+    """With either budget, `init` is pruned to it, and then teaches the pruned network."""
+    any_light: bool = False
+    """Exposure varies by over a stop, and not by a fifth."""
+    distil: bool = False
+    """A classifier learns DINOv2's features too."""
+    clean_labels: bool = False
+    loss: Literal["focal", "weighted"] = "focal"
+    inputs: str = ""
+    """A digest of the labels and of `init`, so that a run is resumed only on what it began with."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_retired_keys(cls, fields: Any) -> Any:
+        """Stored plans may have `remember`, which no longer has an effect."""
+        return {key: value for key, value in fields.items() if key != "remember"}
+
+    @property
+    def prunes(self) -> bool:
+        return bool(self.gflops or self.latency_ms)
