@@ -22,7 +22,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 import openpyxl
-from tests.daemon.test_config import EXAMPLE
 
 from benchmarks.report import fill_journal
 from pickline.gate.densities import Densities
@@ -38,6 +37,7 @@ from pickline_bridge.modbus import ModbusLink
 from pickline_bridge.plc import ModbusPickerEnd
 from pickline_bridge.serial import SerialLink, SerialPickerEnd
 from tests.calibration.test_calibrate import config_for
+from tests.config.test_schema import EXAMPLE
 from tests.support.board import Port
 from tests.support.drawn import write_drawn_dataset
 from tests.support.loads import counts_of, mixed_loads, pure_densities

@@ -9,9 +9,8 @@ from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from tests.daemon.test_config import EXAMPLE
-
 from pickline.journal.schema import FILE, QUARTER_MS, open_journal
+from tests.config.test_schema import EXAMPLE
 from tests.support.peers import pickline
 
 FILLING = """

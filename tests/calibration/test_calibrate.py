@@ -5,8 +5,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from tests.daemon.test_config import EXAMPLE
-from tests.sorting.test_planner import piece
 
 from pickline.belt.camera_shift import CameraShiftMonitor
 from pickline.belt.window import Window
@@ -26,6 +24,8 @@ from pickline.planning.recipe import RecipeRule
 from pickline.twin.camera import Optics
 from pickline.twin.scenario import Scenario, ScenarioSettings
 from pickline_bridge.link import Reading
+from tests.config.test_schema import EXAMPLE
+from tests.planning.test_planner import piece
 from tests.support.peers import pickline
 from tests.support.sheet_camera import DELAY_S, DRIVE, SheetCamera, turn
 

@@ -4,12 +4,12 @@ import zipfile
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from tests.daemon.test_config import EXAMPLE, loaded
 
 from pickline.console.review import CORRECTED, WAITING, Doubt, Review
 from pickline.datasets.formats.read import read_dataset
 from pickline.errors import PicklineError
 from pickline.events.share_monitor import ShareMonitor
+from tests.config.test_schema import EXAMPLE, loaded
 from tests.support.peers import eventually
 
 

@@ -8,9 +8,9 @@ from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
-from tests.daemon.test_config import ROOT
 
 from pickline.twin.broker import free_port
+from tests.config.test_schema import ROOT
 from tests.console.conftest import Caller
 from tests.support.peers import Client, Server, eventually
 

@@ -3,7 +3,6 @@ import threading
 from collections import deque
 
 import pytest
-from tests.daemon.test_config import EXAMPLE
 
 from pickline.config.operator_state import FILE, OperatorState
 from pickline.daemon import controls
@@ -12,6 +11,7 @@ from pickline.events import bus as events
 from pickline.events.bus import EventBus
 from pickline.events.requests import Request
 from pickline.planning.recipe import Recipe
+from tests.config.test_schema import EXAMPLE
 from tests.support.peers import pickline
 
 

@@ -3,13 +3,13 @@ import time
 from unittest.mock import Mock
 
 import pytest
-from tests.sorting.test_planner import RECIPE, piece
 
 from pickline.belt.position import Position
 from pickline.daemon.dispatch import Dispatcher
 from pickline.planning.arm import Arm
 from pickline.planning.planner import Planner
 from pickline.timing import no_timer
+from tests.planning.test_planner import RECIPE, piece
 
 
 @pytest.mark.parametrize("reads_before_the_pause", range(12))

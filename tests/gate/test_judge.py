@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.daemon.test_config import ROOT
 
 from pickline.errors import PicklineError
 from pickline.gate.densities import Densities
@@ -13,6 +12,7 @@ from pickline.gate.judge import DISAGREES, UNEXPLAINED, Judge
 from pickline.gate.records import Inspected
 from pickline.gate.rule import Rule
 from pickline.gate.tariff import Tariff
+from tests.config.test_schema import ROOT
 from tests.support.loads import counts_of, mixed_loads, traversal
 
 HONG_KONG = ROOT / "deploy/gate/hong-kong.toml"

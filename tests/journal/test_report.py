@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
-from tests.daemon.test_config import EXAMPLE
 
 from pickline.journal.history import read_history
+from tests.config.test_schema import EXAMPLE
 from tests.journal.test_journal import story, write
 from tests.support.peers import pickline
 

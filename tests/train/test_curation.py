@@ -8,11 +8,11 @@ import matplotlib.cbook
 import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageSequence
-from tests.curation.test_commands import data
 
 from pickline.datasets.curation.same_pieces import pieces_differ
 from pickline.datasets.formats.read import read_dataset
 from pickline.photos import read_photo
+from tests.datasets.curation.test_commands import data
 from tests.datasets.test_read import saved
 
 
