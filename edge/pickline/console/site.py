@@ -1,6 +1,6 @@
 """What the line's console and the gate's share: the guard, signing in, the pages and the server."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,16 +11,20 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from pickline.console.guard import Guard, cookie_for, same_secret, session_for
+from pickline.console.guard import Credentials, Guard
 from pickline.errors import PicklineError
 
 STATIC = Path(__file__).with_name("static")
+SESSION_S = 30 * 86_400
 
 
-def guarded_app(name: str, token: str | None, page: str, most_body: int = 10_000) -> FastAPI:
+def guarded_app(name: str, token: Callable[[], str | None] | str | None, page: str, most_body: int = 10_000) -> FastAPI:
+    """An app that serves `page` and signs browsers in. `token` reads the present token, or gives None for none."""
+    credentials = Credentials(name, token if callable(token) else lambda: token)
     # FastAPI's own pages of documentation load their scripts from a CDN.
     app = FastAPI(title="pickline", version=version("pickline"), docs_url=None, redoc_url=None)
-    app.add_middleware(Guard, token, name, most_body)
+    app.state.credentials = credentials
+    app.add_middleware(Guard, credentials, most_body)
     app.add_exception_handler(PicklineError, lambda _, error: JSONResponse({"detail": str(error)}, 422))
     app.mount("/static", StaticFiles(directory=STATIC))
     app.get("/", include_in_schema=False)(lambda: FileResponse(STATIC / page))
@@ -33,9 +37,10 @@ def guarded_app(name: str, token: str | None, page: str, most_body: int = 10_000
     @app.post("/api/session", status_code=204)
     async def sign_in(given: Annotated[str, Body(embed=True, alias="token")], response: Response) -> None:
         """Gives a browser its cookie. A program sends `Authorization: Bearer TOKEN` instead."""
-        if not token or not same_secret(given.strip(), token):
+        session = credentials.session_for(given)
+        if session is None:
             raise HTTPException(401, "That is not the token.")
-        response.set_cookie(cookie_for(name), session_for(token), max_age=30 * 86_400, httponly=True, samesite="strict")
+        response.set_cookie(credentials.cookie, session, max_age=SESSION_S, httponly=True, samesite="strict")
 
     return app
 
