@@ -105,7 +105,7 @@ class EncoderOdometer:
 
     def _position(self, time_s: float, travel_mm: float, speed: float, losses: int, counting: Counting) -> Position:
         doubt = "The belt runs backwards, by the encoder." if speed < 0 else None
-        return Position(time_s, travel_mm, speed, losses, doubt, counting=counting)
+        return Position(time_s, travel_mm, speed, losses, doubt, counting=counting, independent=True)
 
     def _compare(self, seen_mm: float, counted_mm: float, elapsed_s: float) -> None:
         allowed_mm = MOST_SLIP_MM * self._scale + TIMING_S * min(abs(seen_mm), abs(counted_mm)) / elapsed_s

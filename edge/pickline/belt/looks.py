@@ -27,6 +27,11 @@ class Stretch:
     length_mm: float
     """An estimate if the position was lost on the way."""
     reliable: bool
+    independent: bool = False
+    """Whether the length came from something other than the pieces: an encoder, a set speed or the belt's grain.
+
+    Only then can the way that a piece moves between the looks show its height.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +66,18 @@ class LookSchedule:
         self._correction_mm = 0.0
         """What the travel since the latest look lacks, by the present run's odometer."""
         self._reliable = True
+        self._independent = True
 
     def note_reading(self, before: Position | None, position: Position, reliable: bool, sees_belt: bool) -> None:
         self._reliable = self._reliable and reliable
+        self._independent = self._independent and position.independent
         if before and position.losses != before.losses:
             looked_mm = self._latest.travel_mm if self._latest else 0
             self._correction_mm += max(before.travel_at(position.time_s), before.travel_mm) - looked_mm
-            self._latest, self._taken_in_run, self._reliable = None, 0, False
+            self._latest = None
+            self._taken_in_run = 0
+            self._reliable = False
+            self._independent = False
         elif before and not (reliable or sees_belt):
             # One reflection that went upstream is no reason to guess that the belt goes on running backwards.
             self._correction_mm += max(before.travel_mm - position.travel_mm, 0)
@@ -112,8 +122,11 @@ class LookSchedule:
     def take(self, position: Position) -> Stretch:
         """Counts a look."""
         looked_mm = self._latest.travel_mm if self._latest else 0
-        stretch = Stretch(self._correction_mm + position.travel_mm - looked_mm, self._reliable)
-        self._latest, self._correction_mm, self._reliable = position, 0, True
+        stretch = Stretch(self._correction_mm + position.travel_mm - looked_mm, self._reliable, self._independent)
+        self._latest = position
+        self._correction_mm = 0
+        self._reliable = True
+        self._independent = True
         self._taken_in_run += 1
         return stretch
 

@@ -64,6 +64,7 @@ class Odometer:
         self.sees_belt = evidence is not Evidence.NONE
         self._missed_pieces = not self.sees_belt and visible is not None
         seen_mm = self._visual.travel_mm - visual_mm
+        was_agreed = self._agreed
         moved_mm, speed = self._reconcile(seen_mm, elapsed_s)
         self._trim(seen_mm, elapsed_s, evidence)
         position = Position(frame.time_s, before.travel_mm + moved_mm, speed, before.losses)
@@ -80,7 +81,8 @@ class Odometer:
             self._unsettled_s = frame.time_s + 1.4 * SPEED_SPAN_S
         steady = self.sees_belt and speed > 0 and abs(seen_mm - before.speed_mm_s * elapsed_s) < STEADY_MM * self._scale
         self._running_mm_s = max(abs(speed), self._running_mm_s if evidence is Evidence.NONE or not speed else 0)
-        self.position = replace(position, doubt=self._doubt(frame.time_s), steady=steady)
+        independent = evidence is Evidence.GRAIN or (was_agreed and self._agreed)
+        self.position = replace(position, doubt=self._doubt(frame.time_s), steady=steady, independent=independent)
         return self.position
 
     def _reconcile(self, seen_mm: float, elapsed_s: float) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """Where the belt is, and whether that can be trusted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 READ_EVERY_S = 0.1
 READ_EVERY = 1 / 10
@@ -33,6 +33,8 @@ class Position:
     steady: bool = False
     """Whether the reading found the belt moving just as the one before had foretold."""
     counting: Counting | None = None
+    independent: bool = False
+    """Whether the travel since the reading before came from an encoder, a set speed or the grain, not from pieces."""
 
     def travel_at(self, time_s: float) -> float:
         return self.travel_mm + self.speed_mm_s * (time_s - self.time_s)
@@ -46,7 +48,7 @@ class Position:
         return round(scale.at_zero + travel_mm / scale.mm_per_count) % (1 << scale.bits) if scale else None
 
     def carried_to(self, time_s: float) -> "Position":
-        return Position(time_s, self.travel_at(time_s), self.speed_mm_s, self.losses, self.doubt, False, self.counting)
+        return replace(self, time_s=time_s, travel_mm=self.travel_at(time_s), steady=False)
 
     def outdated(self, time_s: float, frame_s: float, length_mm: float, speed_mm_s: float) -> bool:
         """Whether the frame after the one at `time_s` would come too late for the next reading."""

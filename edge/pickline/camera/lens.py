@@ -7,12 +7,15 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Image, Size
-from pickline.geometry import Warp, project
+from pickline.geometry import Warp, project, shifting
+
+UNTIL_EXACT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 200, 1e-4)
+"""OpenCV's default of five steps leaves whole pixels of error in the corners of a wide lens."""
 
 
 @dataclass(frozen=True, slots=True)
 class Lens:
-    """In pixels whose corners, not centres, are at whole numbers."""
+    """A camera's focal length, centre and distortion, in pixels whose corners, not centres, are at whole numbers."""
 
     focal_px: float
     centre_x: float
@@ -26,31 +29,32 @@ class Lens:
     def matrix(self) -> Floats:
         return np.array([[self.focal_px, 0, self.centre_x], [0, self.focal_px, self.centre_y], [0, 0, 1]])
 
+    @property
+    def coefficients(self) -> Floats:
+        return np.array([self.k1, self.k2, self.p1, self.p2])
+
     def undistort(self, points: Floats) -> Floats:
-        """Where a perfect lens would have shown these points. Newton's method, on `distort`."""
-        ideal, step = np.array(points, np.float64), 1e-3
-        for _ in range(12):
-            here = self.distort(ideal)
-            slopes = np.stack([self.distort(ideal + way) - here for way in step * np.eye(2)], axis=-1) / step
-            ideal -= np.linalg.solve(slopes, (here - points)[..., None])[..., 0]
-        return ideal
+        """Where a perfect lens would have shown these (n, 2) points."""
+        seen = np.asarray(points, np.float64).reshape(-1, 1, 2)
+        return cv2.undistortImagePoints(seen, self.matrix, self.coefficients, None, UNTIL_EXACT).reshape(-1, 2)
 
     def distort(self, points: Floats) -> Floats:
-        x, y = ((points - (self.centre_x, self.centre_y)) / self.focal_px).T
-        square = x * x + y * y
-        radial = 1 + square * (self.k1 + square * self.k2)
-        across = x * radial + 2 * self.p1 * x * y + self.p2 * (square + 2 * x * x)
-        down = y * radial + 2 * self.p2 * x * y + self.p1 * (square + 2 * y * y)
-        return np.asarray(np.column_stack([across, down]) * self.focal_px + (self.centre_x, self.centre_y))
+        """Where this lens shows the (n, 2) points of a perfect one."""
+        rays = np.column_stack([project(np.linalg.inv(self.matrix), points), np.ones(len(points))])
+        return cv2.projectPoints(rays, np.zeros(3), np.zeros(3), self.matrix, self.coefficients)[0].reshape(-1, 2)
+
+    def places(self, matrix: Floats, size: Size) -> Floats:
+        """Where in the camera's picture each pixel of a warp lies. `matrix` starts from undistorted pixels."""
+        from_rays = shifting(-0.5, -0.5) @ matrix @ self.matrix
+        return cv2.initUndistortRectifyMap(self.matrix, self.coefficients, from_rays, np.eye(3), size, cv2.CV_32FC2)[0]
 
 
 class LensWarp(Warp):
-    """`matrix` starts from straightened pixels."""
+    """A warp that also takes a lens's distortion out. `matrix` starts from undistorted pixels."""
 
     def __init__(self, source: Size, matrix: Floats, size: Size, lens: Lens) -> None:
         super().__init__(source, matrix, size)
-        centres = np.mgrid[: size[1], : size[0]][::-1].reshape(2, -1).T + 0.5
-        self._places = lens.distort(project(np.linalg.inv(matrix), centres)).reshape(size[1], size[0], 2)
+        self._places = lens.places(matrix, size)
         self._maps: dict[tuple[int, ...], tuple[tuple[slice, slice], int, Image, Image]] = {}
 
     def _plane(self, plane: Image) -> Image:

@@ -45,7 +45,7 @@ def simulate(
     measure: Annotated[bool, typer.Option("--measure", help="Give the line no set speed, as --vary does.")] = False,
     width_mm: Annotated[int, typer.Option(min=200, max=4000, help="The belt's width.")] = 512,
     per_metre: Annotated[float, typer.Option(min=0, max=300, help="Pieces on a metre of belt, room allowing.")] = 12,
-    wear: Annotated[float, typer.Option(min=0, max=5, help="Marks on the belt. 0 is featureless.")] = 1,
+    wear: Annotated[float, typer.Option(min=0, max=5, help="Dust and scuffs on the belt. 0 is smooth.")] = 1,
     pieces: Annotated[Path | None, typer.Option(help="Cut the pieces from this dataset's outlines.")] = None,
     photos: Annotated[Path | None, typer.Option(help="Scroll this dataset's photos as the belt.")] = None,
     belt_px: Annotated[tuple[int, int] | None, typer.Option(help="The photos' columns that show the belt.")] = None,
@@ -56,6 +56,26 @@ def simulate(
     exposure_ms: Annotated[float, typer.Option(min=0, max=40, help="Gives the motion blur.")] = 2,
     camera_height_mm: Annotated[float, typer.Option(min=300, max=20_000, help="Gives the parallax.")] = 1200,
     camera_delay_ms: Annotated[float, typer.Option(min=0, max=2000)] = 40,
+    ribs_mm: Annotated[
+        float | None, typer.Option(min=15, max=2000, help="Put ribs this far apart on the belt.")
+    ] = None,
+    crf: Annotated[int | None, typer.Option(min=0, max=51, help="Compress the stream with x264. 23 is usual.")] = None,
+    flicker: Annotated[
+        float, typer.Option(min=0, max=0.9, help="Roll bands of 100 Hz lamp flicker over the picture. 0.25 is 25%.")
+    ] = 0,
+    distortion: Annotated[
+        float, typer.Option(min=-0.25, max=0, help="The lens's barrel distortion. -0.1 draws the corners in by 10%.")
+    ] = 0,
+    sensor_fps: Annotated[
+        float | None, typer.Option(min=1, max=240, help="Take fewer pictures than --fps, so that frames repeat.")
+    ] = None,
+    interlaced: Annotated[bool, typer.Option("--interlaced", help="Take the odd rows half a frame later.")] = False,
+    clock_rate: Annotated[
+        float, typer.Option(min=0.5, max=2, help="The rate of the camera's clock. 0.833 stamps 25 fps as 30.")
+    ] = 1,
+    clock_step_s: Annotated[
+        float, typer.Option(min=-3600, max=3600, help="Step the camera's clock by this much after 5 s.")
+    ] = 0,
     picker: Annotated[
         list[str] | None,
         typer.Option(help="Add an arm, and run in real time: mqtt, serial, modbus or a broker's URL."),
@@ -73,6 +93,7 @@ def simulate(
     """
     from pickline.models import shipped_names
     from pickline.twin import simulation
+    from pickline.twin.artefacts import Artefacts, BadClock, Flicker
     from pickline.twin.camera import Optics
     from pickline.twin.scenario import Scenario, ScenarioSettings
     from pickline.vision.model import Model
@@ -80,11 +101,17 @@ def simulate(
 
     if (pieces and photos) or (picker and video):
         raise PicklineError(f"Give {'--pieces or --photos' if pieces and photos else '--picker or --video'}, not both.")
+    clock = BadClock(clock_rate, clock_step_s) if clock_rate != 1 or clock_step_s else None
+    if clock and video:
+        raise PicklineError("A saved video has no arrival times to correct a bad clock by. Leave out --video.")
+    if crf is not None and any(side % 2 for side in size_from(size)):
+        raise PicklineError(f"--crf needs a picture whose sides are even, and --size is {size}.")
     Model.load(model)  # a wrong name should show before a long clip is drawn
     settings = ScenarioSettings(
-        seconds, speed, vary, width_mm, per_metre, wear, pieces, photos, belt_px, photo_mm_per_px, seed
+        seconds, speed, vary, width_mm, per_metre, wear, pieces, photos, belt_px, photo_mm_per_px, seed, ribs_mm
     )
-    optics = Optics(size_from(size), fps, noise, exposure_ms, camera_height_mm, camera_delay_ms, seed)
+    artefacts = Artefacts(Flicker(flicker) if flicker else None, distortion, interlaced, sensor_fps, crf, clock)
+    optics = Optics(size_from(size), fps, noise, exposure_ms, camera_height_mm, camera_delay_ms, seed, artefacts)
     scenario = Scenario.of(settings, optics)
     config = scenario.config(video.name if video else "twin", set_speed=not (vary or measure))
     config["model"] = {"file": model if model in shipped_names() else str(Path(model).resolve())}
@@ -102,9 +129,9 @@ def _show(event: dict[str, Any]) -> None:
     if event["event"] == "pick" and event["revision"] == 0:
         news = "{picker} pick {material} at ({x_mm:.0f}, {y_mm:.0f}) mm for bin {bin}".format(**event)
     elif event["event"] in ("outcome", "passed"):
-        news = f"{event.get('picker', '    ')}   {event['result']}" + (
-            f": {event['reason']}" if event["reason"] else ""
-        )
+        news = f"{event.get('picker', '    ')}   {event['result']}"
+        if event["reason"]:
+            news += f": {event['reason']}"
     else:
         return
     print(f"piece {event['id'].split('-')[1]:>3}  {news}", flush=True)
@@ -114,7 +141,8 @@ def _print_result(result: dict[str, Any], as_json: bool, kind: str) -> None:
     if as_json:
         print_json(result)
         return
-    score, total = result["score"], max(result["score"]["pieces"], 1)
+    score = result["score"]
+    total = max(score["pieces"], 1)
     rows = [
         ("found", f"{score['found']} of {score['pieces']} ({score['found'] / total:.1%})"),
         ("named right", f"{score['named_right']} ({score['named_right'] / total:.1%})"),
@@ -127,7 +155,8 @@ def _print_result(result: dict[str, Any], as_json: bool, kind: str) -> None:
         ("grasp point", f"on the piece for {score['grasp_on_piece']}"),
         ("grasp angle", f"within 10 degrees for {score['angle_right']} of {score['elongated']} long pieces"),
     ]
-    if grasps := result.get("grasps"):
+    grasps = result.get("grasps")
+    if grasps:
         text = "{picked}: {right_material} in the right bin, {picked_twice} twice, {least_depth_mm} mm or more inside"
         rows.append(("picked", text.format(**grasps)))
     print(f"\nScore against the truth (simulated; {kind})")

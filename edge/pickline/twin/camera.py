@@ -1,7 +1,7 @@
 """The simulated camera. It looks straight down, and the belt runs from the top of its picture to the bottom."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -11,12 +11,15 @@ from pickline.datasets.synthetic.cutouts import paste
 from pickline.datasets.synthetic.surfaces import lamp
 from pickline.errors import PicklineError
 from pickline.geometry import scaling, shifting, warp
+from pickline.twin.artefacts import Artefacts
 from pickline.twin.cargo import WINDOW_MM, Cargo
 from pickline.twin.truth import Truth
 
 
 @dataclass(frozen=True, slots=True)
 class Optics:
+    """The settings of the simulated camera."""
+
     size: Size = (1024, 640)
     fps: float = 30
     noise: float = 2.0
@@ -25,10 +28,11 @@ class Optics:
     height_mm: float = 1200
     delay_ms: float = 40
     seed: int = 0
+    artefacts: Artefacts = field(default_factory=Artefacts)
 
 
 class SensorNoise:
-    """Drawing fresh noise takes longer than all the rest, so each picture gets its rows from a stock, shuffled."""
+    """A sensor's noise. Drawing it afresh takes longer than all the rest, so its rows come from a stock, shuffled."""
 
     def __init__(self, size: Size, levels: float, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
@@ -41,8 +45,12 @@ class SensorNoise:
 
 
 class Camera:
+    """Draws what a flawless camera over the simulated belt sees. `optics.artefacts` spoils the pictures afterwards."""
+
     def __init__(self, cargo: Cargo, truth: Truth, optics: Optics) -> None:
-        self._cargo, self._truth, self.optics = cargo, truth, optics
+        self._cargo = cargo
+        self._truth = truth
+        self.optics = optics
         width, height = optics.size
         self._scale = min(height / WINDOW_MM, width / cargo.width_mm)
         self.length_mm = height / self._scale
@@ -57,8 +65,9 @@ class Camera:
 
     @property
     def corners_px(self) -> list[list[float]]:
-        left, right, bottom = self._left, self._left + self._cargo.width_mm * self._scale, self.optics.size[1]
-        right = min(right, self.optics.size[0])
+        left = self._left
+        right = min(left + self._cargo.width_mm * self._scale, self.optics.size[0])
+        bottom = self.optics.size[1]
         return [[left, 0], [right, 0], [right, bottom], [left, bottom]]
 
     def picture(self, time_s: float) -> Image:
@@ -77,7 +86,8 @@ class Camera:
 
     def _draw_belt(self, travel_mm: float) -> Image:
         section_mm = self._cargo.section_mm
-        newest, oldest = (math.floor(at / section_mm) for at in (travel_mm + 2, travel_mm - self.length_mm - 2))
+        newest = math.floor((travel_mm + 2) / section_mm)
+        oldest = math.floor((travel_mm - self.length_mm - 2) / section_mm)
         surface = np.vstack([self._cargo.section(index) for index in range(newest, oldest - 1, -1)])
         matrix = scaling(self._scale, self._scale) @ shifting(0, travel_mm - (newest + 1) * section_mm)
         return warp(surface, matrix, self._belt_size)
@@ -86,7 +96,8 @@ class Camera:
         below = (self.optics.size[0] / 2 - self._left) / self._scale, self.length_mm / 2
         to_picture = scaling(self._scale, self._scale) @ shifting(*below)
         for index in self._truth.near(travel_mm - self.length_mm / 2, self.length_mm * 1.5):
-            piece, (cutout, turn) = self._truth.pieces[index], self._cargo.sprites[index]
+            piece = self._truth.pieces[index]
+            cutout, turn = self._cargo.sprites[index]
             parallax_scale = self.optics.height_mm / (self.optics.height_mm - piece.height_mm)
             place = shifting(piece.y_mm - below[0], travel_mm - piece.belt_mm - below[1])
             shadow = piece.height_mm / 12 * self._scale

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -20,10 +20,14 @@ from pickline.twin.truth import TruePiece
 WINDOW_MM = 640
 BELT_SECTIONS = 5
 GAP_MM = 6.0
+RIB_MM, RIB_LEVELS = 6.0, 45
+"""A rib's width, and by how many grey levels its top is brighter than the belt."""
 
 
 @dataclass(frozen=True, slots=True)
 class Cargo:
+    """The simulated belt's surface, and the pieces on it."""
+
     width_mm: int
     section_mm: int
     section: Callable[[int], Image]
@@ -41,6 +45,26 @@ def bare_belt(seed: int, width_mm: int, section_mm: int, wear: float) -> Callabl
     return lambda index: draw(index % BELT_SECTIONS)
 
 
+def rib_levels(belt_mm: Floats, pitch_mm: float) -> Floats:
+    """The grey levels that ribs across the belt add at these places along it: a bright top, and a shadow behind."""
+    from_rib_mm = (belt_mm + pitch_mm / 2) % pitch_mm - pitch_mm / 2
+    top = np.clip(RIB_MM / 2 + 0.5 - abs(from_rib_mm), 0, 1)
+    shadow = np.clip(RIB_MM / 4 + 0.5 - abs(from_rib_mm + RIB_MM * 3 / 4), 0, 1)
+    return np.asarray(RIB_LEVELS * (top - shadow / 2))
+
+
+def ribbed(cargo: Cargo, pitch_mm: float) -> Cargo:
+    """The same cargo, on a belt with a rib across it every `pitch_mm`."""
+
+    @functools.lru_cache(8)
+    def section(index: int) -> Image:
+        belt_mm = (index + 1) * cargo.section_mm - 0.5 - np.arange(cargo.section_mm)
+        levels = rib_levels(belt_mm, pitch_mm)[:, None, None]
+        return np.asarray(np.clip(cargo.section(index) + levels, 0, 255), np.uint8)
+
+    return replace(cargo, section=section)
+
+
 def scattered(
     rng: Generator,
     supply: Callable[[Generator], Cutout],
@@ -53,7 +77,8 @@ def scattered(
     pieces: list[TruePiece] = []
     sprites = []
     for belt_mm in np.sort(rng.uniform(60, max(length_mm, 60), round(per_metre * max(length_mm, 0) / 1000))):
-        cutout, turn = supply(rng), turning(rng.uniform(0, math.tau))
+        cutout = supply(rng)
+        turn = turning(rng.uniform(0, math.tau))
         outline = project(turn, cutout.outline)
         x0, y0, x1, y1 = bounds(outline)
         for y_mm in rng.uniform(0, 1, 8) * (width_mm - (x1 - x0) - 20) + (x1 - x0) / 2 + 10:
@@ -85,11 +110,14 @@ def photo_belt(photos: Sequence[Photo], belt_px: tuple[int, int] | None, mm_per_
     """The photos as they are, but for the columns outside `belt_px`, between stretches of bare belt."""
     size = photos[0].size
     left, right = belt_px or (0, size[0])
-    if odd := next((photo for photo in photos if photo.size != size), None):
+    odd = next((photo for photo in photos if photo.size != size), None)
+    if odd:
         raise PicklineError(f"{odd.path} differs in size from {photos[0].path.name}. Give photos from one camera.")
     if not 0 <= left < right <= size[0] or not 50 <= (right - left) * mm_per_px <= 4000:
         raise PicklineError(f"--belt-px is {left} {right}. Give columns from 0 to {size[0]}, 50 to 4000 mm apart.")
-    left, right, section_mm = round(left * mm_per_px), round(right * mm_per_px), scaled(size, mm_per_px)[1]
+    left = round(left * mm_per_px)
+    right = round(right * mm_per_px)
+    section_mm = scaled(size, mm_per_px)[1]
     bare = bare_belt(0, right - left, section_mm, 1)
 
     @functools.lru_cache(8)

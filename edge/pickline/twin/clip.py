@@ -22,14 +22,18 @@ def truth_file(video: Path) -> Path:
 
 def save_clip(scenario: Scenario, pictures: Iterable[tuple[float, Image]], video: Path, config: dict[str, Any]) -> Path:
     """Writes VIDEO.toml and VIDEO.truth.json beside the H.264 video, and returns the first."""
-    if taken := [path for path in (video, video.with_suffix(".toml"), truth_file(video)) if path.exists()]:
+    taken = [path for path in (video, video.with_suffix(".toml"), truth_file(video)) if path.exists()]
+    if taken:
         raise PicklineError(f"{taken[0]} exists already. Delete it, or give another --video.")
     optics = scenario.camera.optics
     video.parent.mkdir(parents=True, exist_ok=True)
     try:
         with av.open(f"file:{video}", "w") as container:
             rate = Fraction(optics.fps).limit_denominator(1001)
-            stream = container.add_stream("libx264", rate, {"preset": "veryfast", "bf": "0"})
+            options = {"preset": "veryfast", "bf": "0"}
+            if optics.artefacts.interlaced:
+                options["x264-params"] = "tff=1"
+            stream = container.add_stream("libx264", rate, options)
             stream.width, stream.height = optics.size
             stream.bit_rate = round(BITS_PER_PIXEL * stream.width * stream.height * optics.fps)
             for _, picture in pictures:
