@@ -76,17 +76,17 @@ def test_a_line_can_start_while_its_first_batch_is_being_watched(tmp_path):
 
 
 def test_a_material_is_added_to_in_any_spelling_and_a_picture_is_held_once(examples):
-    assert examples.add([piece(" WOOD ", PURPLE, (200, 30, 180))]) == 1
+    examples.add([piece(" WOOD ", PURPLE, (200, 30, 180))])
     assert examples.counts() == {"Wood": 2}
 
 
 def test_teaching_the_same_pictures_again_corrects_their_material(examples):
-    assert examples.add([piece("../étain/ü", PURPLE)]) == 0
+    examples.add([piece("../étain/ü", PURPLE)])
     assert names(examples, PURPLE) == ["../étain/ü"]
     assert [path.name for path in examples.path.parent.parent.rglob("*") if path.is_file()] == [examples.path.name]
 
 
-@pytest.mark.parametrize("name", ["", " ", "x" * 65, "wo\0od", "\udcff", "Piece", "*", "-"])
+@pytest.mark.parametrize("name", ["", " ", "x" * 65, "wo\0od", "\udcff", "Piece", "*", "No piece"])
 def test_a_name_that_could_not_stand_in_a_recipe_is_refused_and_nothing_is_added(examples, name):
     with pytest.raises(PicklineError, match=r"no name for a material|a meaning of its own"):
         examples.add([piece("foam", YELLOW), piece(name, RED)])
@@ -105,7 +105,7 @@ def test_each_embedder_embeds_a_picture_once(examples, tmp_path, monkeypatch):
     def runs_of(embedder):
         runs, run = [], embedder.run
         monkeypatch.setattr(embedder, "run", lambda image: runs.append(image) or run(image))
-        examples.embedded_by(embedder)
+        load_namer(embedder, examples.path)
         return len(runs)
 
     later = str(write_embedder(tmp_path / "later.onnx", network="a later one"))
@@ -128,7 +128,7 @@ def test_a_file_that_cannot_be_written_is_still_used(examples, monkeypatch):
         (lambda examples: examples.path.write_bytes(examples.path.read_bytes()[:6000]), "is damaged"),
         (lambda examples: examples.path.write_text("name = 'line1'\n" * 50), "is no file of examples"),
         (lambda examples: change(examples, "PRAGMA application_id = 7"), "is no file of examples"),
-        (lambda examples: change(examples, "PRAGMA user_version = 2"), "format 2 are newer than this pickline"),
+        (lambda examples: change(examples, "PRAGMA user_version = 3"), "format 3 are newer than this pickline"),
     ],
 )
 def test_a_damaged_foreign_or_newer_file_is_named_and_left_as_it_is(examples, damage, cause):

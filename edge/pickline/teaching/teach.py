@@ -15,7 +15,7 @@ from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.photos import decode_photo, is_photo
 from pickline.vision.drawing import MOST_TILES, contact_sheet
-from pickline.vision.examples import MOST_EXAMPLES, Examples, TaughtPiece, load_embedder
+from pickline.vision.examples import MOST_EXAMPLES, Examples, TaughtPiece, load_embedder, load_namer
 from pickline.vision.line_models import detector_of, embedder_of
 from pickline.vision.runner import Runner
 from pickline.vision.runtimes.selection import model_for
@@ -68,10 +68,12 @@ def teach(pieces: Iterable[TaughtPiece], file: Path, line: Config | None) -> Tau
     examples, embedder = Examples(file), embedder_of(line) if line else load_embedder()
     with examples.reserved():
         seen = _collected(pieces)
-        added = examples.add(seen)
+        before = sum(examples.counts().values())
+        examples.add(seen)
+    added = sum(examples.counts().values()) - before
     sheet = file.with_name(f"{file.stem}-sheet.jpg")
     write_whole(sheet, _sheet_of(seen))
-    examples.embedded_by(embedder)  # so that the line starts without that work
+    load_namer(embedder, file)  # so that the line starts without that work
     return Taught(str(file), str(sheet), dict(Counter(piece.material for piece in seen)), added, examples.counts())
 
 

@@ -3,62 +3,40 @@
 The file holds the pictures, so it outlives the network that embeds them. Embeddings are only a cache.
 """
 
-import hashlib
-import logging
 import os
 import sqlite3
 import time
 import unicodedata
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
-import numpy as np
 
-from pickline.arrays import Floats, Image
+from pickline.arrays import Image
 from pickline.errors import PicklineError
 from pickline.materials import Spellings
-from pickline.vision.card import PIECE
-from pickline.vision.naming import Namer
-from pickline.vision.own_examples import OwnExamples
+from pickline.photos import decode_photo
+from pickline.vision.card import PIECE, UNKNOWN
+from pickline.vision.example_embeddings import ExampleEmbeddings, digest_of
+from pickline.vision.examples_database import FORMAT, opened
+from pickline.vision.naming import NO_PIECE, Namer
 from pickline.vision.runner import Runner
 from pickline.vision.runtimes.selection import model_for
 
-log = logging.getLogger(__name__)
-
-FORMAT = 1
-APPLICATION_ID = int.from_bytes(b"pkex", "big")
 CLOSE_UP_SIZE = (192, 192)
 """More than today's embedder takes, for the sake of a later one."""
 JPEG_QUALITY = 92
-MOST_EXAMPLES, MOST_MATERIALS, LONGEST_NAME = 20_000, 64, 64
-RESERVED_NAMES = (PIECE, "*", "-")
-"""What a detector, a recipe and the console call a piece of no material, any piece, and no piece."""
-
-_SCHEMA = (
-    """CREATE TABLE examples (
-        id INTEGER PRIMARY KEY AUTOINCREMENT,
-        material TEXT NOT NULL,
-        piece TEXT NOT NULL,          -- the same for all the examples of one real piece
-        unix_ms INTEGER NOT NULL,
-        digest TEXT NOT NULL UNIQUE,  -- of the picture
-        picture BLOB NOT NULL         -- JPEG, framed by geometry.close_up
-    )""",
-    """CREATE TABLE embeddings (
-        embedder TEXT NOT NULL,       -- the digest of its ONNX file
-        example INTEGER NOT NULL REFERENCES examples,
-        embedding BLOB NOT NULL,      -- little-endian float32
-        PRIMARY KEY (embedder, example)
-    )""",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT}",
-)
-_ADD = """INSERT INTO examples (material, piece, unix_ms, digest, picture) VALUES (?, ?, ?, ?, ?)
-    ON CONFLICT (digest) DO UPDATE SET material = excluded.material"""
-_WITH_EMBEDDINGS = """SELECT id, material, embedding FROM examples
-    LEFT JOIN embeddings ON example = id AND embedder = ? ORDER BY id"""
+MOST_EXAMPLES = 20_000
+MOST_MATERIALS = 64
+LONGEST_NAME = 64
+ID_DIGITS = 10
+CHANGES_KEPT = 200
+"""Older changes can no longer be undone, and the pictures that they removed are deleted."""
+RESERVED_NAMES = (PIECE, "*", NO_PIECE, "no piece")
+"""What a detector calls a piece of no material, a recipe any piece, and pickline and its users a stain."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +44,13 @@ class TaughtPiece:
     """One real piece, with one close-up or more. They are JPEGs, so that a long batch takes little memory."""
 
     material: str
+    """`unknown` makes it a counter-example, and NO_PIECE an example of what is no piece."""
     pictures: tuple[bytes, ...]
+    """Square, and framed by `geometry.close_up`. CLOSE_UP_SIZE is best."""
+
+    @property
+    def id(self) -> str:
+        return digest_of(self.pictures[0])[:ID_DIGITS]
 
     @classmethod
     def of(cls, material: str, close_ups: Sequence[Image]) -> "TaughtPiece":
@@ -74,9 +58,32 @@ class TaughtPiece:
         return cls(material, tuple(cv2.imencode(".jpg", close_up, quality)[1].tobytes() for close_up in close_ups))
 
 
+@dataclass(frozen=True, slots=True)
+class StoredPiece:
+    """One real piece in a file of examples."""
+
+    id: str
+    material: str
+    examples: int
+    unix_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class ExamplesChange:
+    """One change to a file of examples, which can be undone."""
+
+    id: int
+    unix_ms: int
+    description: str
+
+
+def plainly_spaced(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def material_name(text: str) -> str:
     """A user's name for a material, with plain spacing. It is refused if it could not stand in a recipe."""
-    name = " ".join(unicodedata.normalize("NFC", text).split())
+    name = plainly_spaced(text)
     if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
         raise PicklineError(f"{text!a} is no name for a material. Give 1 to {LONGEST_NAME} printable characters.")
     if name.casefold() in RESERVED_NAMES:
@@ -92,15 +99,47 @@ class Examples:
 
     def counts(self) -> dict[str, int]:
         """The number of examples of each material."""
-        with self._opened() as database:
+        with opened(self.path) as database:
             return _counts(database)
+
+    def pieces(self) -> list[StoredPiece]:
+        """The oldest first."""
+        query = "SELECT piece, material, count(*), min(unix_ms) FROM taught GROUP BY piece, material ORDER BY min(id)"
+        with opened(self.path) as database:
+            return [StoredPiece(*row) for row in database.execute(query)]
+
+    def with_pictures(self, pieces: Iterable[StoredPiece]) -> list[TaughtPiece]:
+        """Those that have been removed meanwhile are left out."""
+        examples: dict[tuple[str, str], list[int]] = {}
+        found = []
+        with opened(self.path) as database:
+            for example, piece_id, material in database.execute("SELECT id, piece, material FROM taught ORDER BY id"):
+                examples.setdefault((piece_id, material), []).append(example)
+            for piece in pieces:
+                pictures = tuple(_picture(database, each) for each in examples.get((piece.id, piece.material), ()))
+                if pictures:
+                    found.append(TaughtPiece(piece.material, pictures))
+        return found
+
+    def changes(self) -> list[ExamplesChange]:
+        """Those that can be undone, the latest first."""
+        with opened(self.path) as database:
+            return _changes(database)
+
+    def revision(self) -> tuple[int, ...] | None:
+        """A value that differs after each change, for the cost of a `stat`. None while there is no file."""
+        try:
+            status = self.path.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     @contextmanager
     def reserved(self) -> Iterator[None]:
         """Makes the file, or checks that it can be added to. One that it has made does not stay if it is left empty."""
         is_new = not self.path.exists()
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self._opened(create=True) as database:
+        with opened(self.path, create=True) as database:
             database.execute(f"PRAGMA user_version = {FORMAT}")
         if is_new and os.geteuid() == 0:  # under sudo, the file must still belong to the line's own user
             owner = self.path.parent.stat()
@@ -109,110 +148,55 @@ class Examples:
         try:
             yield
         finally:
-            if is_new and not self.counts():
+            if is_new and not self.changes():
                 self.path.unlink()
 
-    def add(self, pieces: Sequence[TaughtPiece]) -> int:
-        """Returns how many examples are new. A picture that is there already takes the new material."""
-        with self.reserved(), self._opened(create=True) as database:
-            before, unix_ms = _counts(database), round(time.time() * 1000)
-            spellings = Spellings(before)
-            for piece in pieces:
-                name = spellings.add(material_name(piece.material))
-                rows = [(name, _digest(piece.pictures[0]), unix_ms, _digest(each), each) for each in piece.pictures]
-                database.executemany(_ADD, rows)
-            after = _counts(database)
-            self._require_room(after)
-        return sum(after.values()) - sum(before.values())
+    def add(self, pieces: Sequence[TaughtPiece]) -> ExamplesChange:
+        """Makes the file if there is none. A picture that is there already takes the new material."""
+        for piece in pieces:
+            for picture in piece.pictures:
+                decode_photo(picture, f"A close-up of {piece.material}")
+        with self.reserved(), opened(self.path, create=True) as database:
+            spellings = Spellings([UNKNOWN, *_counts(database)])
+            names = [spellings.add(_stored_name(piece.material)) for piece in pieces]
+            change = _begin_change(database, f"added {_described(names)}")
+            for piece, name in zip(pieces, names, strict=True):
+                _insert(database, piece, name, change)
+            self._require_room(_counts(database))
+            _forget_old_changes(database)
+        return change
 
-    def embedded_by(self, embedder: Runner) -> OwnExamples | None:
-        """None if there are none. Pictures that are new to this embedder are embedded now, and cached if possible."""
-        digest, namer = _digest(embedder.model.onnx), Namer(embedder)
-        with self._opened() as database:
-            rows = database.execute(_WITH_EMBEDDINGS, [digest]).fetchall()
-        if not rows:
-            return None
-        missing = [example for example, _, embedding in rows if embedding is None]
-        if len(missing) > 500:
-            log.info("Embedding the %d examples of %s", len(missing), self.path)
-        fresh = {}
-        for example, picture in self._read(missing):
-            _, embedding = namer.classify(picture)
-            fresh[example] = embedding.astype("<f4").tobytes()
-        if fresh:
-            self._cache(digest, fresh)
-        embeddings = self._checked([embedding or fresh.get(example, b"") for example, _, embedding in rows])
-        return OwnExamples([material for _, material, _ in rows], embeddings)
+    def remove(self, pieces: Sequence[StoredPiece]) -> ExamplesChange:
+        wanted = {(piece.id, piece.material) for piece in pieces}
+        with opened(self.path, write=True) as database:
+            rows = database.execute("SELECT id, piece, material FROM taught").fetchall()
+            change = _begin_change(database, f"removed {_described([piece.material for piece in pieces])}")
+            labels = [(example, change.id) for example, piece, material in rows if (piece, material) in wanted]
+            database.executemany("INSERT INTO labels VALUES (?, ?, NULL)", labels)
+            _forget_old_changes(database)
+        return change
 
-    def _read(self, examples: Sequence[int]) -> Iterator[tuple[int, Image]]:
-        with self._opened() as database:
-            for example in examples:
-                query = "SELECT picture, digest FROM examples WHERE id = ?"
-                ((picture, digest),) = database.execute(query, [example]).fetchall()
-                if not isinstance(picture, bytes) or _digest(picture) != digest:
-                    raise self._damaged(f"the picture of example {example} has changed")
-                yield example, np.asarray(cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_COLOR))
-
-    def _cache(self, digest: str, embeddings: dict[int, bytes]) -> None:
-        try:
-            with self._opened() as database:
-                rows = [(digest, example, embedding) for example, embedding in embeddings.items()]
-                database.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?, ?)", rows)
-        except PicklineError as error:
-            log.warning("The examples will be embedded again at the next start. %s", str(error).splitlines()[0])
-
-    def _checked(self, embeddings: list[bytes]) -> Floats:
-        try:
-            rows = np.stack([np.frombuffer(embedding, "<f4") for embedding in embeddings])
-        except (TypeError, ValueError) as error:
-            raise self._damaged("an embedding is cut short") from error
-        if not (np.abs(rows) <= 1.1).all():
-            raise self._damaged("an embedding has changed")
-        return rows
+    def undo(self, change_id: int | None = None) -> ExamplesChange:
+        """Takes back that change, or the latest. What later changes did stays."""
+        with opened(self.path, write=True) as database:
+            matching = [change for change in _changes(database) if change_id in (None, change.id)]
+            if not matching:
+                what = "There is no change" if change_id is None else f"There is no change {change_id}"
+                raise PicklineError(f"{what} to undo. Each can be undone once, and only the last {CHANGES_KEPT}.")
+            change = matching[0]
+            database.execute("DELETE FROM labels WHERE change = ?", [change.id])
+            database.execute("DELETE FROM changes WHERE id = ?", [change.id])
+            _delete_unlabelled(database)
+            self._require_room(_counts(database))
+        return change
 
     def _require_room(self, counts: dict[str, int]) -> None:
         if sum(counts.values()) > MOST_EXAMPLES or len(counts) > MOST_MATERIALS:
             raise PicklineError(
                 f"{self.path} would hold {sum(counts.values()):,} examples of {len(counts)} materials, and the limits "
-                f"are {MOST_EXAMPLES:,} and {MOST_MATERIALS}. Nothing was added.\n"
-                "Teach from a smaller batch, or with --per-material, or into a new file."
+                f"are {MOST_EXAMPLES:,} and {MOST_MATERIALS}. Nothing was changed.\n"
+                "Teach fewer pieces, or make room with `pickline examples remove`."
             )
-
-    @contextmanager
-    def _opened(self, create: bool = False) -> Iterator[sqlite3.Connection]:
-        """What is changed within is committed at the end, or not at all."""
-        if not create and not self.path.exists():
-            raise PicklineError(f"{self.path}: there is no such file of examples. Make it with `pickline teach`.")
-        try:
-            with closing(sqlite3.connect(self.path.absolute(), timeout=10)) as database, database:
-                if create:
-                    database.execute("BEGIN IMMEDIATE")
-                self._require_format(database, create)
-                yield database
-        except sqlite3.OperationalError as error:
-            raise PicklineError(
-                f"{self.path}: cannot use the examples: {error}.\n"
-                "Check that it is a file, that this user may write to it and its folder, and that the disk has room."
-            ) from error
-        except sqlite3.DatabaseError as error:
-            raise self._damaged(str(error)) from error
-
-    def _require_format(self, database: sqlite3.Connection, create: bool) -> None:
-        (version,) = database.execute("PRAGMA user_version").fetchone()
-        (application,) = database.execute("PRAGMA application_id").fetchone()
-        if create and not database.execute("SELECT 1 FROM sqlite_master").fetchall():
-            for statement in _SCHEMA:
-                database.execute(statement)
-        elif application != APPLICATION_ID:
-            raise self._damaged("it has no table of examples")
-        elif version > FORMAT:
-            raise PicklineError(f"{self.path}: examples of format {version} are newer than this pickline. Upgrade it.")
-
-    def _damaged(self, cause: str) -> PicklineError:
-        return PicklineError(
-            f"{self.path} is damaged, or is no file of examples: {cause}.\n"
-            "Check the path, restore the file from a copy, or move it away and teach again."
-        )
 
 
 def load_embedder(name: str = "embedder", runtime: str | None = None) -> Runner:
@@ -224,13 +208,70 @@ def load_embedder(name: str = "embedder", runtime: str | None = None) -> Runner:
 
 def load_namer(embedder: Runner, examples: str | Path | None = None, min_score: float | None = None) -> Namer:
     """The namer of a class-agnostic model's pieces: by the embedder's shipped examples, and by a file's."""
-    own = Examples(examples).embedded_by(embedder) if examples else None
-    return Namer(embedder, min_score=min_score, examples=own)
+    namer = Namer(embedder, min_score=min_score)
+    if not examples:
+        return namer
+    return namer.with_examples(ExampleEmbeddings(Path(examples), namer).read())
+
+
+def shown_name(material: str) -> str:
+    """As users read it."""
+    return "no piece" if material == NO_PIECE else material
+
+
+def _stored_name(material: str) -> str:
+    return material if material == NO_PIECE else material_name(material)
+
+
+def _described(materials: Sequence[str]) -> str:
+    return ", ".join(f"{count} {shown_name(name)}" for name, count in Counter(materials).items()) or "nothing"
 
 
 def _counts(database: sqlite3.Connection) -> dict[str, int]:
-    return dict(database.execute("SELECT material, count(*) FROM examples GROUP BY material ORDER BY min(id)"))
+    return dict(database.execute("SELECT material, count(*) FROM taught GROUP BY material ORDER BY min(id)"))
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
+def _changes(database: sqlite3.Connection) -> list[ExamplesChange]:
+    return [ExamplesChange(*row) for row in database.execute("SELECT * FROM changes ORDER BY id DESC")]
+
+
+def _picture(database: sqlite3.Connection, example: int) -> bytes:
+    picture: bytes = database.execute("SELECT picture FROM examples WHERE id = ?", [example]).fetchone()[0]
+    return picture
+
+
+def _begin_change(database: sqlite3.Connection, description: str) -> ExamplesChange:
+    unix_ms = round(time.time() * 1000)
+    cursor = database.execute("INSERT INTO changes (unix_ms, description) VALUES (?, ?)", [unix_ms, description])
+    assert cursor.lastrowid
+    return ExamplesChange(cursor.lastrowid, unix_ms, description)
+
+
+def _insert(database: sqlite3.Connection, piece: TaughtPiece, material: str, change: ExamplesChange) -> None:
+    add_picture = "INSERT OR IGNORE INTO examples (piece, unix_ms, digest, picture) VALUES (?, ?, ?, ?)"
+    add_label = "INSERT OR REPLACE INTO labels SELECT id, ?, ? FROM examples WHERE digest = ?"
+    for picture in piece.pictures:
+        digest = digest_of(picture)
+        database.execute(add_picture, [piece.id, change.unix_ms, digest, picture])
+        database.execute(add_label, [change.id, material, digest])
+
+
+def _forget_old_changes(database: sqlite3.Connection) -> None:
+    """Bounds the file. The oldest changes become final while there are too many, or too many removed pictures."""
+    count_removed = "SELECT (SELECT count(*) FROM examples) - (SELECT count(*) FROM taught)"
+    changes = _changes(database)
+    while len(changes) > 1:
+        (removed,) = database.execute(count_removed).fetchone()
+        if len(changes) <= CHANGES_KEPT and removed <= MOST_EXAMPLES:
+            return
+        oldest = {"change": changes.pop().id}
+        database.execute("DELETE FROM changes WHERE id = :change", oldest)
+        overruled = "change < :change AND example IN (SELECT example FROM labels WHERE change = :change)"
+        database.execute(f"DELETE FROM labels WHERE {overruled}", oldest)
+        database.execute("DELETE FROM labels WHERE change = :change AND material IS NULL", oldest)
+        _delete_unlabelled(database)
+
+
+def _delete_unlabelled(database: sqlite3.Connection) -> None:
+    database.execute("DELETE FROM embeddings WHERE example NOT IN (SELECT example FROM labels)")
+    database.execute("DELETE FROM examples WHERE id NOT IN (SELECT example FROM labels)")

@@ -1,5 +1,7 @@
 """Names a piece from its close-up."""
 
+import copy
+import threading
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -8,9 +10,11 @@ from pickline.arrays import Floats, Image, Size
 from pickline.geometry import resize
 from pickline.materials import Spellings
 from pickline.vision.card import PIECE, UNKNOWN, ShippedExamples
-from pickline.vision.own_examples import OwnExamples, distance_of
+from pickline.vision.own_examples import EmbeddedExamples, OwnExamples, distance_of
 from pickline.vision.predictor import Predictor
 
+NO_PIECE = "-"
+"""The name of a finding that is like the plant's examples of what is no piece, such as a stain or a splice."""
 OWN_REACH, OWN_REACH_OVER_UNKNOWN = 2.0, 3.0
 """A plant's own examples decide until their nearest is so many times as far as a shipped material's nearest, or as
 the nearest shipped counter-example. Ratios hold for any embedder, however tightly it packs its classes."""
@@ -27,7 +31,6 @@ class Namer:
         renamed: Iterable[str] = (PIECE,),
         min_score: float | None = None,
         spellings: Iterable[str] = (),
-        examples: OwnExamples | None = None,
     ) -> None:
         """A material that is among the `spellings` in any letter case is spelt as it is there."""
         card = network.card
@@ -37,10 +40,23 @@ class Namer:
         """Of the close-ups that it takes."""
         self.min_score = card.min_score if min_score is None else min_score
         self._renamed = Spellings(renamed)
-        self._vote = _Vote(card.examples, card.materials, examples) if card.examples else None
-        names = self._vote.materials if self._vote else card.materials
-        self.materials = tuple(map(Spellings(spellings).of, names))
-        """The names that it gives, besides `unknown`."""
+        self._vote = _Vote(card.examples, card.materials, None) if card.examples else None
+        self.materials = tuple(map(Spellings(spellings).of, card.materials))
+        """The names that it gives, besides `unknown`. NO_PIECE is among them once it has been taught."""
+        self._network_lock = threading.Lock()
+
+    def with_examples(self, examples: EmbeddedExamples | None) -> "Namer":
+        """An embedder's namer with these own examples, in place of any that it has.
+
+        The two share the compiled network, and take turns on it, so each may serve a thread of its own.
+        """
+        card = self.network.card
+        assert card.examples
+        own = OwnExamples(examples.materials, examples.embeddings) if examples else None
+        namer = copy.copy(self)
+        namer._vote = _Vote(card.examples, card.materials, own)
+        namer.materials = namer._vote.materials
+        return namer
 
     def renames(self, material: str) -> bool:
         return material in self._renamed
@@ -58,7 +74,18 @@ class Namer:
         """The probability of each material, and the features behind them. What is left to 1 is that of `unknown`."""
         if self._vote is None:
             return self.network.classify(close_up)
-        return self._vote.on(self.network.run(resize(close_up, self.size)).copy())
+        return self._vote.on(self._run(close_up))
+
+    def embed(self, close_up: Image) -> Floats:
+        """What an embedder makes of the close-up, as it is kept of an example."""
+        shipped = self.network.card.examples
+        assert shipped
+        return self._run(close_up)[sum(shipped.counts.values()) :]
+
+    def _run(self, close_up: Image) -> Floats:
+        image = resize(close_up, self.size)
+        with self._network_lock:
+            return self.network.run(image).copy()
 
 
 class _Vote:
@@ -100,7 +127,8 @@ def materials_of(detected: Sequence[str], namers: Iterable[Namer]) -> list[str]:
     materials = list(detected)
     for namer in namers:
         kept = [name for name in materials if not namer.renames(name) and name != UNKNOWN]
-        materials = list(dict.fromkeys([*kept, *namer.materials, UNKNOWN]))
+        given = [name for name in namer.materials if name != NO_PIECE]
+        materials = list(dict.fromkeys([*kept, *given, UNKNOWN]))
     return materials
 
 

@@ -1,6 +1,7 @@
 """What a plant's own examples say of an embedding."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +13,15 @@ RIDGE = 0.01
 """Of the examples' total variance."""
 RIDGE_WEIGHT = 5.0
 """Of the regression in a logit, beside the logarithm of the nearest example's distance."""
+
+
+@dataclass(frozen=True, slots=True)
+class EmbeddedExamples:
+    """Examples as parallel sequences, the oldest first."""
+
+    materials: Sequence[str]
+    pieces: Sequence[str]
+    embeddings: Floats
 
 
 def distance_of(similarity: Floats) -> Floats:
