@@ -26,7 +26,8 @@ def shifting(x: float, y: float) -> Floats:
 
 
 def turning(radians: float) -> Floats:
-    cos, sin = math.cos(radians), math.sin(radians)
+    cos = math.cos(radians)
+    sin = math.sin(radians)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
@@ -38,7 +39,8 @@ def framing(box: Sequence[float], side: int, zoom: float) -> Floats:
 
 def close_up(box: Sequence[float], size: Size) -> Floats:
     """Takes a square around a box, with a margin, to a picture of this size: how a classifier sees a piece."""
-    return scaling(*size) @ framing(box, 1, 1 / (1.2 * max(box[2] - box[0], box[3] - box[1], 1)))
+    long_side = max(box[2] - box[0], box[3] - box[1], 1)
+    return scaling(*size) @ framing(box, 1, 1 / (1.2 * long_side))
 
 
 def project(matrix: Floats, points: Floats) -> Floats:
@@ -88,14 +90,14 @@ def iou(box: Box, other: Box) -> float:
     return shared and shared / (area(box) + area(other) - shared)
 
 
-def best_pairs(likeness: Floats, least: float) -> dict[int, int]:
-    """Row for column, of those that are at least this alike."""
-    rows, columns = np.nonzero(likeness >= least)
-    return best_of(zip(likeness[rows, columns].tolist(), rows.tolist(), columns.tolist(), strict=True))
+def best_pairs(similarity: Floats, least: float) -> dict[int, int]:
+    """Row for column, of those that are at least this similar."""
+    rows, columns = np.nonzero(similarity >= least)
+    return best_of(zip(similarity[rows, columns].tolist(), rows.tolist(), columns.tolist(), strict=True))
 
 
 def best_of(candidates: Iterable[tuple[float, int, int]]) -> dict[int, int]:
-    """Row for column, from (likeness, row, column), best first. Pieces lie apart, so this is as good as optimal."""
+    """Row for column, from (similarity, row, column), best first. Pieces lie apart, so greedy matching will do."""
     pairs: dict[int, int] = {}
     taken = set()
     for _, row, column in sorted(candidates, key=lambda candidate: -candidate[0]):
@@ -103,6 +105,10 @@ def best_of(candidates: Iterable[tuple[float, int, int]]) -> dict[int, int]:
             pairs[column] = row
             taken.add(row)
     return pairs
+
+
+def size_of(image: Image) -> Size:
+    return image.shape[1], image.shape[0]
 
 
 def scaled(size: Size, factor: float) -> Size:
@@ -116,16 +122,58 @@ def padded(size: Size) -> Size:
 
 def pad(image: Image, size: Size) -> Image:
     """Pads at the right and the bottom, so that coordinates stay as they are."""
-    below, right = size[1] - image.shape[0], size[0] - image.shape[1]
+    below = size[1] - image.shape[0]
+    right = size[0] - image.shape[1]
     return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(PADDING,) * 3)
+
+
+@dataclass(frozen=True, slots=True)
+class Downsampler:
+    """The first step of a warp: it cuts out the pixels that are needed, and halves them as often as it may.
+
+    Bilinear sampling skips pixels once it shrinks by 2 or more, so such steps are averaged first.
+    """
+
+    rows: slice
+    columns: slice
+    halvings: int
+
+    @classmethod
+    def of(cls, source: Size, needed: Box, shrink: float) -> "Downsampler":
+        """`needed` is in the source's pixels, and the whole warp shrinks it by at least the factor `shrink`."""
+        halvings = max(0, math.floor(math.log2(min(shrink, *source)) + 1e-6))
+        x0, y0, x1, y1 = needed
+        return cls(_span(y0, y1, 2**halvings, source[1]), _span(x0, x1, 2**halvings, source[0]), halvings)
+
+    @property
+    def step(self) -> int:
+        """The source's pixels along the side of one of the result's."""
+        return 1 << self.halvings
+
+    def indices(self, points: Floats) -> Floats:
+        """Where points of the source lie in the result, counted from pixels' centres as OpenCV does."""
+        return np.asarray((points - (self.columns.start, self.rows.start)) / self.step - 0.5)
+
+    def __call__(self, plane: Image) -> Image:
+        plane = plane[self.rows, self.columns]
+        for _ in range(self.halvings):
+            plane = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        return plane
+
+
+def _span(low: float, high: float, step: int, length: int) -> slice:
+    """The whole steps of a source's side that are needed to sample it from `low` to `high`."""
+    steps = length // step
+    start = min(max(math.floor(low / step) - 1, 0), steps - 1)
+    stop = min(max(math.ceil(high / step) + 1, 1), steps)
+    return slice(start * step, stop * step)
 
 
 @dataclass(frozen=True, slots=True)
 class PlaneWarp:
     """A warp worked out for planes of one size. It reads only the pixels that it needs."""
 
-    region: tuple[slice, slice]
-    halvings: int
+    downsampler: Downsampler
     inverse: Floats
     size: Size
     turned: bool
@@ -134,33 +182,18 @@ class PlaneWarp:
     @classmethod
     def of(cls, source: Size, matrix: Floats, size: Size) -> "PlaneWarp":
         """`matrix` takes the source's coordinates to the result's."""
-        # A piece's tile needs a warp of its own, and on so few numbers numpy is slow.
-        rows = cv2.invert(np.asarray(matrix, np.float64))[1].tolist()
-        (a, b, c), (d, e, f), (g, h, i) = rows
-        outline = [
-            ((a * x + b * y + c) / (g * x + h * y + i), (d * x + e * y + f) / (g * x + h * y + i))
-            for x, y in ((0, 0), (size[0], 0), size, (0, size[1]))
-        ]
-        # Bilinear sampling skips pixels once it shrinks by 2 or more, so such steps are averaged first.
-        shrink = min(*(math.dist(outline[n], outline[n - 3]) / size[n % 2] for n in range(4)), *source)
-        halvings = max(0, math.floor(math.log2(shrink) + 1e-6))
-        step, (xs, ys) = 2**halvings, zip(*outline, strict=True)
-        columns, lines = _span(xs, step, source[0]), _span(ys, step, source[1])
-        # OpenCV counts from pixels' centres.
-        depth = [g, h, i + (g + h) / 2]
-        inverse = [
-            [(each / step - (span.start / step + 0.5) * w) / depth[2] for each, w in zip(row, depth, strict=True)]
-            for row, span in (((a, b, c + (a + b) / 2), columns), ((d, e, f + (d + e) / 2), lines))
-        ] + [[w / depth[2] for w in depth]]
+        # A piece's tile needs a warp of its own, and on so few numbers lists are faster than numpy.
+        to_source = cv2.invert(np.asarray(matrix, np.float64))[1].tolist()
+        downsampler = _downsampler_for(source, to_source, size)
+        inverse = _between_indices(to_source, downsampler)
         if abs(inverse[1][0]) > abs(inverse[0][0]):
-            return cls((lines, columns), halvings, np.array([(y, x, w) for x, y, w in inverse]), size[::-1], True)
-        return cls((lines, columns), halvings, np.array(inverse), size, False)
+            transposed = [(y, x, w) for x, y, w in inverse]
+            return cls(downsampler, np.array(transposed), size[::-1], turned=True)
+        return cls(downsampler, np.array(inverse), size, turned=False)
 
     def __call__(self, plane: Image, outside: int | None = None) -> Image:
         """Beyond the source's edge the result is `outside`, or else the edge repeated."""
-        plane = plane[self.region]
-        for _ in range(self.halvings):
-            plane = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        plane = self.downsampler(plane)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
         fill = (outside or 0,) * 4
@@ -171,15 +204,31 @@ class PlaneWarp:
         return cv2.transpose(plane) if self.turned else plane
 
 
-def _span(places: Sequence[float], step: int, length: int) -> slice:
-    """The whole steps of a source's side that these places need."""
-    limit = length // step
-    start, stop = math.floor(min(places) / step) - 1, math.ceil(max(places) / step) + 1
-    return slice(min(max(start, 0), limit - 1) * step, min(max(stop, 1), limit) * step)
+def _downsampler_for(source: Size, to_source: list[list[float]], size: Size) -> Downsampler:
+    (a, b, c), (d, e, f), (g, h, i) = to_source
+    outline = []
+    for x, y in ((0, 0), (size[0], 0), size, (0, size[1])):
+        depth = g * x + h * y + i
+        outline.append(((a * x + b * y + c) / depth, (d * x + e * y + f) / depth))
+    shrink = min(math.dist(outline[side], outline[(side + 1) % 4]) / size[side % 2] for side in range(4))
+    xs, ys = zip(*outline, strict=True)
+    return Downsampler.of(source, (min(xs), min(ys), max(xs), max(ys)), shrink)
+
+
+def _between_indices(to_source: list[list[float]], downsampler: Downsampler) -> list[list[float]]:
+    """The matrix from the result's pixels to the downsampled ones, both counted from their centres."""
+    across, down, depth = ([x, y, w + (x + y) / 2] for x, y, w in to_source)
+    step = downsampler.step
+    rows = []
+    for row, span in ((across, downsampler.columns), (down, downsampler.rows)):
+        offset = span.start / step + 0.5
+        rows.append([(each / step - offset * w) / depth[2] for each, w in zip(row, depth, strict=True)])
+    rows.append([w / depth[2] for w in depth])
+    return rows
 
 
 def warp(image: Image, matrix: Floats, size: Size, outside: int | None = None) -> Image:
-    return PlaneWarp.of((image.shape[1], image.shape[0]), matrix, size)(image, outside)
+    return PlaneWarp.of(size_of(image), matrix, size)(image, outside)
 
 
 def resize(image: Image, size: Size) -> Image:
@@ -194,7 +243,9 @@ class Warp:
     """A fixed warp of a camera's pictures. Colour is converted last, when the pixels are fewest."""
 
     def __init__(self, source: Size, matrix: Floats, size: Size) -> None:
-        self._source, self._matrix, self.size = source, matrix, size
+        self.size = size
+        self._source = source
+        self._matrix = matrix
         self._by_shape: dict[tuple[int, ...], PlaneWarp] = {}
 
     def colour(self, picture: Picture) -> Image:
