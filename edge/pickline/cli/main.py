@@ -10,12 +10,14 @@ from pickline.cli import (
     commissioning,
     data,
     device,
+    examples,
     gate,
     line,
     models,
     report,
     survey,
     switches,
+    teaching,
     training,
     trial,
     twin,
@@ -42,7 +44,7 @@ _ON_A_LINE = (
 )
 _ON_THE_DEVICE = (
     commissioning.calibrate,
-    commissioning.teach,
+    teaching.teach,
     device.doctor,
     device.bench,
     device.engines,
@@ -54,6 +56,7 @@ _ON_THE_DEVICE = (
 app.command("try")(trial.try_video)
 for command in (*_ON_A_LINE, *_ON_THE_DEVICE, training.prune, training.export, training.compare):
     app.command()(command)
+app.add_typer(examples.examples, name="examples")
 app.add_typer(training.train, name="train")
 app.add_typer(data.data, name="data")
 app.add_typer(gate.gate, name="gate")
