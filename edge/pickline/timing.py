@@ -5,8 +5,10 @@ from typing import Protocol
 
 
 class StageTimer(Protocol):
+    """A callback for the end of each stage. The stage "wake" is no work, but the end of a thread's wait."""
+
     def __call__(self, stage: str, pieces: Sequence[str] = ()) -> None:
-        """Told of each stage as it ends, with the ids of the pieces that came out of it."""
+        """`pieces` are the ids of the pieces that came out of the stage."""
 
 
 def no_timer(stage: str, pieces: Sequence[str] = ()) -> None:

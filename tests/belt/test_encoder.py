@@ -23,13 +23,13 @@ def run(drive=STEADY, meddle=lambda time_s, count: count, frame_at=lambda time_s
     for time_s in np.arange(0, seconds, 1 / 30):
         for tick_s in ticks:
             if (count := meddle(tick_s, round(drive.travel_at(tick_s) * 2) + 65_000)) is not None:
-                line.encoder_buffer.take([Reading(tick_s, count % 2**16)])
+                line.belt.encoder_buffer.take([Reading(tick_s, count % 2**16)])
             if tick_s > time_s:
                 break
         frame = painter.frame(frame_at(time_s))
         frame.picture.planes[0][:] //= 40 if dark[0] < time_s < dark[1] else 1
         pieces += pieces_in(line, [type(frame)(frame.picture, time_s, 0)])
-        positions.append(line.present(time_s))
+        positions.append(line.belt.present(time_s))
     pieces += line.finish()
     reports = [Report(piece.material, piece.time_s, piece.x_mm, piece.y_mm) for piece in pieces]
     return Result(line, pieces, positions, score(painter.truth, reports))

@@ -10,9 +10,9 @@ import numpy as np
 from pickline.camera.frame import Frame, Picture
 from pickline.config.schema import Config
 from pickline.daemon.line import Line
+from pickline.daemon.look_worker import LookWorker
 from pickline.daemon.start import window_of
 from pickline.datasets.synthetic.surfaces import draw_belt, lamp
-from pickline.planning.equipment import pickers_of
 from pickline.planning.recipe import Recipe
 from pickline.timing import no_timer
 from pickline.twin.camera import SensorNoise
@@ -148,11 +148,16 @@ class ColourDetector:
 def line_for(settings, detector=None, namers=(), recipe=None, min_piece_mm=None):
     models = Models(detector or ColourDetector(), None, "colours", (LENGTH, WIDTH), min_piece_mm, namers)
     window = window_of(settings.belt, tuple(map(int, settings.belt.corners_px[2])))
-    return Line(settings, window, models, pickers_of(settings), recipe or Recipe("none", {}), no_timer)
+    return Line(settings, window, models, (recipe or Recipe("none", {})).rule_for, LookWorker(threaded=False), no_timer)
 
 
 def pieces_in(line, frames):
-    return [piece for frame in frames for pieces in line.see(frame) for piece in pieces]
+    pieces = []
+    for frame in frames:
+        line.see(frame)
+        pieces += line.collect()
+        line.work_ahead()
+    return pieces
 
 
 @dataclass

@@ -18,8 +18,8 @@ from pickline.daemon.daemon import Daemon
 from pickline.planning.equipment import OTHERS
 from pickline.timing import no_timer
 from pickline.tracking.piece import Piece
-from pickline.tracking.sighting import Sighting
 from pickline.vision.line_models import unprepared
+from pickline.vision.sighting import Sighting
 from pickline.vision.window_detector import WindowDetector
 
 MOST_IN_VIEW = 64

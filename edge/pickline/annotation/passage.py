@@ -8,8 +8,8 @@ import numpy as np
 from pickline.arrays import Box, Floats
 from pickline.geometry import bounds, corners
 from pickline.tracking.piece import Piece
-from pickline.tracking.sighting import Sighting
 from pickline.vision.shape import Shape
+from pickline.vision.sighting import Sighting
 
 UNSEEN_STEPS = 1.5
 """A piece that is first seen within so many looks' travel of the upstream edge has come from there."""

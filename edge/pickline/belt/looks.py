@@ -1,11 +1,9 @@
 """When to run the network: by distance while the travel is reliable, and otherwise whenever the picture changes."""
 
-import math
 from dataclasses import dataclass
 
-from pickline.arrays import Image
+from pickline.belt.deadline import Deadline
 from pickline.belt.position import Position
-from pickline.vision.detections import Detections
 
 LOOKS_PER_PIECE = 3
 SECOND_LOOK, SECOND_LOOK_S = 0.023, 0.3
@@ -34,33 +32,13 @@ class Stretch:
     """
 
 
-@dataclass(frozen=True, slots=True)
-class Look:
-    run_id: str
-    time_s: float
-    travel_mm: float
-    since_last: Stretch
-    image: Image
-    """The window, as the detector saw it."""
-    size_mm: tuple[float, float]
-    """The window's length and width."""
-    detections: Detections
-    """Boxes in the window's millimetres."""
-    step_mm: float
-    """The most travel until the next look."""
-
-    @property
-    def last_from_mm(self) -> float:
-        """For a piece whose centre is past this x, no later look would come in time."""
-        return (LOOKS_PER_PIECE - 1) * self.step_mm
-
-
 class LookSchedule:
     """Decides which frames get a look."""
 
-    def __init__(self, length_mm: float, reach_mm: float = math.inf, notice_s: float = 0) -> None:
-        """The first picker's reach starts at `reach_mm`, and it needs `notice_s` before a piece gets there."""
-        self._length_mm, self._reach_mm, self._notice_s = length_mm, reach_mm, notice_s
+    def __init__(self, length_mm: float, deadline: Deadline) -> None:
+        """`deadline` is that of the first picker."""
+        self._length_mm = length_mm
+        self._deadline = deadline
         self._latest: Position | None = None
         self._taken_in_run = 0
         self._correction_mm = 0.0
@@ -131,5 +109,5 @@ class LookSchedule:
         return stretch
 
     def step_mm(self, position: Position) -> float:
-        in_time_mm = self._reach_mm - position.speed_mm_s * self._notice_s
+        in_time_mm = self._deadline.last_look_mm(position.speed_mm_s)
         return min(max(in_time_mm, self._length_mm / 2), self._length_mm) / LOOKS_PER_PIECE

@@ -12,7 +12,6 @@ from typing import Any
 from pickline.bench.machine import CpuMeter, hardware, peak_memory_mb, spread_ms
 from pickline.bench.stopwatch import Stopwatch
 from pickline.config.schema import Config
-from pickline.daemon.daemon import TICK_S
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
 from pickline.events.bus import Listener
@@ -36,7 +35,7 @@ def bench(config: Config, live_seconds: float, listeners: Sequence[Listener] = (
             with suppress(EOFError):
                 while not source.live or time.monotonic() < ready_s + live_seconds:
                     with meter.decoding():
-                        frame = source.read(TICK_S)
+                        frame = daemon.next_frame()
                     if frame:
                         times.append(frame.time_s)
                     # The first frame waited while the models loaded, and a pick may go out between two frames.

@@ -2,6 +2,7 @@
 
 import logging
 import statistics
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from pickline.bench.sensors import Sample
 from pickline.bench.trials import sustain, try_all
 from pickline.config.schema import Config
 from pickline.jetson import power_mode
-from pickline.planning.equipment import pickers_of
+from pickline.planning.equipment import first_deadline, pickers_of
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,6 @@ def _fastest_belt(config: Config, result: dict[str, Any], samples: list[Sample])
         limits["this device"] = HEADROOM * result["belt_m"] * 1000 / (result["busy_s"] * slowing)
     limits["the camera's frame rate"] = result["fps"] * length_mm / LOOKS_PER_PIECE
     if first := min(pickers_of(config), key=lambda picker: picker.start_mm, default=None):
-        delay_s = first.notice_s + (config.camera.latency_ms + result["frame_to_command"]["p99_ms"]) / 1000
-        limits["the first picker's distance"] = (first.end_mm - length_mm / 2) / delay_s
+        deadline = first_deadline(config, look_s=result["frame_to_command"]["p99_ms"] / 1000)
+        limits["the first picker's distance"] = replace(deadline, place_mm=first.end_mm).fastest_mm_s(length_mm / 2)
     return {name: int(limits[name] // 10 * 10) for name in sorted(limits, key=limits.__getitem__)}

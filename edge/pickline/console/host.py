@@ -15,13 +15,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pickline.belt.looks import Look
 from pickline.belt.position import Position
 from pickline.camera.frame import Frame
 from pickline.config.listening import url_of
 from pickline.config.schema import Config
 from pickline.events.bus import Event
 from pickline.events.requests import Request
+from pickline.vision.look import Look
 
 USUAL_PORT = 8090
 MOST_QUEUED, MOTION_EVERY_S, LOOK_EVERY_S = 2000, 0.1, 0.08

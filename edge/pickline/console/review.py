@@ -21,8 +21,8 @@ from pickline.files import write_whole
 from pickline.geometry import PADDING, framing, shifting, warp
 from pickline.photos import read_photo
 from pickline.tracking.piece import Piece
-from pickline.tracking.sighting import Sighting
 from pickline.vision.card import PIECE, Card
+from pickline.vision.sighting import Sighting
 from pickline_bridge.messages import unix_ms
 
 EVERY_S, WHEN_FULL_S, THUMBNAIL = 2.0, 60.0, 192

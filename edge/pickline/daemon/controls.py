@@ -46,6 +46,10 @@ class Controls:
         held = self.held_by and f"Disarmed by {self.held_by}. `pickline arm` arms the line again."
         return self._failure or held
 
+    def pickable(self, material: str, score: float) -> bool:
+        """Whether any of the recipes takes such a piece. Any thread may ask."""
+        return any(recipe.rule_for(material, score) for recipe in self.recipes.values())
+
     def update(self, stopped: Sequence[str]) -> None:
         """`stopped` names the pickers whose stop input is active."""
         for request in drained(self.requests):

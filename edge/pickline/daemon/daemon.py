@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from pickline.belt.camera_shift import CameraShiftMonitor
 from pickline.belt.encoder import SILENT
 from pickline.belt.position import Position
 from pickline.camera.frame import Frame, Source
@@ -48,7 +47,6 @@ class Daemon:
     events: EventBus
     clock: Clock
     model_loader: ModelLoader
-    camera_shift: CameraShiftMonitor
     console: Host | None
     checks: Mapping[str, Callable[[], str | None]]
     """Further sources of alarms."""
@@ -65,10 +63,10 @@ class Daemon:
 
     def run(self) -> Status:
         """Runs until the source ends or `stopping` is set, and returns the last status."""
-        ended, watchdog = False, Watchdog(self.alarms, self.events, lambda: self.line.window_detector.busy)
+        ended, watchdog = False, Watchdog(self.alarms, self.events, self.line.worker)
         try:
             while not self.stopping.is_set():
-                self.step(self.source.read(TICK_S))
+                self.step(self.next_frame())
                 watchdog.feed()
         except EOFError:
             ended = True
@@ -77,19 +75,25 @@ class Daemon:
             self._wind_down(ended)
         return self.status()
 
+    def next_frame(self) -> Frame | None:
+        """Waits for a tick at the most: for the look that is under way, or else for a frame."""
+        if self.line.wait_for_look(TICK_S / 2):
+            return self.source.read(0)
+        return self.source.read(TICK_S)
+
     def step(self, frame: Frame | None) -> None:
         if frame and isinstance(self.clock, RecordingClock):
             self.clock.now_s = frame.time_s
         self._read_encoder()
-        for pieces in self.line.see(frame) if frame else [[]]:
-            self.dispatcher.take(pieces, self.line.run_id)
-            position = self._dispatch()
+        if frame:
+            self.line.see(frame)
+        self.dispatcher.take(self.line.collect(), self.line.run_id)
+        position = self._dispatch()
+        self.line.work_ahead()
         self._swap_model()
         self.controls.save()
         if self.console:
             self.console.show(frame, position, self.line.look, self.line.run_id)
-        if frame and position and not self.line.problem:
-            self.camera_shift.watch(frame, position.speed_mm_s > 0)
         self._tell(position)
 
     def status(self) -> Status:
@@ -106,7 +110,7 @@ class Daemon:
             "travel_mm": round(position.travel_mm, 1),
             "speed_mm_s": round(position.speed_mm_s, 1),
             "coverage": round(line.coverage, 4),
-            "frames": line.frames,
+            "frames": line.belt.frames,
             "looks": line.looks,
             "pieces": dispatcher.materials.total(),
             "under_way": dispatcher.under_way,
@@ -118,21 +122,22 @@ class Daemon:
         }
 
     def _read_encoder(self) -> None:
-        if self.encoder and self.line.encoder_buffer:
-            self.line.encoder_buffer.take(self.encoder.readings())
+        if self.encoder and self.line.belt.encoder_buffer:
+            self.line.belt.encoder_buffer.take(self.encoder.readings())
 
     def _dispatch(self) -> Position | None:
         """Sends the picks that are due, by the latest switches and the latest position."""
         self.controls.update(self.dispatcher.stopped)
-        self.line.switch_to(self.controls.recipe)
         self.dispatcher.switch_to(self.controls.recipe)
         self._read_encoder()
-        position = self.line.present(self.clock())
+        position = self.line.belt.present(self.clock())
         self.dispatcher.dispatch(position, self.controls.armed)
         return position
 
     def _swap_model(self) -> None:
         """The pieces in view keep their looks, and the new model adds its own."""
+        if not self.line.idle:
+            return
         if models := self.model_loader.ready(self.controls.model_file):
             self.line.window_detector.adopt(models)
             self.events.note("model", {"model": models.description})
@@ -153,7 +158,7 @@ class Daemon:
         if doubt == SILENT and self.encoder and (outage := self.encoder.outage):
             doubt = f"{doubt} {outage}"
         problems = {
-            "camera": self.source.problem or self.line.problem or self.camera_shift.problem,
+            "camera": self.source.problem or self.line.problem,
             "model": self.model_loader.problem,
             "belt": doubt,
             "arming": self.controls.problem,

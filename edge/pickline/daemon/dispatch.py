@@ -51,6 +51,7 @@ class Dispatcher:
         """`run_id` is the present run. Pieces and picks of an earlier one have no known place."""
         if not pieces and run_id == self._run_id:
             return
+        pieces = [self._planner.recipe.weighed(piece) for piece in pieces]
         for piece in pieces:
             self.materials[piece.material] += 1
             self._events.note("piece", piece.as_event())

@@ -11,7 +11,6 @@ from typing import cast
 import cv2
 
 from pickline.arrays import Size
-from pickline.belt.camera_shift import CameraShiftMonitor
 from pickline.belt.window import Window
 from pickline.camera.frame import Source
 from pickline.camera.lens import Lens
@@ -23,6 +22,7 @@ from pickline.daemon.controls import Controls
 from pickline.daemon.daemon import Daemon, RecordingClock
 from pickline.daemon.dispatch import Dispatcher
 from pickline.daemon.line import Line
+from pickline.daemon.look_worker import LookWorker
 from pickline.daemon.sinks import EventSinks
 from pickline.errors import PicklineError
 from pickline.events.bus import EventBus, Listener
@@ -62,13 +62,11 @@ def start(
         sinks = EventSinks(stack, config, file, source.live)
         events = stack.enter_context(closing(EventBus([*listeners, *sinks.listeners], not source.live, sinks.journal)))
         controls = Controls(operator_state, config.armed, recipes, sinks.requests, events)
-        line = Line(config, window, models, pickers, controls.recipe, timer)
+        worker = stack.enter_context(closing(LookWorker(threaded=source.live and bool(pickers))))
+        line = Line(config, window, models, controls.pickable, worker, timer)
         line.reviewer = sinks.reviewer
         dispatcher = Dispatcher(Planner(pickers, controls.recipe), links, events, clock, timer)
-        model_loader, camera_shift = (
-            stack.enter_context(closing(ModelLoader(config, taught))),
-            CameraShiftMonitor(window, config.state_dir),
-        )
+        model_loader = stack.enter_context(closing(ModelLoader(config, taught)))
         # Otherwise a full collection walks every imported module in the middle of a look.
         gc.freeze()
         stack.callback(gc.unfreeze)
@@ -83,7 +81,6 @@ def start(
             events,
             clock,
             model_loader,
-            camera_shift,
             sinks.console,
             sinks.checks,
         )

@@ -2,17 +2,23 @@
 
 import threading
 import time
-from collections.abc import Callable
 
+from pickline.daemon.look_worker import LookWorker
 from pickline.events.alarms import Alarms
 from pickline.events.bus import EventBus
 
-EVERY_S, STALLED_S = 0.1, 0.3
+EVERY_S = 0.1
+STALLED_S = 0.3
+_REMEDY = "Check the device's load, memory and temperature."
 
 
 class Watchdog:
-    def __init__(self, alarms: Alarms, events: EventBus, in_model: Callable[[], bool]) -> None:
-        self._alarms, self._events, self._in_model = alarms, events, in_model
+    """A thread that watches the main loop and the looks."""
+
+    def __init__(self, alarms: Alarms, events: EventBus, looks: LookWorker) -> None:
+        self._alarms = alarms
+        self._events = events
+        self._looks = looks
         self._closing = threading.Event()
         self.feed()
         self._thread = threading.Thread(target=self._serve, name="watchdog", daemon=True)
@@ -27,10 +33,14 @@ class Watchdog:
 
     def _serve(self) -> None:
         while not self._closing.wait(EVERY_S):
-            problem, now_s = None, time.monotonic()
-            if now_s - self._fed_s > STALLED_S:
-                what = "The model has stalled" if self._in_model() else "The main loop has stalled"
-                problem = f"{what}, so no picks go out. Check the device's load, memory and temperature."
-            self._alarms.update({"daemon": problem}, now_s)
+            problem = self._problem()
+            self._alarms.update({"daemon": problem}, time.monotonic())
             if problem:
                 self._events.release()
+
+    def _problem(self) -> str | None:
+        if self._looks.busy_s > STALLED_S:
+            return f"The model has stalled, so pieces go by unseen. {_REMEDY}"
+        if time.monotonic() - self._fed_s > STALLED_S:
+            return f"The main loop has stalled, so no picks go out. {_REMEDY}"
+        return None

@@ -1,4 +1,4 @@
-"""Tells systemd that the line is ready, and feeds its watchdog while frames advance."""
+"""Tells systemd that the line is ready, and feeds its watchdog while frames advance and nothing has stalled."""
 
 import contextlib
 import os
@@ -17,7 +17,8 @@ class SystemdNotifier:
         if event["event"] == "status":
             alarms = "".join(f" {source}: {' '.join(text.split())}" for source, text in event["alarms"].items())
             summary = f"{'Armed' if event['armed'] else 'Disarmed'}, {event['pieces']} pieces.{alarms}"
-            self.tell(f"STATUS={summary}" + "\nWATCHDOG=1" * (event["frames"] > self._frames))
+            advances = event["frames"] > self._frames and "daemon" not in event["alarms"]
+            self.tell(f"STATUS={summary}\nWATCHDOG=1" if advances else f"STATUS={summary}")
             self._frames = event["frames"]
 
     def tell(self, message: str) -> None:

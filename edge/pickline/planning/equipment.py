@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from pickline.belt.deadline import Deadline
 from pickline.config.pickers import ArmConfig, EjectorConfig, PickerConfig
 from pickline.config.recipes import KeepConfig, Rule, TakeConfig
 from pickline.config.schema import Config
@@ -30,8 +31,7 @@ def recipes_of(config: Config, materials: Sequence[str]) -> dict[str, Recipe]:
 def pickers_of(config: Config) -> list[Picker]:
     pickers = [_arm(each) if isinstance(each, ArmConfig) else _ejector(each, config) for each in config.picker]
     for index, picker in enumerate(pickers):
-        delay_s = picker.notice_s + config.camera.latency_ms / 1000
-        known_mm = config.belt.length_mm / 2 + (config.belt.speed_mm_s or 0) * delay_s
+        known_mm = _deadline(picker, config).place_needed_mm(config.belt.length_mm / 2, config.belt.speed_mm_s or 0)
         if picker.end_mm <= known_mm:
             key, verb = ("reach_mm", "ends at") if isinstance(picker, Arm) else ("at_mm", "is")
             raise PicklineError(
@@ -39,6 +39,18 @@ def pickers_of(config: Config) -> list[Picker]:
                 f"can act.\n{key} counts from the window's upstream edge. Check it and lead_ms, or move the picker."
             )
     return list(pickers)
+
+
+def first_deadline(config: Config, look_s: float = 0) -> Deadline:
+    """That of the picker nearest to the camera, for looks that take `look_s`. With no picker it is infinitely far."""
+    pickers = pickers_of(config)
+    if not pickers:
+        return Deadline()
+    return _deadline(min(pickers, key=lambda picker: picker.start_mm), config, look_s)
+
+
+def _deadline(picker: Picker, config: Config, look_s: float = 0) -> Deadline:
+    return Deadline(picker.start_mm, picker.notice_s + config.camera.latency_ms / 1000 + look_s)
 
 
 def counts_the_encoder(picker: PickerConfig, config: Config) -> bool:

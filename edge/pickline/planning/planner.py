@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from pickline.belt.deadline import Deadline
 from pickline.belt.position import Position
 from pickline.planning.orders import SPEED_CHANGED, Candidate, FinalState, Order, Picker, Returned, State, first_after
 from pickline.planning.recipe import Recipe
@@ -141,7 +142,7 @@ class Planner:
         if candidate.returned:
             return candidate.returned[1]
         last = max((p for p in self._pickers if not p.objection_to(candidate)), key=lambda picker: picker.end_mm)
-        if candidate.piece.x_mm + position.speed_mm_s * last.notice_s >= last.end_mm:
+        if candidate.piece.x_mm >= Deadline(last.end_mm, last.notice_s).last_look_mm(position.speed_mm_s):
             return barred.get(last.name, "out of reach")
         return barred.get(last.name, "pickers busy" if last.busy_s(candidate.rule) else "moment missed")
 

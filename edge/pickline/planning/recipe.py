@@ -1,7 +1,9 @@
 """Which pieces to take, and where to put them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+from pickline.tracking.piece import Piece
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,9 +25,11 @@ class Recipe:
     kg_per_m2: Mapping[str, float] = field(default_factory=dict)
     """By material, for where a rule gives none."""
 
-    def mass_kg(self, material: str, rule: RecipeRule | None, area_mm2: float) -> float | None:
-        kg_per_m2 = (rule and rule.kg_per_m2) or self.kg_per_m2.get(material)
-        return round(area_mm2 * kg_per_m2 / 1e6, 3) if kg_per_m2 else None
+    def weighed(self, piece: Piece) -> Piece:
+        """The piece with its mass, if that can be estimated."""
+        rule = self.rule_for(piece.material, piece.score)
+        kg_per_m2 = (rule and rule.kg_per_m2) or self.kg_per_m2.get(piece.material)
+        return replace(piece, mass_kg=round(piece.shape.area_mm2 * kg_per_m2 / 1e6, 3)) if kg_per_m2 else piece
 
     def rule_for(self, material: str, score: float) -> RecipeRule | None:
         if (rule := self.wanted.get(material)) and score >= rule.min_score:

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from pickline.arrays import Image
-from pickline.belt.looks import Look
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame, Picture, Source
 from pickline.config.camera import CameraConfig
@@ -17,10 +16,11 @@ from pickline.daemon.source import open_source
 from pickline.daemon.start import start, window_of
 from pickline.errors import PicklineError
 from pickline.geometry import area, close_up
-from pickline.tracking.sighting import Sighting
 from pickline.trial.choices import Choices
 from pickline.trial.finder import find_belt
 from pickline.vision.examples import CLOSE_UP_SIZE, TaughtPiece
+from pickline.vision.look import Look
+from pickline.vision.sighting import Sighting
 from pickline_bridge.address import hide_secrets
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pickline.belt.looks import Stretch
 from pickline.geometry import iou
 from pickline.tracking.matching import LOOSE, STAYED_IOU, TIGHT, Match, match, rolled
-from pickline.tracking.sighting import Sighting
 from pickline.tracking.track import JITTER, SPEED_SPREAD, Step, Track
+from pickline.vision.sighting import Sighting
 
 MOST_BACK, MOST_FORWARD = 0.05, 0.6
 """Of the window: the shifts that are searched."""

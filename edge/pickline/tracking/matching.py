@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pickline.geometry import area, best_of, iou
-from pickline.tracking.sighting import Sighting
 from pickline.tracking.track import Track
+from pickline.vision.sighting import Sighting
 
 MARGIN = 1 / 80
 """Of the window's length. Boxes are widened by this, so that a small piece overlaps itself after a small error."""

@@ -1,13 +1,15 @@
 """A piece as it is reported."""
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal
 
 from pickline.vision.shape import Shape
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Piece:
+    """One piece of waste, with its place on the belt."""
+
     id: str
     run_id: str
     material: str
@@ -18,16 +20,22 @@ class Piece:
     length_mm: float
     width_mm: float
     height_mm: float | None
+    """Of its top, above the belt."""
     looks: int
     time_s: float
     """The capture time of the last look, when its centre was at `x_mm`."""
     x_mm: float
     shape: Shape
-    mass_kg: float | None
+    mass_kg: float | None = None
     whole: bool = True
     """Whether both its ends were seen, as they are but at the start and the end of a run."""
     detected_as: str | None = None
     """The detector's material, where `material` and `score` are the classifier's."""
+    height_source: Literal["measured", "default"] | None = None
+    """Whether its heights were measured, or are its material's default."""
+    grasp_height_mm: float | None = None
+    """Of its surface at the grasp point."""
+    volume_mm3: float | None = None
 
     @property
     def grasp_belt_mm(self) -> float:

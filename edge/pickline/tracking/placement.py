@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from pickline.arrays import Box
 from pickline.geometry import area
-from pickline.tracking.sighting import Sighting
 from pickline.tracking.track import Track
+from pickline.vision.sighting import Sighting
 
 ROLLED = 0.019
 """Of the window's length. Sightings further apart than this on the belt mean that the piece has moved."""

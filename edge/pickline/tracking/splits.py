@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from pickline.arrays import Box
 from pickline.geometry import area, iou, shared_area
-from pickline.tracking.sighting import Sighting
 from pickline.tracking.track import Track
+from pickline.vision.sighting import Sighting
 
 WITHIN = 0.7
 """A box lies within another that covers this share of it."""

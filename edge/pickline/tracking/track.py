@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from pickline.arrays import Box
-from pickline.tracking.sighting import Sighting
+from pickline.vision.sighting import Sighting
 
 JITTER = 0.01
 """Of the window's length: how far a box's edge may stray, by the detector's noise or the camera's shaking."""

@@ -4,7 +4,6 @@ import math
 from collections import deque
 
 from pickline.arrays import Box
-from pickline.belt.looks import Look
 from pickline.geometry import iou, shared_area
 from pickline.tracking.association import Association, LookPair, associate
 from pickline.tracking.confirmation import (
@@ -16,10 +15,11 @@ from pickline.tracking.confirmation import (
     touches_a_piece,
     travels_in_view,
 )
-from pickline.tracking.sighting import Sighting, sightings_in
 from pickline.tracking.splits import SplitVotes
 from pickline.tracking.track import JITTER, MOVED, Track
 from pickline.vision.detections import SURE
+from pickline.vision.look import Look
+from pickline.vision.sighting import Sighting, sightings_in
 
 PROOF = 1.0
 """Of the window. Pieces must move as the odometer says for this far before looks go by distance alone."""
@@ -62,9 +62,9 @@ class Tracker:
         return self._agreed_mm >= PROOF * self._length_mm
 
     @property
-    def sees_pieces(self) -> bool:
-        """Whether the latest look showed anything but fixtures."""
-        return any(not track.stationary for track in self._recent)
+    def moving_boxes(self) -> list[Box]:
+        """What the latest look showed plainly, but for fixtures."""
+        return [track.sightings[-1].box for track in self._recent if not track.stationary]
 
     @property
     def in_doubt(self) -> bool:
@@ -97,12 +97,6 @@ class Tracker:
             return []
         # The second time is for the tracks that the first has found to stand for others.
         return self._judge(self._tracks, self._latest) + self._judge(self._tracks, self._latest)
-
-    def in_view(self, moved_mm: float) -> list[Box]:
-        """Where the pieces that the latest look showed plainly are after this much more travel, if still in view."""
-        seen = (track.sightings[-1] for track in self._recent if not track.stationary)
-        moved = ((each.tail + moved_mm, each.y0, each.front + moved_mm, each.y1) for each in seen)
-        return [box for box in moved if box[0] < self._length_mm * 0.9]
 
     def _associate(self, look: Look, sightings: list[Sighting]) -> dict[Sighting, Track]:
         """Moves the travel on to this look, and gives the track of each sighting that has one."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from pickline.camera.frame import Picture
 from pickline.geometry import area
-from pickline.tracking.sighting import Sighting
-from pickline.vision.card import UNKNOWN
 from pickline.vision.naming import Namer
+from pickline.vision.sighting import Sighting
+from pickline.vision.window_detector import Naming
 
 MOST_VIEWS = 2
 CERTAIN = 0.7
@@ -26,17 +26,6 @@ class View:
         """A whole piece is best seen near the middle, and a cut one where most of it is in view."""
         seen = self.sighting
         return seen.whole, -abs(seen.centre_mm - seen.look.size_mm[0] / 2) if seen.whole else area(seen.box)
-
-
-@dataclass(frozen=True, slots=True)
-class Naming:
-    material: str
-    score: float
-
-    @property
-    def certainty(self) -> float:
-        """An unknown piece has the score of the likeliest material, so is the more certain the lower that is."""
-        return 1 - self.score if self.material == UNKNOWN else self.score
 
 
 class Views:

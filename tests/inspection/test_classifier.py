@@ -76,9 +76,10 @@ def test_chosen_pieces_are_classified_before_their_last_look_and_a_doubtful_one_
     (line, cuts), pieces = watched(with_classifier(model, ["TILE", "concrete"])), []
     for frame in Painter(Drive.steady(600), BLOCKS).frames(3):
         before = len(cuts)
-        for batch in line.see(frame):
-            assert len(cuts) - before <= (0 if batch else 1), "a pick waits for the classifier"
-            pieces, before = pieces + batch, len(cuts)
+        line.see(frame)
+        pieces += line.collect()
+        assert len(cuts) == before, "a pick waits for the classifier"
+        line.work_ahead()
     expected = [("glass", "tile"), ("brick", None), ("unknown", "concrete")] * 3
     assert [(piece.material, piece.detected_as) for piece in pieces + line.finish()] == expected
     assert [piece.score for piece in pieces[:3]] == pytest.approx([1, 0.9, 0.5], abs=0.03)

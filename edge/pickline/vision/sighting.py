@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pickline.arrays import Box
-from pickline.belt.looks import Look
+from pickline.vision.look import Look
 
 EDGE = 0.01
 """Of the window's length. A box that ends this near the window's edge is taken to be cut by it."""
