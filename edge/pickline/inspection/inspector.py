@@ -32,6 +32,7 @@ class Inspection:
     as_detected: Piece
     """The same, with the name and the score that it had before any classifier."""
     sightings: Sequence[Sighting]
+    best_view: View
 
 
 @dataclass(slots=True)
@@ -78,13 +79,13 @@ class Inspector:
         outline = None
         if not placement.rolled_unseen and self._pickable(naming.material, naming.score):
             outline = self._final_outline(track)
-        del self._answers[track]
+        best_view = self._answers.pop(track).views.best
         piece = self._estimator.piece(next(self._numbers), track, placement, naming, outline)
         if len(namings) == 1:
-            return Inspection(piece, piece, track.sightings)
+            return Inspection(piece, piece, track.sightings, best_view)
         piece = replace(piece, detected_as=namings[-2].material)
         as_detected = replace(piece, material=namings[0].material, score=round(namings[0].score, 3))
-        return Inspection(piece, as_detected, track.sightings)
+        return Inspection(piece, as_detected, track.sightings, best_view)
 
     def _nearly_due(self, track: Track) -> bool:
         """Whether it is seen whole and plainly, and a later look would show it no better or would be its last."""

@@ -40,6 +40,10 @@ class Views:
         """Whether a naming is worth repeating."""
         return any(map(_doubtful, self._namings.values()))
 
+    @property
+    def best(self) -> View:
+        return self._views[0]
+
     def add(self, view: View) -> None:
         self._views = sorted([*self._views, view], key=lambda each: each.quality, reverse=True)[:MOST_VIEWS]
 
