@@ -15,7 +15,7 @@ channels:
     messages:
       pick:
         payload:
-          description: 'Enough for a robot that knows nothing else: the grasp point is at (x_mm, y_mm) at due_unix_ms.'
+          description: 'An order to take one piece: its grasp point is at (x_mm, y_mm) at due_unix_ms.'
           properties:
             id:
               description: 'The piece''s id: `<run_id>-<number>`.'
@@ -44,9 +44,13 @@ channels:
             speed_mm_s:
               type: number
             angle_deg:
-              description: Direction in which the gripper's jaws close, from +x toward +y.
+              description: 'The direction in which the jaws close, from +x toward +y. It is from 0 up to 180, unless
+                the picker''s
+
+                wrist_deg calls for the same direction half a turn on or back.'
               type: number
             opening_mm:
+              description: How wide to open the jaws. 0 for a suction cup and for an ejector.
               type: number
             count:
               anyOf:
@@ -56,7 +60,7 @@ channels:
               description: 'With an encoder: its raw count, unsigned, when the grasp point is at x_mm.'
             pulse:
               anyOf:
-              - description: For an ejector row. It begins as the piece's front edge reaches the row.
+              - description: The blast of an ejector row. It begins as the piece's front edge reaches the row.
                 properties:
                   first_lane:
                     description: Lanes count from 0, from y = 0.
@@ -87,7 +91,10 @@ channels:
               default: null
             pose:
               anyOf:
-              - description: The grasp point on the belt's surface, in a calibrated picker's own frame and units.
+              - description: 'A pick''s places at its due time, in a calibrated picker''s own frame and units.
+
+
+                  x, y and z are the spot on the belt''s surface under the grasp point. Send the gripper to `grasp`.'
                 properties:
                   x:
                     type: number
@@ -96,8 +103,48 @@ channels:
                   z:
                     type: number
                   angle_deg:
-                    description: From its +x toward its +y.
+                    description: 'The direction in which the jaws close, from the picker''s +x toward its +y. It
+                      is within the picker''s
+
+                      wrist_deg, or with no such key from 0 up to 180.'
                     type: number
+                  grasp:
+                    anyOf:
+                    - maxItems: 3
+                      minItems: 3
+                      items:
+                      - type: number
+                      - type: number
+                      - type: number
+                      type: array
+                    - type: 'null'
+                    default: null
+                    description: The grasp point, at its height. It lies on the belt if the piece's height is not
+                      known.
+                  approach:
+                    anyOf:
+                    - maxItems: 3
+                      minItems: 3
+                      items:
+                      - type: number
+                      - type: number
+                      - type: number
+                      type: array
+                    - type: 'null'
+                    default: null
+                    description: The point over it from which the gripper goes down.
+                  velocity:
+                    anyOf:
+                    - maxItems: 3
+                      minItems: 3
+                      items:
+                      - type: number
+                      - type: number
+                      - type: number
+                      type: array
+                    - type: 'null'
+                    default: null
+                    description: The belt's, in the picker's units a second.
                 required:
                 - x
                 - y
@@ -106,6 +153,68 @@ channels:
                 type: object
               - type: 'null'
               default: null
+            gripper:
+              anyOf:
+              - enum:
+                - jaws
+                - suction
+                type: string
+              - type: 'null'
+              default: null
+              description: What the grasp point was chosen for.
+            grasp_height_mm:
+              anyOf:
+              - type: number
+              - type: 'null'
+              default: null
+              description: 'Of the grasp point over the belt: the piece''s surface for a suction cup, and halfway
+                down for jaws.'
+            approach_height_mm:
+              anyOf:
+              - type: number
+              - type: 'null'
+              default: null
+              description: A height over the belt at which the gripper clears the piece.
+            height_mm:
+              anyOf:
+              - type: number
+              - type: 'null'
+              default: null
+              description: Of the piece's top.
+            height_source:
+              anyOf:
+              - enum:
+                - measured
+                - default
+                type: string
+              - type: 'null'
+              default: null
+              description: '`default` means that the heights are the config''s for this material. Absent if no height
+                is known.'
+            length_mm:
+              anyOf:
+              - type: number
+              - type: 'null'
+              default: null
+              description: The piece's extent along the belt.
+            width_mm:
+              anyOf:
+              - type: number
+              - type: 'null'
+              default: null
+              description: The piece's extent across the belt.
+            mass_kg:
+              anyOf:
+              - type: number
+              - type: 'null'
+              default: null
+              description: An estimate, if the config gives the material's weight.
+            score:
+              anyOf:
+              - type: number
+              - type: 'null'
+              default: null
+              description: 'From 0 to 1: how sure the line is of the material.'
           required:
           - id
           - run_id
@@ -131,7 +240,7 @@ channels:
     messages:
       cancel:
         payload:
-          description: Takes a pick back.
+          description: An order that takes a pick back.
           properties:
             id:
               type: string
@@ -157,13 +266,18 @@ channels:
     messages:
       heartbeat:
         payload:
-          description: Four times a second while the daemon's main loop turns. Without it, a picker should drop
-            its picks.
+          description: The daemon's sign of life, four times a second. Without it, a picker should drop its picks.
           properties:
             armed:
               type: boolean
             unix_ms:
               type: integer
+            sender:
+              anyOf:
+              - type: string
+              - type: 'null'
+              default: null
+              description: Differs for each start of a daemon.
           required:
           - armed
           - unix_ms
@@ -178,7 +292,7 @@ channels:
     messages:
       outcome:
         payload:
-          description: How a pick ended.
+          description: A picker's report of how a pick ended.
           properties:
             id:
               type: string
@@ -210,7 +324,8 @@ channels:
     messages:
       state:
         payload:
-          description: Optional. A picker that sends it gets picks only while it is ready and its clock agrees.
+          description: A picker's report of its condition. One that sends it gets picks only while it is ready and
+            its clock agrees.
           properties:
             ready:
               type: boolean
@@ -222,8 +337,23 @@ channels:
               description: The picker's clock when it sent this. A last will has none.
             stopped:
               default: false
-              description: Its stop input is active. This disarms the whole line.
+              description: Its stop input is active. This disarms the whole line, whatever else the message holds
+                or lacks.
               type: boolean
+            sender:
+              anyOf:
+              - type: string
+              - type: 'null'
+              default: null
+              description: Any text that differs between robots. It shows at once when two of them use one picker's
+                name.
+            hears_heartbeat:
+              anyOf:
+              - type: boolean
+              - type: 'null'
+              default: null
+              description: Whether a heartbeat has reached it in the last second. It shows when the broker passes
+                nothing on.
           required:
           - ready
           type: object
@@ -235,6 +365,7 @@ channels:
     messages:
       piece:
         payload:
+          description: One piece of waste, with its place on the belt.
           properties:
             id:
               type: string
@@ -266,12 +397,31 @@ channels:
               anyOf:
               - type: number
               - type: 'null'
+              default: null
             whole:
               default: true
               type: boolean
             detected_as:
               anyOf:
               - type: string
+              - type: 'null'
+              default: null
+            height_source:
+              anyOf:
+              - enum:
+                - measured
+                - default
+                type: string
+              - type: 'null'
+              default: null
+            grasp_height_mm:
+              anyOf:
+              - type: number
+              - type: 'null'
+              default: null
+            volume_mm3:
+              anyOf:
+              - type: number
               - type: 'null'
               default: null
             grasp_mm:
@@ -327,6 +477,9 @@ channels:
           - mass_kg
           - whole
           - detected_as
+          - height_source
+          - grasp_height_mm
+          - volume_mm3
           - grasp_mm
           - angle_deg
           - grip_mm
@@ -507,7 +660,7 @@ channels:
       encoder:
         payload:
           anyOf:
-          - description: The belt's encoder, at least ten times a second.
+          - description: A reading of the belt's encoder, at least ten times a second.
             properties:
               count:
                 type: integer
@@ -521,6 +674,10 @@ channels:
                 default: 0
                 description: Should differ after each reset of the count or the clock.
                 type: integer
+              stopped:
+                default: false
+                description: The sender's stop input is active. This disarms the whole line.
+                type: boolean
             required:
             - count
             type: object

@@ -30,11 +30,15 @@ class _Unacknowledged:
 
 
 class Channel:
-    """One thread calls `serve` in a loop, and any thread may send."""
+    """A serial port that repeats each packet until it is acknowledged.
+
+    One thread calls `serve` in a loop, and any thread may send.
+    """
 
     def __init__(self, descriptor: int, deliver: Callable[[Packet], None]) -> None:
         os.set_blocking(descriptor, False)
-        self._descriptor, self._deliver = descriptor, deliver
+        self._descriptor = descriptor
+        self._deliver = deliver
         self._deframer = Deframer()
         self._numbers = itertools.count()
         self._unacknowledged: dict[int, _Unacknowledged] = {}
@@ -52,7 +56,8 @@ class Channel:
         with self._lock:
             if self._closed or life_s <= 0 or len(self._unacknowledged) >= MOST_UNACKNOWLEDGED:
                 return False
-            number, now = next(self._numbers) % 2**16, time.monotonic()
+            number = next(self._numbers) % 2**16
+            now = time.monotonic()
             frame = Packet(kind, number, body).framed()
             self._unacknowledged[number] = _Unacknowledged(frame, now, now + life_s, subject)
             self._write(frame)
@@ -65,7 +70,8 @@ class Channel:
     def serve(self) -> None:
         """Reads for a moment, then repeats what is unanswered. Raises OSError when the port is gone."""
         if select.select([self._descriptor], [], [], RESEND_S / 2)[0]:
-            if not (data := os.read(self._descriptor, 4096)):
+            data = os.read(self._descriptor, 4096)
+            if not data:
                 raise OSError("the device hung up")
             for packet in self._deframer.feed(data):
                 self._receive(packet)

@@ -1,14 +1,14 @@
-"""Opens the link that a URL names."""
+"""Opens what a URL names. Each kind is imported only when it is used, as its libraries take time to load."""
 
 from pickline_bridge.address import Address
-from pickline_bridge.link import Encoder, Link
+from pickline_bridge.link import Encoder, Link, RunSignal
 
 
 def open_link(address: Address, line: str, picker: str, lanes: int = 0) -> Link:
     if address.scheme == "serial":
         from pickline_bridge.serial import SerialLink
 
-        return SerialLink(address, lanes)
+        return SerialLink.shared(address, lanes)
     if address.scheme == "modbus":
         from pickline_bridge.modbus import ModbusLink
 
@@ -19,10 +19,11 @@ def open_link(address: Address, line: str, picker: str, lanes: int = 0) -> Link:
 
 
 def open_encoder(address: Address, bits: int) -> Encoder:
+    """A serial port that is open already, for a picker or the run signal, is shared."""
     if address.scheme == "serial":
         from pickline_bridge.serial import SerialLink
 
-        return SerialLink(address)
+        return SerialLink.shared(address, inputs_only=True)
     if address.scheme == "modbus":
         from pickline_bridge.modbus import ModbusEncoder
 
@@ -30,3 +31,18 @@ def open_encoder(address: Address, bits: int) -> Encoder:
     from pickline_bridge.mqtt import MqttEncoder
 
     return MqttEncoder(address)
+
+
+def open_run_signal(address: Address) -> RunSignal:
+    """A serial port that is open already, for a picker or the encoder, is shared."""
+    if address.scheme == "serial":
+        from pickline_bridge.serial import SerialRunSignal
+
+        return SerialRunSignal(address)
+    if address.scheme == "modbus":
+        from pickline_bridge.modbus import ModbusRunSignal
+
+        return ModbusRunSignal(address)
+    from pickline_bridge.run_signal import MqttRunSignal
+
+    return MqttRunSignal(address)

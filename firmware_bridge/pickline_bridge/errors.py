@@ -2,4 +2,4 @@
 
 
 class LinkError(Exception):
-    """A link cannot be opened. The message gives the cause and the remedy, and no secret."""
+    """The error of a link that cannot be opened. The message gives the cause and the remedy, and no secret."""

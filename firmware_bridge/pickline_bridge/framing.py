@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 from cobs import cobs
 
-LONGEST_FRAME = 160
+LONGEST_FRAME = 192
+"""Room for a complete pick. Every other frame fits in 160 bytes."""
 _HEAD = struct.Struct("<BH")
 
 
 @dataclass(frozen=True, slots=True)
 class Packet:
+    """What one frame holds."""
+
     kind: int
     number: int
     body: bytes = b""
@@ -28,7 +31,7 @@ class Packet:
 
 
 class Deframer:
-    """Takes bytes in any portions, and gives the packets that are whole and undamaged."""
+    """A parser that takes bytes in any portions, and gives the packets that are whole and undamaged."""
 
     def __init__(self) -> None:
         self._partial = b""

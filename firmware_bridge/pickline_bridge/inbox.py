@@ -4,16 +4,17 @@ import contextlib
 import queue
 from collections.abc import Callable
 
-from pickline_bridge.link import REMEMBERED
+from pickline_bridge.link import REMEMBERED, forget_oldest
 from pickline_bridge.messages import Cancel, Outcome, Pick, unix_ms
 
 
 class Inbox:
-    """Drops repeats and stale revisions, and answers an expired pick with `late`."""
+    """A picker's queue of commands. It drops repeats and stale revisions, and answers an expired pick with `late`."""
 
     def __init__(self, report: Callable[[Outcome], None], knows_boots: bool = True) -> None:
         """With no boots, an unknown id may have been picked before a restart, so its cancel is dropped."""
-        self._report, self._knows_boots = report, knows_boots
+        self._report = report
+        self._knows_boots = knows_boots
         self._revisions: dict[str, int] = {}
         self._waiting: queue.Queue[Pick | Cancel] = queue.Queue(REMEMBERED)
 
@@ -24,9 +25,10 @@ class Inbox:
 
     def receive(self, timeout_s: float) -> Pick | Cancel | None:
         with contextlib.suppress(queue.Empty):
-            while not self._accepts(message := self._waiting.get(timeout=timeout_s)):
-                pass
-            return message
+            while True:
+                message = self._waiting.get(timeout=timeout_s)
+                if self._accepts(message):
+                    return message
         return None
 
     def _accepts(self, message: Pick | Cancel) -> bool:
@@ -34,8 +36,7 @@ class Inbox:
         if earlier is not None and message.revision <= earlier:
             return False
         self._revisions[message.id] = message.revision
-        if len(self._revisions) > REMEMBERED:
-            del self._revisions[next(iter(self._revisions))]
+        forget_oldest(self._revisions)
         if isinstance(message, Cancel):
             return earlier is not None or self._knows_boots
         if unix_ms() > message.expires_unix_ms:

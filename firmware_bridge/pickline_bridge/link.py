@@ -1,8 +1,8 @@
-"""The two ends of a link between the daemon and one picker, and the daemon's end of an encoder."""
+"""The two ends of a link between the daemon and one picker, and the daemon's end of the belt's signals."""
 
 from collections import deque
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from pickline_bridge.messages import Cancel, Outcome, Pick
 
@@ -13,7 +13,7 @@ REMEMBERED = 4096
 
 
 class Link(Protocol):
-    """The daemon's end. No call blocks, and none raises once the link is open."""
+    """The daemon's end of a link. No call blocks, and none raises once the link is open."""
 
     @property
     def problem(self) -> str | None:
@@ -36,7 +36,7 @@ class Link(Protocol):
 
 
 class PickerEnd(Protocol):
-    """The picker's end. Repeats, stale revisions and expired picks never come out of it."""
+    """The picker's end of a link. Repeats, stale revisions and expired picks never come out of it."""
 
     def receive(self, timeout_s: float) -> Pick | Cancel | None: ...
 
@@ -47,6 +47,8 @@ class PickerEnd(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Reading:
+    """An encoder's count at one time."""
+
     time_s: float
     """On the host's monotonic clock."""
     count: int
@@ -55,14 +57,57 @@ class Reading:
 
 
 class Encoder(Protocol):
+    """The source of the belt encoder's count. No call blocks."""
+
     @property
     def outage(self) -> str | None:
         """Why no readings arrive, where that is known."""
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the stop input of the device that counts is active."""
 
     def readings(self) -> list[Reading]:
         """What has come in since the last call."""
 
     def close(self) -> None: ...
+
+
+class RunSignal(Protocol):
+    """The source of the drive's signal that the belt runs. No call blocks."""
+
+    @property
+    def running(self) -> bool | None:
+        """None while it is unknown or stale."""
+
+    @property
+    def outage(self) -> str | None:
+        """Why `running` is None, in an operator's words."""
+
+    def close(self) -> None: ...
+
+
+class StopInput:
+    """A stop input as the main loop sees it: a stop that is over before the loop asks still counts, once."""
+
+    def __init__(self) -> None:
+        self.active = False
+        self._unseen: deque[bool] = deque(maxlen=1)
+
+    def set(self, active: bool) -> None:
+        """Called by the link's thread."""
+        self.active = active
+        if active:
+            self._unseen.append(True)
+
+    def read(self) -> bool:
+        return bool(drained(self._unseen)) or self.active
+
+
+def forget_oldest(memory: dict[Any, Any]) -> None:
+    """Keeps a memory of ids to its length."""
+    while len(memory) > REMEMBERED:
+        del memory[next(iter(memory))]
 
 
 def drained(queue: deque[T]) -> list[T]:

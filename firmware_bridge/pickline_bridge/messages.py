@@ -5,9 +5,14 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+Result = Literal["picked", "missed", "late", "cancelled"]
+RESULTS: tuple[Result, ...] = ("picked", "missed", "late", "cancelled")
+"""A link that carries only numbers gives a result's place in this list."""
+Vector = tuple[float, float, float]
+
 
 class Message(BaseModel):
-    """Unknown fields are ignored, so that either side can grow."""
+    """A JSON message. Unknown fields are ignored, so that either side can grow."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
@@ -16,7 +21,7 @@ class Message(BaseModel):
 
 
 class Pulse(Message):
-    """For an ejector row. It begins as the piece's front edge reaches the row."""
+    """The blast of an ejector row. It begins as the piece's front edge reaches the row."""
 
     first_lane: int
     """Lanes count from 0, from y = 0."""
@@ -30,17 +35,27 @@ class Pulse(Message):
 
 
 class Pose(Message):
-    """The grasp point on the belt's surface, in a calibrated picker's own frame and units."""
+    """A pick's places at its due time, in a calibrated picker's own frame and units.
+
+    x, y and z are the spot on the belt's surface under the grasp point. Send the gripper to `grasp`.
+    """
 
     x: float
     y: float
     z: float
     angle_deg: float
-    """From its +x toward its +y."""
+    """The direction in which the jaws close, from the picker's +x toward its +y. It is within the picker's
+    wrist_deg, or with no such key from 0 up to 180."""
+    grasp: Vector | None = None
+    """The grasp point, at its height. It lies on the belt if the piece's height is not known."""
+    approach: Vector | None = None
+    """The point over it from which the gripper goes down."""
+    velocity: Vector | None = None
+    """The belt's, in the picker's units a second."""
 
 
 class Pick(Message):
-    """Enough for a robot that knows nothing else: the grasp point is at (x_mm, y_mm) at due_unix_ms."""
+    """An order to take one piece: its grasp point is at (x_mm, y_mm) at due_unix_ms."""
 
     id: str
     """The piece's id: `<run_id>-<number>`."""
@@ -58,16 +73,36 @@ class Pick(Message):
     """After this the pick is void."""
     speed_mm_s: float
     angle_deg: float
-    """Direction in which the gripper's jaws close, from +x toward +y."""
+    """The direction in which the jaws close, from +x toward +y. It is from 0 up to 180, unless the picker's
+    wrist_deg calls for the same direction half a turn on or back."""
     opening_mm: float
+    """How wide to open the jaws. 0 for a suction cup and for an ejector."""
     count: int | None = None
     """With an encoder: its raw count, unsigned, when the grasp point is at x_mm."""
     pulse: Pulse | None = None
     pose: Pose | None = None
+    gripper: Literal["jaws", "suction"] | None = None
+    """What the grasp point was chosen for."""
+    grasp_height_mm: float | None = None
+    """Of the grasp point over the belt: the piece's surface for a suction cup, and halfway down for jaws."""
+    approach_height_mm: float | None = None
+    """A height over the belt at which the gripper clears the piece."""
+    height_mm: float | None = None
+    """Of the piece's top."""
+    height_source: Literal["measured", "default"] | None = None
+    """`default` means that the heights are the config's for this material. Absent if no height is known."""
+    length_mm: float | None = None
+    """The piece's extent along the belt."""
+    width_mm: float | None = None
+    """The piece's extent across the belt."""
+    mass_kg: float | None = None
+    """An estimate, if the config gives the material's weight."""
+    score: float | None = None
+    """From 0 to 1: how sure the line is of the material."""
 
 
 class Cancel(Message):
-    """Takes a pick back."""
+    """An order that takes a pick back."""
 
     id: str
     run_id: str
@@ -76,10 +111,10 @@ class Cancel(Message):
 
 
 class Outcome(Message):
-    """How a pick ended."""
+    """A picker's report of how a pick ended."""
 
     id: str
-    result: Literal["picked", "missed", "late", "cancelled"]
+    result: Result
     """`late` and `cancelled` mean that the picker did not touch the piece."""
     revision: int | None = None
     """Of the pick or cancel that this answers."""
@@ -90,30 +125,38 @@ class Outcome(Message):
 
 
 class PickerState(Message):
-    """Optional. A picker that sends it gets picks only while it is ready and its clock agrees."""
+    """A picker's report of its condition. One that sends it gets picks only while it is ready and its clock agrees."""
 
     ready: bool
     unix_ms: float | None = None
     """The picker's clock when it sent this. A last will has none."""
     stopped: bool = False
-    """Its stop input is active. This disarms the whole line."""
+    """Its stop input is active. This disarms the whole line, whatever else the message holds or lacks."""
+    sender: str | None = None
+    """Any text that differs between robots. It shows at once when two of them use one picker's name."""
+    hears_heartbeat: bool | None = None
+    """Whether a heartbeat has reached it in the last second. It shows when the broker passes nothing on."""
 
 
 class Heartbeat(Message):
-    """Four times a second while the daemon's main loop turns. Without it, a picker should drop its picks."""
+    """The daemon's sign of life, four times a second. Without it, a picker should drop its picks."""
 
     armed: bool
     unix_ms: int
+    sender: str | None = None
+    """Differs for each start of a daemon."""
 
 
 class EncoderCount(Message):
-    """The belt's encoder, at least ten times a second."""
+    """A reading of the belt's encoder, at least ten times a second."""
 
     count: int
     clock_ms: float | None = None
     """Any steady clock of the sender's, which takes the network's jitter out."""
     boot: int = 0
     """Should differ after each reset of the count or the clock."""
+    stopped: bool = False
+    """The sender's stop input is active. This disarms the whole line."""
 
 
 def unix_ms() -> float:

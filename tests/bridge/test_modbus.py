@@ -10,6 +10,8 @@ from pickline_bridge.errors import LinkError
 from pickline_bridge.messages import Cancel, Outcome, Pulse
 from pickline_bridge.modbus import ModbusEncoder, ModbusLink
 from pickline_bridge.plc import COUNT, ModbusPickerEnd
+from tests.bridge.picks import DETAILS, a_complete_pick, details_in
+from tests.bridge.scanning_plc import ScanningPlc
 from tests.support.peers import RUN_ID, a_pick, eventually
 
 
@@ -38,6 +40,54 @@ def test_a_burst_of_commands_and_their_outcomes_each_arrive_once_and_in_order(pl
         plc.report(outcome)
     eventually(lambda: heard.extend(link.outcomes()) or len(heard) >= 100)
     assert heard == outcomes
+
+
+def exchange_burst(plc, link, count=60):
+    """Returns the ids that the PLC took, each of which it answers, and the ids of the outcomes that were heard."""
+    picks = [a_pick(number, 60_000) for number in range(count)]
+    for pick in picks:
+        eventually(lambda pick=pick: link.send(pick))
+    taken = []
+    for _ in picks:
+        taken.append(plc.receive(20).id)
+        plc.report(Outcome(id=taken[-1], result="picked", revision=0))
+    heard = []
+    eventually(lambda: heard.extend(link.outcomes()) or len(heard) >= count)
+    assert sorted(taken) == sorted(pick.id for pick in picks)
+    return taken, [outcome.id for outcome in heard]
+
+
+@pytest.mark.parametrize(("function_23", "most_requests"), [(True, 1.5), ("refuse", 2.5), ("hang up", 2.5)])
+def test_a_plc_that_answers_once_a_scan_gets_few_requests_for_a_command_and_its_outcome(
+    closed, function_23, most_requests
+):
+    plc = closed(ScanningPlc(function_23))
+    link = closed(ModbusLink(Address.parse(plc.url)))
+    requests = []
+    report = plc.report
+    plc.report = lambda outcome: requests.append(plc.requests) or report(outcome)
+    taken, heard = exchange_burst(plc, link)
+    assert taken == heard == [f"{RUN_ID}-{number}" for number in range(60)]
+    assert requests[-1] - requests[0] < most_requests * 60
+
+
+def test_a_plc_that_now_and_then_answers_twice_in_a_scan_loses_nothing(closed):
+    plc = closed(ScanningPlc(scans_before=lambda request: request % 17 != 0))
+    taken, heard = exchange_burst(plc, closed(ModbusLink(Address.parse(plc.url))))
+    assert heard == taken
+
+
+@pytest.mark.parametrize("asks", [True, False])
+def test_the_details_of_a_pick_go_only_to_a_plc_that_asks_for_them(port, closed, asks):
+    plc = closed(ModbusPickerEnd(port, complete_picks=asks))
+    assert closed(link_to(port)).send(a_complete_pick(1, 60_000))
+    received = plc.receive(20)
+    words = closed(ModbusTcpClient("127.0.0.1", port=port)).read_holding_registers(58, count=40).registers
+    if asks:
+        assert details_in(received) == DETAILS
+        assert words[:2] == [0x427A, 0], "62.5 as a REAL"
+    else:
+        assert (received.pose, set(words)) == (None, {0})
 
 
 def test_the_registers_lie_where_the_manual_says(plc, port, closed):

@@ -14,6 +14,7 @@ from pickline_bridge.framing import Deframer, Packet
 from pickline_bridge.messages import Cancel, Outcome
 from pickline_bridge.serial import SerialLink, SerialPickerEnd
 from pickline_bridge.wire import Kind
+from tests.bridge.picks import DETAILS, a_complete_pick, details_in
 from tests.support.board import Port
 from tests.support.peers import RUN_ID, a_pick, eventually
 
@@ -48,7 +49,7 @@ def pty(tmp_path, closed):
 
 
 def test_picks_and_cancels_go_out_and_outcomes_come_back(pty, closed):
-    link, end, pick = closed(pty.link()), closed(SerialPickerEnd(pty.controller)), a_pick(due_in_ms=60_000)
+    link, end, pick = closed(pty.link()), closed(SerialPickerEnd(pty.controller, 0, False)), a_pick(due_in_ms=60_000)
     eventually(lambda: link.send(pick))
     received = end.receive(20)
     assert received.model_dump() == pytest.approx(pick.model_dump(), abs=500)
@@ -58,6 +59,14 @@ def test_picks_and_cancels_go_out_and_outcomes_come_back(pty, closed):
     assert end.receive(20) == cancel
     end.report(Outcome(id=pick.id, result="cancelled", revision=1))
     assert eventually(link.outcomes)[0] == Outcome(id=pick.id, result="cancelled", revision=1)
+
+
+@pytest.mark.parametrize("asks", [True, False])
+def test_the_details_of_a_pick_go_only_to_a_controller_that_asks_for_them(pty, closed, asks):
+    link = closed(pty.link())
+    end = closed(SerialPickerEnd(pty.controller, complete_picks=asks))
+    eventually(lambda: link.send(a_complete_pick(due_in_ms=60_000)))
+    assert details_in(end.receive(20)) == (DETAILS if asks else dict.fromkeys(DETAILS))
 
 
 def test_nothing_is_sent_before_the_controller_is_ready(pty, closed):

@@ -77,7 +77,8 @@ def test_a_pick_survives_the_wire_at_any_controller_clock(clock, material, belt_
     assert received == pick.model_copy(update={"material": received.material})
     assert material.startswith(received.material)
     assert received.material == material or len(material.encode()) > wire.LONGEST_NAME
-    assert len(Packet(wire.Kind.PICK, 0, body).framed()) <= LONGEST_FRAME
+    assert len(Packet(kind, 0, body).framed()) <= 160, "the most that a controller must take"
+    assert len(Packet(kind, 0, wire.pack_command(pick, now, complete=True)[1]).framed()) <= LONGEST_FRAME
 
 
 def test_a_pick_timed_by_an_earlier_boot_is_void():

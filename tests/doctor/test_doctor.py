@@ -25,12 +25,14 @@ def picker(name, url, start_mm=900):
     return f'[[picker]]\nname = "{name}"\nurl = "{url}"\nreach_mm = [{start_mm}, {start_mm + 300}]\ncycle_s = 1\n'
 
 
-def test_a_sound_line_passes_and_nothing_is_published(clip, tmp_path, broker, closed):
+def test_a_sound_line_passes_and_only_disarmed_heartbeats_are_published(clip, tmp_path, broker, closed):
     listener = closed(Client(broker.port))
     found = findings(config_for(clip, tmp_path, picker("arm1", f"mqtt://127.0.0.1:{broker.port}")))
     checks = "config", "model", "camera", "belt", "frame rate", "exposure", "focus", "blur", "picker arm1", "distance"
     assert {check: found[check]["result"] for check in checks} == dict.fromkeys(checks, "ok")
-    assert ({"clock", "power mode"} <= found.keys(), listener.heard) == (True, [])
+    assert {"clock", "power mode"} <= found.keys()
+    assert {message.topic.rpartition("/")[2] for message in listener.heard} == {"heartbeat"}
+    assert not any(heartbeat["armed"] for heartbeat in listener.objects("/heartbeat"))
 
 
 def test_every_fault_is_found_in_one_go(clip, tmp_path):

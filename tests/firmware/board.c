@@ -2,8 +2,8 @@
  *
  *     board ELF DESCRIPTOR BOOT DEAF_S ORIGIN_S MM_PER_COUNT [TIME_S SPEED_MM_S]...
  *
- * On standard input, 's' opens the stop input and 'g' closes it. Each change of an output is printed as
- * "time lane level". Times count from ORIGIN_S on the monotonic clock.
+ * On standard input, 's' opens the stop input and 'g' closes it. 'r' closes the drive's run contact and 'h' opens it.
+ * Each change of an output is printed as "time lane level". Times count from ORIGIN_S on the monotonic clock.
  *
  * On a busy machine the simulator falls behind, and its belt with it, so that it counts another belt than the camera
  * sees. No real controller does that. Its cable is therefore cut until it has caught up. */
@@ -70,7 +70,8 @@ static avr_cycle_count_t meet_the_world(avr_t *, avr_cycle_count_t when, void *)
     while (!behind && !uart_full && read(port, &byte, 1) == 1) avr_raise_irq(UART(UART_IRQ_INPUT), byte);
     ssize_t got = read(0, &byte, 1);
     if (got == 0) exit(0);
-    if (got == 1) avr_raise_irq(PIN('D', 4), byte == 's');
+    if (got == 1 && (byte == 's' || byte == 'g')) avr_raise_irq(PIN('D', 4), byte == 's');
+    if (got == 1 && (byte == 'r' || byte == 'h')) avr_raise_irq(PIN('C', 4), byte == 'h');
     return when + HZ / 1000;
 }
 

@@ -11,7 +11,7 @@
 #define STOP_SHOWN_US UINT32_C(200000)
 
 enum { ACK = 1, STATE, PICK, CANCEL, OUTCOME, HEARTBEAT, FIRE };
-enum { READY = 1, STOPPED = 2, COUNTING = 4 };
+enum { READY = 1, STOPPED = 2, COUNTING = 4, HAS_RUN_INPUT = 16, RUNNING = 32 };
 enum { COMMAND_HEAD = PL_ID_BYTES + 6, FIRE_BODY = 17 };
 
 void pl_init(pl_controller *controller, uint32_t boot, uint8_t lanes, uint16_t most_on_ms, bool counting,
@@ -40,9 +40,16 @@ uint32_t pl_step(pl_controller *controller, uint32_t now_us, uint32_t count, boo
     return pl_row_step(&controller->row, now_us, count, allowed(controller));
 }
 
+void pl_set_running(pl_controller *controller, bool running)
+{
+    controller->has_run_input = true;
+    controller->running = running;
+}
+
 static void take_heartbeat(pl_controller *controller, bool armed)
 {
-    uint32_t now_us = controller->heartbeat_us = controller->row.now_us;
+    uint32_t now_us = controller->row.now_us;
+    controller->heartbeat_us = now_us;
     /* A stop holds until the daemon has disarmed, and it takes a daemon that was listening to see it. */
     if (!controller->host_alive) controller->stopped_us = now_us;
     if (!armed && !controller->stop_input && now_us - controller->stopped_us > STOP_SHOWN_US)
@@ -116,8 +123,11 @@ static uint8_t tell_state(pl_controller *controller, uint8_t *out)
 {
     uint8_t body[15] = {VERSION, controller->stopped ? STOPPED : READY, controller->row.lanes};
     if (controller->counting) body[1] |= COUNTING;
+    if (controller->has_run_input) body[1] |= HAS_RUN_INPUT;
+    if (controller->running) body[1] |= RUNNING;
     pl_put32(body + 3, controller->boot);
-    pl_put32(body + 7, controller->state_us = controller->row.now_us);
+    controller->state_us = controller->row.now_us;
+    pl_put32(body + 7, controller->state_us);
     pl_put32(body + 11, controller->row.count);
     return pl_frame(&(pl_packet){STATE, 0, body, sizeof body}, out);
 }

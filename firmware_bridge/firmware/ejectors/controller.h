@@ -14,6 +14,8 @@ typedef struct {
     pl_deframer deframer;
     uint32_t boot, heartbeat_us, state_us, stopped_us;
     bool counting, host_alive, armed, stop_input, stopped;
+    /* The drive's run signal. A board that has an input for it calls pl_set_running. */
+    bool has_run_input, running;
     uint16_t acks[PL_ACKS];
     uint8_t ack_count;
 } pl_controller;
@@ -24,6 +26,9 @@ void pl_init(pl_controller *controller, uint32_t boot, uint8_t lanes, uint16_t m
 
 /* Returns the outputs, a bit for each lane. Call it at least once a millisecond. */
 uint32_t pl_step(pl_controller *controller, uint32_t now_us, uint32_t count, bool stop_input);
+
+/* Call it on each turn, if the board has an input for the drive's run signal. */
+void pl_set_running(pl_controller *controller, bool running);
 
 void pl_receive(pl_controller *controller, uint8_t byte);
 

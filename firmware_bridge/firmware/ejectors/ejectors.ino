@@ -16,6 +16,8 @@ const bool HAS_ENCODER = true;
 const uint32_t BAUD = 115200;
 // The interrupts and the reads of PIND below need these three.
 const uint8_t ENCODER_A = 2, ENCODER_B = 3, STOP = 4;
+// The drive's run contact closes it to ground. The read of PINC below needs A0 to A5.
+const uint8_t RUN = A4;
 
 static pl_controller controller;
 static volatile uint32_t count;
@@ -59,6 +61,7 @@ void setup()
     wdt_enable(WDTO_250MS);
     for (uint8_t pin : LANE_PINS) pinMode(pin, OUTPUT);
     for (uint8_t pin = ENCODER_A; pin <= STOP; pin++) pinMode(pin, INPUT_PULLUP);
+    pinMode(RUN, INPUT_PULLUP);
     uint32_t boot = count_boot();
     delay(1);  // for the pull-ups to charge the cables
     phases = read_phases();
@@ -76,6 +79,7 @@ void loop()
     uint32_t counted = 0;
     ATOMIC_BLOCK(ATOMIC_FORCEON) { counted = count; }
     switch_lanes(pl_step(&controller, micros(), counted, PIND & _BV(STOP)));
+    pl_set_running(&controller, !(PINC & _BV(RUN - A0)));
     for (int waiting = Serial.available(); waiting; waiting--) pl_receive(&controller, Serial.read());
     uint8_t frame[PL_LONGEST_SENT];
     // With no room, write() would block while an output is on.
