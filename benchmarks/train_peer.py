@@ -19,7 +19,8 @@ from pickline.datasets.labels import Dataset
 from pickline.datasets.split import hold_out
 from pickline.photos import read_photo
 from pickline_train.comparison.peer import quiet_fonts
-from pickline_train.training.cpu import cpu_has_bf16, in_bf16, use_cpu_fully
+from pickline_train.cpu import use_cpu_fully
+from pickline_train.precision import cpu_has_bf16, in_bf16
 
 BELT_COLUMNS = {"cyprus-belt": (240, 752)}
 """Of another dataset, the whole photo is used, at the size at which pickline trains on it."""

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import onnx
 
@@ -45,7 +44,7 @@ class Form:
     candidates: int = CANDIDATES
 
 
-def export_onnx(source: Path, data: Path | None, out: Path, **form: Any) -> Card:
+def export_onnx(source: Path, data: Path | None, out: Path, form: Form) -> Card:
     """Exports a float ONNX file, pickline's or another tool's."""
     model = load_any(source)
     graph = onnx.load_from_string(model.onnx)
@@ -53,7 +52,7 @@ def export_onnx(source: Path, data: Path | None, out: Path, **form: Any) -> Card
         raise PicklineError(
             f"{source} is INT8 already, or made for TensorRT. Export from the float model or its weights."
         )
-    return export(graph, Runner(model, "onnxruntime"), data, out, Form(**form))
+    return export(graph, Runner(model, "onnxruntime"), data, out, form)
 
 
 def export(

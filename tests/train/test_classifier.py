@@ -13,7 +13,7 @@ from pickline.errors import PicklineError
 from pickline.geometry import bounds, close_up, warp
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
-from pickline_train.compression.handover import export_weights
+from pickline_train.compression.exporting import export_weights
 from pickline_train.data import views
 from pickline_train.networks.architecture import Architecture
 from pickline_train.training.classifier_trainer import best_temperature, cooled, threshold_for

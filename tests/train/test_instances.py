@@ -9,10 +9,10 @@ import torch
 
 from pickline.datasets.formats.read import read_dataset
 from pickline.errors import PicklineError
-from pickline_train.compression.handover import export_weights, graph_of
+from pickline_train.compression.exporting import export_weights, graph_of
 from pickline_train.data.scenes import Scenes
 from pickline_train.networks.architecture import Architecture
-from pickline_train.training.cpu import placed
+from pickline_train.precision import placed
 from pickline_train.training.planning import planned
 from pickline_train.training.run import train
 from pickline_train.training.start import starting_weights

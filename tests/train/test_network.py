@@ -10,7 +10,7 @@ from pickline_train.networks.architecture import LARGE, NETWORKS, Architecture
 from pickline_train.networks.attention import ECA
 from pickline_train.networks.deployed import Deployed
 from pickline_train.networks.detectors import FasterBlock
-from pickline_train.training.cpu import in_bf16, spare_from_bf16
+from pickline_train.precision import in_bf16, spare_from_bf16
 from pickline_train.weights import Weights, build, size_of
 from tests.support.drawn import drawn_photo
 from tests.support.networks import a_batch, lively

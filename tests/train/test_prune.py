@@ -9,8 +9,8 @@ from pickline.errors import PicklineError
 from pickline.vision.card import Card
 from pickline_train.compression.prune import CHANNEL_STEP, prune, remove
 from pickline_train.networks.architecture import Architecture
+from pickline_train.networks.distillation import distillation_loss
 from pickline_train.networks.unfold import unfold
-from pickline_train.training.distil import distillation_loss
 from pickline_train.weights import Weights, size_of
 from tests.support.networks import a_batch, lively
 

@@ -10,9 +10,9 @@ from pickline.vision.runner import Runner
 from pickline.vision.runtimes.selection import installed
 from pickline_export.export import described
 from pickline_export.third_party import load_any
-from pickline_train.comparison.latency import forms_of
 from pickline_train.comparison.ranking import recommended
-from pickline_train.compression.handover import graph_of
+from pickline_train.compression.exporting import graph_of
+from pickline_train.compression.latency import forms_of
 from pickline_train.networks import zoo
 from pickline_train.networks.architecture import ZOO, Architecture
 from pickline_train.networks.heads import SPAN, GridPool, by_place

@@ -1,5 +1,6 @@
 """Networks and their training."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -10,5 +11,6 @@ OMP_THREADS = os.environ.get("OMP_NUM_THREADS", "")
 os.environ["YOLO_OFFLINE"] = "1"
 os.environ["YOLO_AUTOINSTALL"] = "0"
 _settings = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "pickline")
-_settings.mkdir(parents=True, exist_ok=True)
+with contextlib.suppress(OSError):  # `pickline --help` imports this package, also for a user who has no home
+    _settings.mkdir(parents=True, exist_ok=True)
 os.environ.setdefault("YOLO_CONFIG_DIR", str(_settings))

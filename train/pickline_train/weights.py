@@ -29,7 +29,7 @@ from pickline_train.networks.architecture import Architecture
 from pickline_train.networks.classifiers import Classifier
 from pickline_train.networks.detectors import DetectorNetwork
 from pickline_train.networks.embedder import Embedder
-from pickline_train.networks.outliners import MaskedDetector, MaskRcnn
+from pickline_train.networks.instances import MaskedDetector, MaskRcnn
 from pickline_train.networks.segmenters import SEGMENTERS
 from pickline_train.networks.trainable import Trainable
 from pickline_train.networks.unfold import resize_to, unfold

@@ -18,14 +18,15 @@ from pickline.cli import (
     survey,
     switches,
     teaching,
-    training,
     trial,
     twin,
 )
+from pickline.cli.registered import ExtensibleGroup
 from pickline.errors import PicklineError
 from pickline_bridge.errors import LinkError
 
 app = typer.Typer(
+    cls=ExtensibleGroup,
     help="Sorts construction and demolition waste on a conveyor: camera in, pick commands out.",
     no_args_is_help=True,
     add_completion=False,
@@ -54,11 +55,10 @@ _ON_THE_DEVICE = (
     survey.survey,
 )
 app.command("try")(trial.try_video)
-for command in (*_ON_A_LINE, *_ON_THE_DEVICE, training.prune, training.export, training.compare):
+for command in (*_ON_A_LINE, *_ON_THE_DEVICE):
     app.command()(command)
 app.add_typer(examples.examples, name="examples")
-app.add_typer(training.train, name="train")
-app.add_typer(data.data, name="data")
+app.add_typer(data.data, name="data", cls=ExtensibleGroup)
 app.add_typer(gate.gate, name="gate")
 
 
@@ -69,7 +69,8 @@ def main() -> None:
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
     for package in ("pickline", "pickline_bridge", "pickline_export", "pickline_train"):
         logger = logging.getLogger(package)
-        logger.handlers, logger.propagate = [handler], False
+        logger.handlers = [handler]
+        logger.propagate = False
         logger.setLevel(logging.INFO)
     try:
         app(prog_name="pickline")

@@ -28,11 +28,12 @@ from pickline.vision.runner import Runner
 from pickline_export.size import size_of_graph
 from pickline_export.third_party import load_any
 from pickline_train.comparison import ranking
-from pickline_train.comparison.latency import forms_of, in_torch, latencies
 from pickline_train.comparison.ranking import Row
+from pickline_train.compression.latency import forms_of, in_torch, latencies
 from pickline_train.networks.architecture import LARGE, Architecture
-from pickline_train.networks.outliners import MaskRcnn
-from pickline_train.training.cpu import cpu_has_bf16
+from pickline_train.networks.instances import MaskRcnn
+from pickline_train.precision import cpu_has_bf16
+from pickline_train.request import Activation, Compute, TrainingOptions
 from pickline_train.training.plan import Plan
 from pickline_train.training.planning import planned
 from pickline_train.training.run import carry_out, curve_of
@@ -54,6 +55,33 @@ class _Entry:
     size: tuple[int, float]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ComparisonRequest:
+    """The models to compare, and the one recipe under which they are trained and measured."""
+
+    models: list[str]
+    training: TrainingOptions
+    width: float
+    activation: Activation
+    seeds: int
+    size: Size
+    groups: Path | None
+    group_by: str
+    compute: Compute
+
+
+def compare_splits(given: ComparisonRequest, also: list[Path], out: Path) -> list[Row]:
+    recipe = {name: value for name, value in asdict(given.training).items() if value is not None and name != "seed"}
+    options = {"width": given.width, "activation": given.activation}
+    grouping = (given.groups, given.group_by) if given.groups else None
+    rows = []
+    for number, split in enumerate([given.training.data, *also]):
+        folder = out / f"also-{number}" if number else out
+        how = options, given.seeds, given.size, grouping, folder, given.compute.device, given.compute.threads
+        rows += [row | {"data": str(split)} for row in compare(given.models, recipe | {"data": split}, *how)]
+    return rows
+
+
 def compare(
     names: list[str],
     recipe: dict[str, Any],
@@ -64,7 +92,7 @@ def compare(
     out: Path,
     device: str | None,
     threads: int | None,
-) -> tuple[list[Row], list[list[str]]]:
+) -> list[Row]:
     """The rows, and the same as a table of text. They are saved in `out`, with plots."""
     test = read_dataset(recipe["data"], "valid")
     groups = read_groups(*grouping, test.photos) if grouping else {}
@@ -101,7 +129,7 @@ def compare(
             | {"parameters": entry.size[0], "gflops": entry.size[1], **curves.get(name, {})}
         )
     _save(rows, size, out)
-    return rows, ranking.table(rows)
+    return rows
 
 
 def _save(rows: list[Row], size: Size, out: Path) -> None:

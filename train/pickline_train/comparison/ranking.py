@@ -1,13 +1,14 @@
 """A comparison's rows as a table, as plots, and as a choice for each priority."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from pickline.arrays import Size
-from pickline_train.comparison.report import plain
+from pickline_train.reports.report import plain
 
 Row = dict[str, Any]
 
@@ -47,8 +48,21 @@ def recommended(rows: list[Row], size: Size) -> dict[str, str]:
 def table(rows: list[Row]) -> list[list[str]]:
     measures = [name for name in MEASURES if any(name in row["accuracy"] for row in rows)]
     grouped = any("spread" in row for row in rows)
-    return [["model", *measures, *["SD over groups"] * grouped, "ms", "fastest as", "M parameters", "GFLOPs"]] + [
+    split = len({row["data"] for row in rows}) > 1
+    return [
         [
+            *["split"] * split,
+            "model",
+            *measures,
+            *["SD over groups"] * grouped,
+            "ms",
+            "fastest as",
+            "M parameters",
+            "GFLOPs",
+        ]
+    ] + [
+        [
+            *[Path(row["data"]).name] * split,
             row["model"],
             *(_cell(row["accuracy"].get(name)) for name in measures),
             *[f"{row['spread']:.3f}" if "spread" in row else "-"] * grouped,

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from ultralytics.cfg import get_cfg
 
 from pickline.errors import PicklineError
+from pickline_train.muon import Muon
 from pickline_train.networks.detectors import DetectorNetwork
 from pickline_train.networks.unfold import ChannelGate, unfold
-from pickline_train.training.muon import Muon
 
 log = logging.getLogger(__name__)
 

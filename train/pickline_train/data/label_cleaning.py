@@ -14,7 +14,7 @@ from pickline.geometry import framing, warp
 from pickline.photos import read_photo
 from pickline_train.networks.architecture import TRANSFORMERS
 from pickline_train.networks.pretrained import DEVIATION, MEAN, pretrained
-from pickline_train.training.cpu import in_bf16
+from pickline_train.precision import in_bf16
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from pickline.errors import PicklineError
 from pickline_train.networks.architecture import Architecture
 from pickline_train.networks.pretrained import pretrained
 from pickline_train.networks.trainable import FromImageNet
-from pickline_train.training.cpu import in_bf16
+from pickline_train.precision import in_bf16
 
 
 class Classifier(FromImageNet):

@@ -13,8 +13,8 @@ from ultralytics.utils.torch_utils import initialize_weights
 
 from pickline_train.networks.architecture import Architecture
 from pickline_train.networks.attention import ATTENTIONS
-from pickline_train.training.cpu import in_bf16
-from pickline_train.training.distil import distillation_loss
+from pickline_train.networks.distillation import distillation_loss
+from pickline_train.precision import in_bf16
 
 # Ultralytics puts in its own, which on a damaged picture fails to import a plugin and hides the cause.
 PIL.Image.open = patches._image_open

@@ -12,7 +12,7 @@ from pickline_train.networks.architecture import Architecture
 from pickline_train.networks.detectors import DetectorNetwork, set_activation
 from pickline_train.networks.pretrained import pretrained
 from pickline_train.networks.trainable import FromImageNet, Trainable
-from pickline_train.training.cpu import in_bf16
+from pickline_train.precision import in_bf16
 
 FINE_LAYER, COARSE_LAYER = 2, 15
 """FE-YOLO's features at a quarter of the picture's size, and at an eighth after the top-down neck."""

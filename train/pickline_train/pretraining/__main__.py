@@ -6,13 +6,13 @@ from pathlib import Path
 
 import typer
 
+from pickline_train.cpu import use_cpu_fully
 from pickline_train.pretraining.cut_out import cut_out_items
 from pickline_train.pretraining.embedding import train_embedder
 from pickline_train.pretraining.examples import add_examples
 from pickline_train.pretraining.finding import prune_detector, train_detector, train_segmenter
 from pickline_train.pretraining.loop import Run
 from pickline_train.pretraining.sources import Sources
-from pickline_train.training.cpu import use_cpu_fully
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 

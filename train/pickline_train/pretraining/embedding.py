@@ -11,11 +11,11 @@ from pickline.files import writing_whole
 from pickline.vision.card import UNKNOWN, Card
 from pickline_train.networks.architecture import CLASSIFIER, Architecture
 from pickline_train.networks.embedder import MATERIAL_SIZE, Embedder
+from pickline_train.precision import placed
 from pickline_train.pretraining.close_up_batches import CLASSES, NO_SPECIMEN, SIDE, CloseUpBatches, turned
 from pickline_train.pretraining.loop import Run, as_input, echoed, fit
 from pickline_train.pretraining.sources import Sources
 from pickline_train.pretraining.specimens import Specimen, appearances_of, specimens_of
-from pickline_train.training.cpu import placed
 from pickline_train.training.plan import TOKENS_FILE
 from pickline_train.weights import WEIGHTS_FILE, Weights, size_of
 

@@ -9,13 +9,13 @@ from torch.nn import functional
 from ultralytics.cfg import get_cfg
 
 from pickline.vision.card import PIECE, SEAM, Card
+from pickline_train.muon import Muon
 from pickline_train.networks.architecture import Architecture
 from pickline_train.networks.detectors import DetectorNetwork
+from pickline_train.precision import placed
 from pickline_train.pretraining.loop import Batch, Run, as_input, echoed, fit
 from pickline_train.pretraining.scene_batches import SIDE, SceneBatches, turned
 from pickline_train.pretraining.sources import Sources
-from pickline_train.training.cpu import placed
-from pickline_train.training.muon import Muon
 from pickline_train.training.start import carry_over
 from pickline_train.weights import WEIGHTS_FILE, Network, Weights, build, size_of
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from pickline_export.export import Form, export
-from pickline_train.compression.handover import graph_of
+from pickline_train.compression.exporting import graph_of
 from pickline_train.pretraining.close_up_batches import CloseUpBatches
 from pickline_train.pretraining.scene_batches import SceneBatches
 from pickline_train.pretraining.sources import Sources

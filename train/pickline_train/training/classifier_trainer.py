@@ -16,7 +16,7 @@ from pickline.datasets.metrics.naming import named
 from pickline.files import write_whole
 from pickline_train.data.views import AugmentedViews
 from pickline_train.networks.classifiers import Classifier
-from pickline_train.training.cpu import placed
+from pickline_train.precision import placed
 from pickline_train.training.feature_distillation import Pupil, ask_the_teacher
 from pickline_train.training.lr_finder import cyclical_share, find_rate
 from pickline_train.training.plan import RATE_FILE, TOKENS_FILE, Plan

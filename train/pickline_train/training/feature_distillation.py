@@ -20,7 +20,7 @@ from pickline_train.data.views import AugmentedViews
 from pickline_train.networks.classifiers import Classifier
 from pickline_train.networks.pretrained import pretrained
 from pickline_train.networks.trainable import Trainable
-from pickline_train.training.cpu import in_bf16, placed
+from pickline_train.precision import in_bf16, placed
 
 log = logging.getLogger(__name__)
 

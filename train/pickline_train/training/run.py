@@ -5,6 +5,7 @@ import hashlib
 import json
 import logging
 import math
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,12 @@ from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.vision.card import UNKNOWN, Card
+from pickline_train.cpu import use_cpu_fully
 from pickline_train.data.label_cleaning import doubtful_labels
 from pickline_train.networks.architecture import LARGE, TRANSFORMERS
 from pickline_train.networks.classifiers import Classifier
+from pickline_train.request import Compute, NetworkChoice, TrainingOptions
 from pickline_train.training.classifier_trainer import ClassifierTrainer, prepare_classifier
-from pickline_train.training.cpu import use_cpu_fully
 from pickline_train.training.plan import PLAN_FILE, RELABELLED_FILE, START_FILE, STATE_FILE, TOKENS_FILE, Plan
 from pickline_train.training.planning import plan_from
 from pickline_train.training.start import starting_weights, training_photos
@@ -33,10 +35,8 @@ log = logging.getLogger(__name__)
 MOST_CLASSES = 254
 
 
-def train(
-    folder: Path, device: str | None, threads: int | None, network: dict[str, Any], **options: Any
-) -> tuple[Path, Card]:
-    return carry_out(plan_from(network, options), folder, device, threads)
+def train(network: NetworkChoice, options: TrainingOptions, folder: Path, compute: Compute) -> tuple[Path, Card]:
+    return carry_out(plan_from(asdict(network), asdict(options)), folder, compute.device, compute.threads)
 
 
 def carry_out(plan: Plan, folder: Path, device: str | None, threads: int | None) -> tuple[Path, Card]:

@@ -15,7 +15,7 @@ from pickline.photos import read_photo
 from pickline.vision.card import PIECE, Card, TrainingData
 from pickline_train.data.scenes import Scenes, lengths_in
 from pickline_train.networks.detectors import DetectorNetwork
-from pickline_train.networks.outliners import MaskedDetector
+from pickline_train.networks.instances import MaskedDetector
 from pickline_train.networks.segmenters import COARSE_LAYER, LightSegmenter
 from pickline_train.networks.trainable import FromImageNet
 from pickline_train.networks.unfold import resize_to
@@ -112,7 +112,7 @@ def carry_over(source: Weights, network: Network, materials: tuple[str, ...]) ->
 
 
 def _prune(weights: Weights, source: Card, plan: Plan, learn: Dataset, threads: int | None) -> None:
-    from pickline_train.comparison.latency import WINDOW, forms_of, latencies
+    from pickline_train.compression.latency import WINDOW, forms_of, latencies
     from pickline_train.compression.prune import prune
 
     network = weights.network

@@ -18,9 +18,9 @@ from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline_train.data.label_cleaning import relabelled
 from pickline_train.data.scenes import Scenes
+from pickline_train.muon import Muon
 from pickline_train.networks.architecture import LARGE
-from pickline_train.training.cpu import in_bf16, placed
-from pickline_train.training.muon import Muon
+from pickline_train.precision import in_bf16, placed
 from pickline_train.training.plan import RELABELLED_FILE, START_FILE, STATE_FILE, Plan
 from pickline_train.training.start import training_photos
 from pickline_train.weights import WEIGHTS_FILE, Network, Weights, fused

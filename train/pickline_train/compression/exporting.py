@@ -1,7 +1,6 @@
 """Hands trained weights to the export."""
 
 from pathlib import Path
-from typing import Any
 
 import onnx
 
@@ -10,7 +9,7 @@ from pickline.vision.card import Card
 from pickline_export.export import Form, export
 from pickline_export.trace import trace
 from pickline_train.networks.deployed import Deployed
-from pickline_train.networks.outliners import MaskRcnn
+from pickline_train.networks.instances import MaskRcnn
 from pickline_train.weights import Weights
 
 
@@ -20,6 +19,6 @@ def graph_of(weights: Weights) -> onnx.ModelProto:
     return trace(Deployed(weights.network), weights.card.task, weights.card.input_size)
 
 
-def export_weights(source: Path, data: Path | None, out: Path, **form: Any) -> Card:
+def export_weights(source: Path, data: Path | None, out: Path, form: Form) -> Card:
     weights = Weights.load(source)
-    return export(graph_of(weights), weights, data, out, Form(**form))
+    return export(graph_of(weights), weights, data, out, form)

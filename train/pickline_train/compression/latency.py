@@ -16,8 +16,8 @@ from pickline.vision.runner import Runner, input_tensor
 from pickline.vision.runtimes.selection import installed
 from pickline_export.export import described
 from pickline_export.quantise import is_quantised, quantise, smooth_activations
-from pickline_train.compression.handover import graph_of
-from pickline_train.training.cpu import use_cpu_fully
+from pickline_train.compression.exporting import graph_of
+from pickline_train.cpu import use_cpu_fully
 from pickline_train.weights import Weights
 
 WINDOW: Size = (384, 320)

@@ -16,7 +16,7 @@ from pickline.files import write_whole
 from pickline.geometry import PADDING, framing, warp
 from pickline.photos import read_photo
 from pickline.vision.predictor import Predictor
-from pickline_train.comparison.naming_plots import naming_plots
+from pickline_train.reports.naming_plots import naming_plots
 
 WORST_PIECES, WORST_PHOTOS = 32, 8
 TILE = 160

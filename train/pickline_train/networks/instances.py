@@ -13,7 +13,7 @@ from pickline_train.networks.architecture import Architecture
 from pickline_train.networks.detectors import DetectorNetwork, set_activation
 from pickline_train.networks.pretrained import RESNET, pretrained
 from pickline_train.networks.trainable import FromImageNet
-from pickline_train.training.cpu import floats, in_bf16
+from pickline_train.precision import floats, in_bf16
 
 MASK_CHANNELS = 32
 

@@ -1,0 +1,1 @@
+"""The networks behind `pickline data`, which find similar photos and faces."""
