@@ -14,9 +14,10 @@ from pickline.config.effective import effective_config
 from pickline.config.operator_state import OperatorState
 from pickline.console.review import CORRECTED, WAITING, Review
 from pickline.gate.config import GateConfig
-from pickline.gate.desk import Desk, Weighing
-from pickline.gate.ledger import Ledger
+from pickline.gate.journal import GateJournal
 from pickline.gate.photo import Taxonomy
+from pickline.gate.readings import TicketChange, Weighing
+from pickline.gate.tickets import Tickets
 from pickline.journal.schema import open_journal
 from pickline.survey.survey import survey
 from pickline.twin.truth import Truth
@@ -118,15 +119,32 @@ def test_a_taxonomy():
     assert Taxonomy.load(RELEASED / "gate/taxonomy.toml").kind_of("gravel") == "inert"
 
 
-def test_a_gate_journal_keeps_every_decision_and_gives_it_again(enter):
+@pytest.mark.parametrize("indexed_at_once", [2, 1000])
+def test_a_gate_journal_keeps_every_decision_and_gives_it_again(enter, monkeypatch, indexed_at_once):
     enter("gate")
+    monkeypatch.setattr("pickline.gate.journal.INDEXED_AT_ONCE", indexed_at_once)
     config = GateConfig.load(Path("gate.toml"))
     exchanges = stored("exchanges.json")
-    with closing(Ledger(Path(config.state_dir))) as ledger:
-        desk = Desk(config, ledger)
+    with closing(sqlite3.connect("state/gate.sqlite")) as database:
+        released = tables_of(database)
+    with closing(GateJournal(Path("state"))) as journal:
+        tickets = Tickets(config, journal)
         for exchange in exchanges:
-            assert_holds(desk.answer(Weighing.model_validate(exchange["reading"])), exchange["answer"])
-        assert_holds(ledger.latest(50), [exchange["answer"] for exchange in reversed(exchanges)])
+            assert_holds(tickets.answer(Weighing(**exchange["reading"])).decision, exchange["answer"])
+        with journal.reading() as tables:
+            assert_holds(tables.latest(50), [exchange["answer"] for exchange in reversed(exchanges)])
+            assert [tables.latest(50, search)[0]["id"] for search in ("mü-7", "STRASSE")] == ["7", "Straße 9"]
+    with closing(sqlite3.connect("state/gate.sqlite")) as database:
+        assert tables_of(database)["decisions"] == released["decisions"]
+
+
+def test_a_load_that_the_released_gate_charged_twice_can_be_voided_once(enter):
+    enter("gate")
+    with closing(GateJournal(Path("state"))) as journal:
+        tickets = Tickets(GateConfig.load(Path("gate.toml")), journal)
+        tickets.void(TicketChange(id="h1", reason="charged twice"))
+        with journal.reading() as tables:
+            assert {each["id"]: each["fee"] for each in tables.latest(50, "h1")} == {"H1": 1240, "h1": None}
 
 
 def test_a_survey_writes_what_it_wrote(enter):

@@ -1,93 +1,131 @@
 """The rows of a CSV file or a workbook, as text, with their line numbers."""
 
 import csv
+import io
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from pickline.errors import PicklineError
+from pickline.workbooks import BATCH_ROWS, MOST_ROW_CHARACTERS, SUFFIXES, Rows, open_sheets
 
 SEPARATORS = ",;\t|"
-WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"
-HEADER_WITHIN, CHUNK, MOST_WORKBOOK_MB = 50, 2048, 200
-
-Batch = tuple[Sequence[int], list[list[str]]]
-"""Rows, and the lines on which they begin."""
-Batches = Iterator[Batch]
+HEADER_WITHIN = 50
+BLOCK_CHARACTERS = 2**16
+MOST_BATCH_CHARACTERS = 20_000 * BATCH_ROWS
+"""Room for rows that end in the 16,384 separators of a spreadsheet's full width."""
 
 
-def readings(path: Path, encoding: str, sheet: str | None) -> Iterator[tuple[str, Batches]]:
-    """Each sheet by its name, or the text under each separator. The first batches have one row each."""
-    if path.suffix.lower() in WORKBOOKS:
-        return _sheets(path, sheet)
+@dataclass(frozen=True, slots=True)
+class RowBatch:
+    """Consecutive rows of a table, and the lines on which they begin."""
+
+    lines: Sequence[int]
+    rows: Rows
+
+
+Candidates = list[tuple[str | None, Iterator[RowBatch]]]
+"""The ways to read a file: each sheet with its name, or the text under each separator, with no name."""
+
+
+@contextmanager
+def open_candidates(path: Path, encoding: str, sheet: str | None) -> Iterator[Candidates]:
+    """The first batch of each candidate holds the rows among which the header must be, and the row after them."""
+    if path.exists() and not path.is_file():
+        raise PicklineError(f"{path} is no file. Give a CSV file or a workbook.")
+    if path.suffix.lower() in SUFFIXES:
+        with open_sheets(path, sheet) as sheets:
+            yield [(name, _numbered(batches)) for name, batches in sheets.items()]
+        return
     try:
         "".encode(encoding)
     except LookupError:
         raise PicklineError(f"There is no encoding {encoding}. Give one such as cp1252 or utf-16.") from None
-    if path.exists() and not path.is_file():
-        raise PicklineError(f"{path} is no file. Give a CSV file or a workbook.")
-    return (("", _text_rows(path, separator, encoding)) for separator in SEPARATORS)
+    yield [(None, _text_batches(path, separator, encoding)) for separator in SEPARATORS]
 
 
-def _sizes() -> Iterator[int]:
-    return itertools.chain([1] * HEADER_WITHIN, itertools.repeat(CHUNK))
+def _numbered(batches: Iterator[Rows]) -> Iterator[RowBatch]:
+    first = 1
+    for rows in batches:
+        yield RowBatch(range(first, first + len(rows)), rows)
+        first += len(rows)
 
 
-def _text_rows(path: Path, separator: str, encoding: str) -> Batches:
+class _BoundedLines:
+    """The lines of a text file. It refuses a line, or a batch of rows, that would fill the memory."""
+
+    def __init__(self, file: TextIO, path: Path) -> None:
+        self._file = file
+        self._path = path
+        self._lines_read = 0
+        self._batch_line = 1
+        self._batch_characters = 0
+
+    def __iter__(self) -> Iterator[str]:
+        return itertools.chain.from_iterable(iter(self._next_block, []))
+
+    def begin_batch(self, line: int) -> None:
+        self._batch_line = line
+        self._batch_characters = 0
+
+    def _next_block(self) -> list[str]:
+        text = self._file.read(BLOCK_CHARACTERS) + self._file.readline(MOST_ROW_CHARACTERS + 1)
+        lines = io.StringIO(text, newline="").readlines()
+        self._lines_read += len(lines)
+        self._batch_characters += len(text)
+        if lines and len(lines[-1]) > MOST_ROW_CHARACTERS:
+            raise PicklineError(
+                f"{self._path}, line {self._lines_read} has over {MOST_ROW_CHARACTERS:,} characters.\n"
+                "Give a CSV file with one row on each line, or check --encoding."
+            )
+        if self._batch_characters > MOST_BATCH_CHARACTERS:
+            raise PicklineError(
+                f"{self._path}: the rows from line {self._batch_line} on are too long. "
+                f"{BATCH_ROWS:,} rows may have {MOST_BATCH_CHARACTERS:,} characters. Save only the columns that count."
+            )
+        return lines
+
+
+def _text_batches(path: Path, separator: str, encoding: str) -> Iterator[RowBatch]:
     with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, errors="replace", newline="") as file:
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-        for size in _sizes():
-            first, rows = reader.line_num + 1, list[list[str]]()
+        source = _BoundedLines(file, path)
+        reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
+        for size in itertools.chain([HEADER_WITHIN + 1], itertools.repeat(BATCH_ROWS)):
+            first = reader.line_num + 1
+            source.begin_batch(first)
+            rows: Rows = []
             try:
                 rows.extend(itertools.islice(reader, size))
             except csv.Error as error:
-                raise PicklineError(
-                    f"{path}, line {_starts(first, rows)[-1]}: {error}. Mend it, or check --encoding."
-                ) from error
+                line = _first_lines(first, rows)[-1]
+                raise PicklineError(f"{path}, line {line}: {error}. Mend it, or check --encoding.") from error
             if not rows:
                 return
-            single = reader.line_num - first + 1 == len(rows)
-            lines = range(first, first + len(rows)) if single else _starts(first, rows)[:-1]
-            # A remark may have several lines. Lines that look like rows were swallowed by a stray quote.
-            for line, row in () if single else zip(lines, rows, strict=True):
-                if any(_like_a_row(text, separator) for cell in row for text in cell.split("\n")[1:]):
-                    raise PicklineError(f"{path}, line {line}: a quote runs on over other rows. Mend that line.")
-            yield lines, rows
+            if reader.line_num - first + 1 == len(rows):
+                yield RowBatch(range(first, first + len(rows)), rows)
+            else:
+                batch = RowBatch(_first_lines(first, rows)[:-1], rows)
+                _refuse_stray_quotes(path, batch, separator)
+                yield batch
 
 
-def _like_a_row(text: str, separator: str) -> bool:
-    return sum(bool(re.fullmatch(r"[\d.,]+", cell.strip())) for cell in text.split(separator)) >= 2
-
-
-def _starts(first: int, rows: list[list[str]]) -> list[int]:
+def _first_lines(first: int, rows: Rows) -> list[int]:
+    """The line on which each row begins, and then the line after the last."""
     return list(itertools.accumulate((1 + "".join(row).count("\n") for row in rows), initial=first))
 
 
-def _sheets(path: Path, only: str | None) -> Iterator[tuple[str, Batches]]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    if path.stat().st_size > MOST_WORKBOOK_MB * 1e6:
-        raise PicklineError(f"{path} is over {MOST_WORKBOOK_MB} MB. Save it as CSV, which may be of any size.")
-    try:
-        book = CalamineWorkbook.from_path(path)
-        if only not in (None, *book.sheet_names):
-            raise PicklineError(f"{path} has no sheet {only}. It has {', '.join(book.sheet_names)}.")
-        for name in [only] if only else book.sheet_names:
-            yield name, _sheet_rows(book.get_sheet_by_name(name).to_python(skip_empty_area=False))
-    except CalamineError as error:
-        raise PicklineError(f"{path}: not a workbook, or a damaged one ({error}). Save it again.") from error
+def _refuse_stray_quotes(path: Path, batch: RowBatch, separator: str) -> None:
+    """A remark may have several lines. But lines in a cell that look like rows were swallowed by a stray quote."""
+    for line, row in zip(batch.lines, batch.rows, strict=True):
+        further_lines = (text for cell in row for text in cell.split("\n")[1:])
+        if any(_looks_like_a_row(text, separator) for text in further_lines):
+            raise PicklineError(f"{path}, line {line}: a quote runs on over other rows. Mend that line.")
 
 
-def _sheet_rows(cells: Sequence[Sequence[object]]) -> Batches:
-    for start, end in itertools.pairwise(itertools.accumulate(_sizes(), initial=0)):
-        if not (rows := [list(map(_as_text, row)) for row in cells[start:end]]):
-            return
-        yield range(start + 1, start + 1 + len(rows)), rows
-
-
-def _as_text(cell: object) -> str:
-    """With an exponent, a fraction cannot be taken for a number with a thousands mark."""
-    if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() else f"{cell!r}e0" if repr(cell)[-4:-3] == "." else repr(cell)
-    return str(cell)
+def _looks_like_a_row(text: str, separator: str) -> bool:
+    numbers = [cell for cell in text.split(separator) if re.fullmatch(r"[\d.,]+", cell.strip())]
+    return len(numbers) >= 2

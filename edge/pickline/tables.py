@@ -4,55 +4,28 @@ import itertools
 import logging
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from pathlib import Path
 
 from pickline.errors import PicklineError
-from pickline.table_files import HEADER_WITHIN, Batch, Batches, readings
+from pickline.table_files import RowBatch, open_candidates
+from pickline.table_headers import UNREADABLE, Dialect, HeaderSearch, TableHeader, TableSchema
 
 log = logging.getLogger(__name__)
 
 _TOTALS = {"total", "totals", "subtotal", "subtotals", "sum", "summe", "average"}
-_UNREADABLE = "\ufffd"
-
-
-@dataclass(frozen=True, slots=True)
-class Dialect:
-    encoding: str = "utf-8"
-    renamed: Mapping[str, str] | None = None
-    """The file's own headings, and the usual names for them. None where a command has no way to give them."""
-    sheet: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
-    """Some rows, column by column."""
+    """Some rows of a table, column by column."""
 
     lines: Sequence[int]
     columns: dict[str, Sequence[str]]
     faults: dict[int, str] = field(default_factory=dict)
-    """By the row's place in the chunk."""
-
-
-@dataclass(frozen=True, slots=True)
-class Wanted:
-    name_for: Callable[[str], str | None]
-    """From a plain heading to a column's name, or None for one that is of no use."""
-    lacking: Callable[[set[str]], str | None]
-    """What a table with these columns still needs."""
-    labels: Collection[str] = ()
-    """The columns that name a row. One that has a name of its own is no total."""
-    units: Collection[str] = ()
-    """These may stand in a row of their own, under the headings."""
-
-
-@dataclass(frozen=True, slots=True)
-class _Header:
-    path: Path
-    cells: list[str]
-    places: dict[str, int]
+    """What is wrong with a row, by its place in the chunk."""
 
 
 def folded(name: str) -> str:
@@ -60,31 +33,59 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
-def plain(heading: str) -> str:
-    """`Volume (m³)` is volume_m3, and `NetKg` net_kg."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", heading).replace("%", " percent"))
-    return "_".join(re.findall(r"[^\W_]+", words.replace("^", "").casefold()))
-
-
-def read_table(path: Path, wanted: Wanted, dialect: Dialect) -> Iterator[Chunk]:
-    """The header is the first row with the wanted columns. Empty rows, totals and repeated headers are passed over."""
+def read_table(
+    path: Path, schema: TableSchema, dialect: Dialect, on_total: Callable[[str], None] = log.info
+) -> Iterator[Chunk]:
+    """Empty rows, repeated headers and totals are passed over. `on_total` gets a sentence about each total."""
     try:
-        (header, batches), widths = _from_the_header(path, wanted, dialect), set[int]()
-        for lines, rows in (_with_data(batch, header, wanted) for batch in batches):
-            if rows:
-                widths = widths or {len(header.cells), len(rows[0])}
-                yield _chunk(lines, rows, header, widths)
+        with open_candidates(path, dialect.encoding, dialect.sheet) as candidates:
+            header, batches = HeaderSearch(path, schema, dialect).among(candidates)
+            row_filter = _RowFilter(path, header, schema, on_total)
+            widths: set[int] = set()
+            for batch in map(row_filter.data_in, batches):
+                if batch.rows:
+                    # Some programs end every row with a separator, but not the header.
+                    widths = widths or {header.width, len(batch.rows[0])}
+                    yield _chunk(batch, header, widths)
     except UnicodeError as error:
         raise PicklineError(f"{path} is not {dialect.encoding} text: {error}. Check --encoding.") from error
 
 
-def _with_data(batch: Batch, header: _Header, wanted: Wanted) -> Batch:
-    lines, rows = batch
-    firsts = set(map(str.strip, map(itemgetter(0), rows))) if all(rows) else {""}
-    if firsts.isdisjoint(["", *header.cells]) and not _says_total(" ".join(firsts)):
-        return batch  # the first column alone clears most batches
-    kept = [_is_data(line, row, header, wanted) for line, row in zip(lines, rows, strict=True)]
-    return list(itertools.compress(lines, kept)), list(itertools.compress(rows, kept))
+class _RowFilter:
+    """Tells the data from the other rows under a header."""
+
+    def __init__(self, path: Path, header: TableHeader, schema: TableSchema, on_total: Callable[[str], None]) -> None:
+        self._path = path
+        self._header_rows = [header.headings, header.units]
+        self._headings = set(header.headings) - {""}
+        self._suspect_firsts = {"", *map(str.strip, header.headings + header.units)}
+        self._label_places = [place for place, name in header.names.items() if name in schema.labels]
+        self._on_total = on_total
+
+    def data_in(self, batch: RowBatch) -> RowBatch:
+        if self._first_column_clears(batch):
+            return batch
+        kept = list(map(self._is_data, batch.lines, batch.rows))
+        return RowBatch(list(itertools.compress(batch.lines, kept)), list(itertools.compress(batch.rows, kept)))
+
+    def _first_column_clears(self, batch: RowBatch) -> bool:
+        """It does for most batches, and is much quicker than a look at each row."""
+        if not all(batch.rows):
+            return False
+        firsts = list(map(str.strip, map(itemgetter(0), batch.rows)))
+        return self._suspect_firsts.isdisjoint(firsts) and not _says_total(" ".join(firsts))
+
+    def _is_data(self, line: int, row: list[str]) -> bool:
+        first = next(filter(str.strip, row), "")
+        if not first or row in self._header_rows:
+            return False
+        if len(self._headings.intersection(row)) > 1:
+            raise PicklineError(f"{self._path}, line {line}: a table with other columns begins. Save it by itself.")
+        labels = (row[place] for place in self._label_places if place < len(row))
+        if _says_total(first) and not any(label.strip() and label != first for label in labels):
+            self._on_total(f"{self._path}, line {line}: passed over {first[:40]!r}, as a total.")
+            return False
+        return True
 
 
 def _says_total(text: str) -> bool:
@@ -93,63 +94,25 @@ def _says_total(text: str) -> bool:
     return any(word in text and re.search(rf"\b{word}\b", text) for word in _TOTALS)
 
 
-def _is_data(line: int, row: list[str], header: _Header, wanted: Wanted) -> bool:
-    first = next(filter(str.strip, row), "")
-    if not first or row == header.cells:
-        return False
-    if len((set(row) & set(header.cells)) - {""}) > 1:
-        raise PicklineError(f"{header.path}, line {line}: a table with other columns begins. Save it by itself.")
-    names = (row[place] for name, place in header.places.items() if name in wanted.labels and place < len(row))
-    if _says_total(first) and not any(name.strip() and name != first for name in names):
-        log.info("%s, line %d: passed over %r, as a total", header.path, line, first[:40])
-        return False
-    return True
+def _chunk(batch: RowBatch, header: TableHeader, widths: set[int]) -> Chunk:
+    faults: dict[int, str] = {}
+    if set(map(len, batch.rows)) != {header.width}:
+        faults = _pad_rows(batch.rows, header.width, widths)
+    columns: dict[str, Sequence[str]] = {}
+    for place, name in header.names.items():
+        cells = list(map(itemgetter(place), batch.rows))
+        columns[name] = cells
+        if UNREADABLE in "".join(cells):
+            unreadable = [index for index, cell in enumerate(cells) if UNREADABLE in cell]
+            faults |= dict.fromkeys(unreadable, f"its {name} is in another encoding. Give --encoding")
+    return Chunk(batch.lines, columns, faults)
 
 
-def _chunk(lines: Sequence[int], rows: list[list[str]], header: _Header, widths: set[int]) -> Chunk:
-    faults, width = {}, len(header.cells)
-    for index, row in enumerate(rows) if set(map(len, rows)) != {width} else ():
-        if len(row) > width and (len(row) not in widths or "".join(row[width:]).strip()):
+def _pad_rows(rows: list[list[str]], width: int, usual_widths: set[int]) -> dict[int, str]:
+    """Fills up the short rows, and gives the faults of the long ones."""
+    faults = {}
+    for index, row in enumerate(rows):
+        if len(row) > width and (len(row) not in usual_widths or "".join(row[width:]).strip()):
             faults[index] = f"it has {len(row)} cells for {width} headings. Quote any cell that holds the separator"
         row += [""] * (width - len(row))
-    columns: dict[str, Sequence[str]] = {name: list(map(itemgetter(at), rows)) for name, at in header.places.items()}
-    for name, cells in columns.items():
-        for index, cell in enumerate(cells) if _UNREADABLE in "".join(cells) else ():
-            faults |= {index: f"its {name} is in another encoding. Give --encoding"} if _UNREADABLE in cell else {}
-    return Chunk(lines, columns, faults)
-
-
-def _from_the_header(path: Path, wanted: Wanted, dialect: Dialect) -> tuple[_Header, Batches]:
-    renamed = {plain(own): plain(usual) for own, usual in (dialect.renamed or {}).items()}
-    nearest: tuple[list[str], set[str]] = [], set()
-    found = {}
-    for title, batches in readings(path, dialect.encoding, dialect.sheet):
-        above: list[str] = []
-        for (line,), (row,) in itertools.islice(batches, HEADER_WITHIN):
-            headings = list(map(plain, row))
-            if len(above) > 1 and set(headings) <= {"", *wanted.units}:
-                headings = [plain(f"{one} {unit}") for one, unit in itertools.zip_longest(above, row, fillvalue="")]
-            names, above = [wanted.name_for(renamed.get(each, each)) for each in headings], row
-            places = {name: place for place, name in enumerate(names) if name}
-            if not wanted.lacking(set(places)) and renamed.keys() <= set(headings):
-                if twice := [headings[place] for place, name in enumerate(names) if name and names.count(name) > 1]:
-                    raise PicklineError(f"{path}, line {line}: {' and '.join(twice)} mean the same. Keep one of them.")
-                found[title] = _Header(path, row + [""] * (len(headings) - len(row)), places), batches
-                break
-            nearest = max(nearest, (row, set(places)), key=lambda each: (len(each[1]), len(each[0])))
-        if "" in found:
-            break
-    if len(found) > 1:
-        raise PicklineError(f"{path} has such a table on the sheets {', '.join(found)}. Keep one, or give --sheet.")
-    if not found:
-        missing = wanted.lacking(nearest[1]) or f"the headings {', '.join(dialect.renamed or ())}"
-        raise PicklineError(f"{path} needs {missing}. {_remedy(nearest[0], dialect)}")
-    return next(iter(found.values()))
-
-
-def _remedy(headings: list[str], dialect: Dialect) -> str:
-    shown = ", ".join(headings)[:300] or "none"
-    if _UNREADABLE in shown or "\0" in shown:
-        return f"It is not {dialect.encoding} text. Save it as UTF-8, or give --encoding, such as cp1252 or utf-16."
-    option = "" if dialect.renamed is None else ", or say what one is, as in --column Netto=weight_kg"
-    return f"Its headings are: {shown}.\nRename them{option}."
+    return faults

@@ -11,7 +11,7 @@ from pickline.datasets.metrics.groups import read_groups
 from pickline.errors import PicklineError
 from pickline.files import write_whole
 from pickline.gate.config import GateConfig
-from pickline.gate.loads import read_trucks
+from pickline.gate.trucks import read_trucks
 from tests.support.peers import pickline
 
 
@@ -31,6 +31,14 @@ def as_on_a_mac(text):
         ("name = “g”", "at a left double quotation mark"),
         ("name = 'g'\nbéton armé = 1", "a key with spaces or accents"),
         ('name = "g"\nbroker = ["mqtt://u:hunter2@host"]', 'broker is ["mqtt://***@host"]'),
+        pytest.param("name = " + "[" * 50_000 + "]" * 50_000, "nested over 20 levels", id="deep lists"),
+        pytest.param("name = " + "[" * 390 + "]" * 390, "nested over 20 levels", id="lists that the parser takes"),
+        pytest.param("name = " + "{a = " * 50_000, "nested over 20 levels", id="deep tables"),
+        pytest.param("a." * 400_000 + "a = 1", "nested over 20 levels", id="deep key"),
+        pytest.param("[" + "'a' . " * 900 + "a]", "nested over 20 levels", id="deep section"),
+        pytest.param("name = " + "9" * 9000, "thousands of digits", id="long number"),
+        pytest.param("name = 0x" + "9" * 9000, "name is a number of more than 19 digits", id="long hex number"),
+        pytest.param("".join(f"key{n} = 1\n" for n in range(1020)), "1,001 more faults", id="many faults"),
         pytest.param("#" * 1_000_001, "over 1 MB", id="too long"),
     ],
 )

@@ -1,4 +1,6 @@
+import base64
 import json
+import zlib
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from pickline.errors import PicklineError
 from pickline.gate.densities import Densities
 from pickline.gate.evaluation import evaluate
 from pickline.gate.judge import DISAGREES, UNEXPLAINED, Judge
-from pickline.gate.records import Inspected
+from pickline.gate.records import InspectedLoads
 from pickline.gate.rule import Rule
 from pickline.gate.tariff import Tariff
 from tests.config.test_schema import ROOT
@@ -93,7 +95,7 @@ def test_a_sites_rule_finds_its_line_and_the_evaluation_counts_as_defined(site):
     assert (rule.t_per_m3, rule.offset_t) == pytest.approx((0.6, 1), abs=0.03)
     for judge in (Judge(site), Judge()):
         kept = judge.basis.explains(weight_t / volume_m3)
-        result = evaluate(judge, Inspected(weight_t, volume_m3, shares > 0.5))
+        result = evaluate(judge, InspectedLoads(weight_t, volume_m3, shares > 0.5))
         margins, truth = judge.margin(weight_t, volume_m3)[kept], shares[kept] > 0.5
         ahead = np.sign(margins[truth, None] - margins[~truth])
         assert result["auc"] == pytest.approx((1 + ahead.mean()) / 2, abs=1e-4)
@@ -107,4 +109,21 @@ def test_a_sites_rule_finds_its_line_and_the_evaluation_counts_as_defined(site):
 def test_a_densities_file_that_cannot_be_used_says_why(densities, tmp_path, change, cause):
     (tmp_path / "d.json").write_text(json.dumps(json.loads(densities.read_text()) | change))
     with pytest.raises(PicklineError, match=cause):
+        Densities.load(tmp_path / "d.json")
+
+
+@pytest.mark.parametrize("kind", [Densities, Rule])
+@pytest.mark.parametrize(
+    ("text", "cause"), [("[" * 200_000, "damaged"), (" " * 10_000_001, "over 10 MB")], ids=["deep", "large"]
+)
+def test_a_file_past_the_limits_is_refused(tmp_path, kind, text, cause):
+    (tmp_path / "file.json").write_text(text)
+    with pytest.raises(PicklineError, match=cause):
+        kind.load(tmp_path / "file.json")
+
+
+def test_a_table_that_unpacks_to_more_than_its_densities_need_is_refused(densities, tmp_path):
+    table = base64.b64encode(zlib.compress(bytes(806 * 10_000))).decode()
+    (tmp_path / "d.json").write_text(json.dumps(json.loads(densities.read_text()) | {"table": table}))
+    with pytest.raises(PicklineError, match="damaged"):
         Densities.load(tmp_path / "d.json")

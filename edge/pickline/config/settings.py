@@ -6,6 +6,7 @@ Each field's description finishes the sentence "Give ...", as the remedy for a b
 import difflib
 import json
 import os
+import re
 import typing
 import unicodedata
 from pathlib import Path
@@ -20,6 +21,12 @@ from pickline.videos import refuse_video
 from pickline_bridge.address import Address, hide_secrets
 
 MOST_BYTES = 10**6
+MOST_DEPTH = 20
+MOST_SHOWN = 20
+_DEEP_KEY = re.compile(
+    rf"""^[ \t\[]*(?:(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*\.[ \t]*){{{MOST_DEPTH}}}""", re.MULTILINE
+)
+"""It is looked for before parsing, since the parser's cost grows with the square of a dotted key's parts."""
 _SYNTAX = (
     'Text goes in "quotes", and so does a key with spaces or accents. Numbers have a decimal point and no unit, '
     "a list has commas, and a remark begins with #."
@@ -31,6 +38,8 @@ Name = Annotated[
 
 
 class Section(BaseModel):
+    """A table of a TOML file. Unknown keys are refused."""
+
     VARIANTS: ClassVar[dict[str, type["Section"]]] = {}
     """The tags that pydantic puts in the way to a faulty key, where a section can be of several kinds."""
 
@@ -56,30 +65,55 @@ def anchored(folder: Path, name: str) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = _read_text(path)
+    too_deep = f"{path} is nested over {MOST_DEPTH} levels deep, so it is no config. Check its brackets and its keys."
+    if _DEEP_KEY.search(text):
+        raise PicklineError(too_deep)
+    try:
+        data = tomli.loads(text)
+    except tomli.TOMLDecodeError as error:
+        # A word processor's spaces and quotes look like the plain ones. The line itself may hold a password.
+        found = error.doc[error.pos : error.pos + 1]
+        where = "" if found.isascii() else f", at a {unicodedata.name(found, 'special character').lower()}"
+        raise PicklineError(f"{path}: {error}{where}.\n{_SYNTAX}") from error
+    except RecursionError:
+        raise PicklineError(too_deep) from None
+    except ValueError:
+        raise PicklineError(f"{path}: a number has thousands of digits. Correct it.") from None
+    if _is_deeper(data, MOST_DEPTH):
+        raise PicklineError(too_deep)
+    return data
+
+
+def _read_text(path: Path) -> str:
     refuse_video(path, "a config")
     try:
         with path.open("rb") as file:
             data = file.read(MOST_BYTES + 1)
         if len(data) > MOST_BYTES:
             raise PicklineError(f"{path} is over {MOST_BYTES // 10**6} MB, so it is no config. Give a TOML file.")
-        return tomli.loads(data.decode("utf-8-sig"))
+        return data.decode("utf-8-sig")
     except OSError as error:
         raise PicklineError(f"{path}: cannot read the config: {error.strerror}. Check the path.") from error
     except UnicodeError as error:
         raise PicklineError(f"{path}: the config is not UTF-8 text. Save it as UTF-8.") from error
-    except tomli.TOMLDecodeError as error:
-        # A word processor's spaces and quotes look like the plain ones. The line itself may hold a password.
-        found = error.doc[error.pos : error.pos + 1]
-        where = "" if found.isascii() else f", at a {unicodedata.name(found, 'special character').lower()}"
-        raise PicklineError(f"{path}: {error}{where}.\n{_SYNTAX}") from error
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    members = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(member, levels - 1) for member in members)
 
 
 def validated(root: type[S], data: dict[str, Any], path: Path) -> S:
     try:
         return root.model_validate(data)
     except ValidationError as error:
-        faults = dict.fromkeys(f"{path}: {_explain(root, fault)}" for fault in error.errors())
-        raise PicklineError("\n".join(faults)) from None  # the original quotes passwords
+        faults = error.errors()
+        lines = dict.fromkeys(f"{path}: {_explain(root, fault)}" for fault in faults[:MOST_SHOWN])
+        more = [f"There are {len(faults) - MOST_SHOWN:,} more faults."] if len(faults) > MOST_SHOWN else []
+        raise PicklineError("\n".join([*lines, *more])) from None  # the original quotes passwords
 
 
 def _explain(root: type[Section], fault: ErrorDetails) -> str:
@@ -107,17 +141,22 @@ def _shown(value: Any) -> str:
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
         return "a list of sections"
     if isinstance(value, list):
-        return f"[{', '.join(map(_shown, value))}]"
+        more = ", ..." if len(value) > MOST_SHOWN else ""
+        return f"[{', '.join(map(_shown, value[:MOST_SHOWN]))}{more}]"
+    if isinstance(value, int) and value.bit_length() > 64:
+        return "a number of more than 19 digits"
     return json.dumps(hide_secrets(value) if isinstance(value, str) else value, default=str, ensure_ascii=False)
 
 
 def _locate(root: type[Section], location: tuple[int | str, ...]) -> tuple[type[BaseModel], str]:
     """The innermost section on the way to a key, and the description of the innermost known key."""
     section: type[BaseModel] = root
-    remedy, in_names = "", False
+    remedy = ""
+    in_names = False  # whether the next part is a name that the user chose, such as a material's
     for part in location:
         if str(part) in root.VARIANTS:
-            section, in_names = root.VARIANTS[str(part)], False
+            section = root.VARIANTS[str(part)]
+            in_names = False
         elif in_names:
             in_names = section is root
         elif field := section.model_fields.get(str(part)):

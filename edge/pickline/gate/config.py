@@ -13,6 +13,8 @@ _FILES = "densities", "rule", "tariff", "trucks", "taxonomy", "model", "state_di
 
 
 class GateConfig(Section):
+    """A gate's TOML file."""
+
     format: int = Field(1, ge=1, le=1, description="1, or upgrade pickline to read a newer config")
     name: Name
     densities: str | None = Field(None, description="the file from `pickline gate fit`")
@@ -29,13 +31,11 @@ class GateConfig(Section):
     @classmethod
     def load(cls, path: Path) -> "GateConfig":
         """Paths count from the file's folder."""
-        config, folder = validated(cls, read_toml(path), path), path.resolve().parent
-        given = {key: getattr(config, key) for key in _FILES} | {
-            "state_dir": config.state_dir or f"{config.name}.state"
-        }
-        files = {
-            key: anchored(folder, name)
-            for key, name in given.items()
-            if name and not (key == "model" and name in shipped_names())
-        }
+        config = validated(cls, read_toml(path), path)
+        folder = path.resolve().parent
+        names = {key: getattr(config, key) for key in _FILES}
+        names["state_dir"] = config.state_dir or f"{config.name}.state"
+        if config.model in shipped_names():
+            del names["model"]
+        files = {key: anchored(folder, name) for key, name in names.items() if name}
         return config.model_copy(update=files | {"console": config.console.anchored(folder)})

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pickline.arrays import Floats
 from pickline.errors import PicklineError
@@ -16,10 +17,16 @@ from pickline.gate.tariff import Tariff
 log = logging.getLogger(__name__)
 
 File = str | Path | None
+Columns = dict[str, NDArray[Any]]
+DECIMALS = {
+    **dict.fromkeys(("weight_t", "volume_m3", "density_t_m3"), 3),
+    **dict.fromkeys(("probability", "inert_share", "inert_share_low", "inert_share_high", "photo_inert_share"), 4),
+    "fee": 2,
+}
 UNEXPLAINED = "no mix explains its density"
 DISAGREES = "the photo and the weight disagree"
 EVEN = 0.5
-"""The chance at which BD-P's margin is 0."""
+"""The probability at which BD-P's margin is 0."""
 ALLOWANCE = 0.1
 """A surface may stray by this share from what lies under it."""
 LEAST_VISIBLE = 0.1
@@ -28,6 +35,8 @@ LEAST_VISIBLE = 0.1
 
 @dataclass(frozen=True, slots=True)
 class Judge:
+    """What decides loads: densities or a rule, the inert share to accept above, and a tariff if there is one."""
+
     basis: Densities | Rule = PAPERS_RULE
     inert_above: float = 0.5
     tariff: Tariff | None = None
@@ -37,7 +46,8 @@ class Judge:
             raise PicklineError(f"The threshold is {self.inert_above:g}. Give a share between 0 and 1, such as 0.5.")
         edges = [band.inert_above for band in self.tariff.band[1:]] if self.tariff else []
         asked = {self.inert_above, *edges}
-        if isinstance(self.basis, Rule) and (others := asked - {self.basis.inert_above}):
+        if isinstance(self.basis, Rule) and asked != {self.basis.inert_above}:
+            others = asked - {self.basis.inert_above}
             raise PicklineError(
                 f"The linear rule holds only for an inert share of {self.basis.inert_above:g}, not {max(others):g}.\n"
                 "Make the site's densities with `pickline gate fit`, and give them."
@@ -53,9 +63,14 @@ class Judge:
         """From its files. The threshold is by default the rule's own."""
         if densities and rule:
             raise PicklineError("Give densities or a rule, not both.")
-        basis = Densities.load(densities) if densities else Rule.load(rule) if rule else PAPERS_RULE
-        usual = basis.inert_above if isinstance(basis, Rule) else 0.5
-        judge = cls(basis, usual if inert_above is None else inert_above, Tariff.load(tariff) if tariff else None)
+        basis: Densities | Rule = PAPERS_RULE
+        if densities:
+            basis = Densities.load(densities)
+        elif rule:
+            basis = Rule.load(rule)
+        if inert_above is None:
+            inert_above = basis.inert_above if isinstance(basis, Rule) else 0.5
+        judge = cls(basis, inert_above, Tariff.load(tariff) if tariff else None)
         if basis is PAPERS_RULE:
             log.info("With no densities, this uses the linear rule that Yuan, Lu and Xue fitted to Hong Kong's loads.")
         return judge
@@ -70,60 +85,90 @@ class Judge:
         """`seen` is the least and the most that a photo shows to be inert, as shares of the visible load."""
         if not (0 < weight_t < np.inf and 0 < volume_m3 < np.inf):
             raise PicklineError(f"A load of {weight_t:g} t in {volume_m3:g} m³ cannot be. Both must be above 0.")
-        columns = self.loads(np.array([weight_t]), np.array([volume_m3]), seen and np.array([seen]))
+        columns = self.loads(np.array([weight_t]), np.array([volume_m3]), np.array([seen]) if seen else None)
         return {name: values[0] for name, values in columns.items()}
 
     def loads(self, weight_t: Floats, volume_m3: Floats, seen: Floats | None = None) -> dict[str, list[Any]]:
-        """Column by column. In `seen`, a load with no photo has NaN."""
+        """A list for each field. In `seen`, a load with no photo has NaN."""
+        return {name: as_list(column) for name, column in self.columns(weight_t, volume_m3, seen).items()}
+
+    def columns(self, weight_t: Floats, volume_m3: Floats, seen: Floats | None = None) -> Columns:
+        """As `loads`, but in arrays, where a figure that is not known is NaN."""
         density = weight_t / volume_m3
-        explained, margin = self.basis.explains(density), self.margin(weight_t, volume_m3)
+        explained = self.basis.explains(density)
+        margin = self.margin(weight_t, volume_m3)
         above = margin > 0
-        flagged = np.zeros(len(density), bool) if seen is None else explained & self._disagrees(density, above, seen)
-        decided = explained & ~flagged
-        columns: dict[str, list[Any]] = {
-            "weight_t": weight_t.round(3).tolist(),
-            "volume_m3": volume_m3.round(3).tolist(),
-            "density_t_m3": density.round(3).tolist(),
-            "decision": np.array(["inspect", "reject", "accept"], object)[decided * (1 + above)].tolist(),
-            "accept": (decided & above).tolist(),
-            "method": [self.method] * len(density),
-        }
-        if isinstance(self.basis, Densities):
-            names = "probability", "inert_share", "inert_share_low", "inert_share_high"
-            figures = margin + EVEN, *self.basis.share_by_weight(density)
-            columns |= {name: _where(explained, each.round(4)) for name, each in zip(names, figures, strict=True)}
+        disputed = np.zeros(len(density), bool)
         if seen is not None:
-            columns["photo_inert_share"] = _where(~np.isnan(seen[:, 0]), seen.mean(axis=1).round(4))
-        reasons = np.array([UNEXPLAINED, None, DISAGREES], object)[explained * (1 + flagged)]
-        return columns | self._charges(weight_t, volume_m3, decided) | {"reason": reasons.tolist()}
+            disputed = explained & self._disagrees(density, above, seen)
+        decided = explained & ~disputed
+        columns: Columns = {
+            "weight_t": weight_t,
+            "volume_m3": volume_m3,
+            "density_t_m3": density,
+            "decision": _texts(["inspect", "reject", "accept"], decided * (1 + above)),
+            "accept": decided & above,
+            "method": _texts([self.method], np.zeros(len(density), int)),
+        }
+        columns |= self._shares(density, margin, explained)
+        if seen is not None:
+            columns["photo_inert_share"] = seen.mean(axis=1)
+        columns |= self._charges(weight_t, volume_m3, decided)
+        columns["reason"] = _texts([UNEXPLAINED, None, DISAGREES], explained * (1 + disputed))
+        return {name: each.round(DECIMALS[name]) if name in DECIMALS else each for name, each in columns.items()}
 
     def margin(self, weight_t: Floats, volume_m3: Floats, share: float | None = None) -> Floats:
         """Above 0 where the inert share is more likely than not above `share`, and the larger the surer."""
         if isinstance(self.basis, Rule):
             return self.basis.margin_t(weight_t, volume_m3)
-        return self.basis.chance_above(weight_t / volume_m3, share or self.inert_above) - EVEN
+        return self.basis.probability_above(weight_t / volume_m3, share or self.inert_above) - EVEN
+
+    def _shares(self, density: Floats, margin: Floats, explained: Floats) -> Columns:
+        if not isinstance(self.basis, Densities):
+            return {}
+        median, low, high = self.basis.share_by_weight(density)
+        figures = {
+            "probability": margin + EVEN,
+            "inert_share": median,
+            "inert_share_low": low,
+            "inert_share_high": high,
+        }
+        return {name: np.where(explained, each, np.nan) for name, each in figures.items()}
 
     def _disagrees(self, density: Floats, above: Floats, seen: Floats) -> Floats:
         """A photo shows area, which goes with volume and not with weight."""
         if isinstance(self.basis, Densities):
             low, high = self.basis.share_by_volume(density)
             return np.asarray((seen[:, 1] < low - ALLOWANCE) | (seen[:, 0] > high + ALLOWANCE))
-        return np.where(above, seen[:, 1] < 2 * LEAST_VISIBLE * self.inert_above, seen[:, 0] > self.inert_above)
+        too_little = seen[:, 1] < 2 * LEAST_VISIBLE * self.inert_above
+        too_much = seen[:, 0] > self.inert_above
+        return np.where(above, too_little, too_much)
 
-    def _charges(self, weight_t: Floats, volume_m3: Floats, decided: Floats) -> dict[str, list[Any]]:
+    def _charges(self, weight_t: Floats, volume_m3: Floats, decided: Floats) -> Columns:
         if not self.tariff:
             return {}
-        bands, reached = self.tariff.band, np.zeros(len(weight_t), int)
+        bands = self.tariff.band
+        reached = np.zeros(len(weight_t), int)
         for band in bands[1:]:
             reached += self.margin(weight_t, volume_m3, band.inert_above) > 0
+        fees_per_t = np.array([band.fee_per_t for band in bands])[reached]
         # For the weight as it is shown, with half a cent rounded up.
-        cents = np.floor(100 * weight_t.round(3) * np.array([band.fee_per_t for band in bands])[reached] + 0.500001)
+        cents = np.floor(100 * weight_t.round(3) * fees_per_t + 0.500001)
         return {
-            "destination": _where(decided, np.array([band.destination for band in bands], object)[reached]),
-            "fee": _where(decided, cents / 100),
-            "currency": [self.tariff.currency] * len(weight_t),
+            "destination": _texts([None, *(band.destination for band in bands)], decided * (1 + reached)),
+            "fee": np.where(decided, cents / 100, np.nan),
+            "currency": _texts([self.tariff.currency], np.zeros(len(weight_t), int)),
         }
 
 
-def _where(known: Floats, values: Floats) -> list[Any]:
-    return list((values if known.all() else np.where(known, values.astype(object), None)).tolist())  # type: ignore[call-overload]
+def as_list(column: NDArray[Any]) -> list[Any]:
+    """With None for NaN."""
+    values: list[Any] = column.tolist()
+    if column.dtype.kind == "f":
+        for index in np.flatnonzero(np.isnan(column)).tolist():
+            values[index] = None
+    return values
+
+
+def _texts(choices: list[str | None], numbers: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.array(choices, object)[numbers])

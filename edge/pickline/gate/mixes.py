@@ -16,7 +16,9 @@ STEP = 0.001
 """t/m³, the paper's three decimals."""
 SHARES = 400
 VOLUME_LEVELS = 0.05, 0.95
-CELLS, CELLS_BELOW = 64, 300
+COLUMNS = SHARES + 1 + len(VOLUME_LEVELS)
+CELLS = 64
+CELLS_BELOW = 300
 ROW_GROWTH = 0.0015
 """A mix's share follows the ratio of two densities, so the table's rows are a fixed ratio apart."""
 PAIRS = 12_000
@@ -24,7 +26,7 @@ PAIRS = 12_000
 
 
 class Distribution:
-    """Counts for each STEP, with the loads spread evenly within it."""
+    """The distribution of one kind's densities: a count for each STEP, with the loads spread evenly within it."""
 
     def __init__(self, counts: Floats, growth: float) -> None:
         self._edges = (np.arange(len(counts) + 1) - 0.5) * STEP
@@ -44,8 +46,11 @@ class Distribution:
         if side < 0:  # the share by weight hangs mostly on the lighter part's density
             distances = np.append(distances, np.linspace(0, density, CELLS_BELOW))
         edges = density + side * np.unique(np.append(self._steps, distances[distances > 0]))
-        mass, moment = (side * np.diff(np.interp(edges, self._edges, each)) for each in (self._mass, self._moment))
-        starts, ends, kept = abs(edges[:-1] - density), abs(edges[1:] - density), mass > 1e-9
+        mass = side * np.diff(np.interp(edges, self._edges, self._mass))
+        moment = side * np.diff(np.interp(edges, self._edges, self._moment))
+        starts = abs(edges[:-1] - density)
+        ends = abs(edges[1:] - density)
+        kept = mass > 1e-9
         means = np.where(ends - starts < STEP, (starts + ends) / 2, abs(moment / np.maximum(mass, 1e-9) - density))
         return np.clip(means, starts, ends)[kept].astype(np.float32), mass[kept].astype(np.float32)
 
@@ -57,14 +62,18 @@ def explained_densities(inert: Floats, non_inert: Floats) -> Floats:
 
 
 def tabulate(inert: Floats, non_inert: Floats) -> Floats:
-    """For each density, the chances that the inert share by weight is above 0, 1 / SHARES, ... 1, and then the
-    VOLUME_LEVELS of the share by volume."""
+    """A row for each density.
+
+    It holds the probabilities that the inert share by weight is above 0, 1 / SHARES, ... 1, and then the
+    VOLUME_LEVELS of the share by volume.
+    """
     # With one growth for both, the ratios of their distances would repeat, and shares would bunch.
-    ours, theirs = Distribution(inert, 1.083), Distribution(non_inert, 1.071)
+    of_inert = Distribution(inert, 1.083)
+    of_non_inert = Distribution(non_inert, 1.071)
     densities = explained_densities(inert, non_inert)
-    table = np.zeros((len(densities), SHARES + 1 + len(VOLUME_LEVELS)), np.float32)
+    table = np.zeros((len(densities), COLUMNS), np.float32)
     for row, density in zip(table, densities.tolist(), strict=True):
-        parts = [part for side in (1, -1) for part in _mixes(ours, theirs, density, side)]
+        parts = [part for side in (1, -1) for part in _mixes(of_inert, of_non_inert, density, side)]
         by_weight, by_volume = np.sum(parts, axis=0)
         row[:SHARES] = np.cumsum(by_weight[::-1])[::-1] / by_weight.sum()
         row[SHARES + 1 :] = np.searchsorted(np.cumsum(by_volume) / by_volume.sum(), VOLUME_LEVELS) / SHARES
@@ -73,14 +82,19 @@ def tabulate(inert: Floats, non_inert: Floats) -> Floats:
 
 def _mixes(inert: Distribution, non_inert: Distribution, density: float, side: int) -> Iterator[list[Floats]]:
     """Histograms of the two shares, in parts, over the mixes whose inert part is the denser (1) or the lighter (-1)."""
-    (all_to_a, all_of_a), (to_b, of_b) = inert.cells(density, side), non_inert.cells(density, -side)
-    step = PAIRS // max(len(to_b), 1)
-    for first in range(0, len(all_to_a), step):
-        to_a, of_a = all_to_a[first : first + step, None], all_of_a[first : first + step, None]
-        nearness = 1 / (to_a + to_b)
-        volumes = to_b * nearness
-        areas = (volumes * nearness * nearness * (of_a * to_a) * of_b).ravel().astype(np.float64)
-        yield [
-            np.bincount(np.minimum(shares.astype(np.int32), SHARES - 1).ravel(), areas, SHARES)
-            for shares in (volumes * (SHARES * (1 + side * to_a / density)), volumes * SHARES)
-        ]
+    inert_distances, inert_counts = inert.cells(density, side)
+    other_distances, other_counts = non_inert.cells(density, -side)
+    step = PAIRS // max(len(other_distances), 1)
+    for first in range(0, len(inert_distances), step):
+        distances = inert_distances[first : first + step, None]
+        counts = inert_counts[first : first + step, None]
+        inverse_gaps = 1 / (distances + other_distances)
+        by_volume = other_distances * inverse_gaps
+        areas = by_volume * inverse_gaps * inverse_gaps * (counts * distances) * other_counts
+        weights = areas.ravel().astype(np.float64)
+        weight_bins = by_volume * (SHARES * (1 + side * distances / density))
+        yield [_histogram(weight_bins, weights), _histogram(by_volume * SHARES, weights)]
+
+
+def _histogram(bins: Floats, weights: Floats) -> Floats:
+    return np.bincount(np.minimum(bins.astype(np.int32), SHARES - 1).ravel(), weights, SHARES)

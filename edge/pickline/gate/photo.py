@@ -12,7 +12,7 @@ from pickline.arrays import Image
 from pickline.config.settings import Section, read_toml, validated
 from pickline.errors import PicklineError
 from pickline.geometry import resize, scaled
-from pickline.tables import plain
+from pickline.table_headers import plain
 from pickline.vision.card import UNKNOWN
 from pickline.vision.examples import load_embedder
 from pickline.vision.named import named_classes
@@ -21,11 +21,15 @@ from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner
 from pickline.vision.runtimes.selection import model_for
 
-LONGEST_SIDE, LEAST_LOAD = 1920, 0.005
+LONGEST_SIDE = 1920
+LEAST_LOAD = 0.005
+"""A photo shows no load if less than this share of it is load."""
 TINTS = (0, 140, 255), (255, 150, 30), (60, 210, 60), (220, 60, 220), (40, 220, 240), (60, 60, 240), (230, 230, 60)
 
 
 class Taxonomy(Section):
+    """A taxonomy file, which says of each of a model's classes whether it is inert."""
+
     format: int = Field(1, ge=1, le=1, description="1, or upgrade pickline to read a newer taxonomy")
     inert: tuple[str, ...] = Field((), description='a list of classes, such as ["rock"]')
     non_inert: tuple[str, ...] = Field((), description='a list of classes, such as ["wood"]')
@@ -65,6 +69,8 @@ OF_THE_EMBEDDER = {
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Surface:
+    """The visible surface of a load: the photo, each pixel's class, and the shares that follow."""
+
     image: Image
     classes: Image
     shares: dict[str, float]
@@ -79,14 +85,17 @@ class Surface:
         return f"inert {' to '.join(f'{share:.1%}' for share in sorted(set(self.inert)))}: {shares}"
 
     def figures(self) -> dict[str, Any]:
-        middle = self.inert and round(sum(self.inert) / 2, 4)
+        middle = round(sum(self.inert) / 2, 4) if self.inert else None
         return {"shares": self.shares, "photo_inert_share": middle, "photo_inert_range": self.inert}
 
 
 class Inspector:
+    """A segmenter with a taxonomy, which finds the inert share that a photo shows."""
+
     def __init__(self, segmenter: Predictor, taxonomy: Taxonomy, namer: Namer | None = None) -> None:
         """A class-agnostic segmenter needs the namer."""
-        self._segmenter, self._namer = segmenter, namer
+        self._segmenter = segmenter
+        self._namer = namer
         if namer:
             kinds = {name: taxonomy.kind_of(name, OF_THE_EMBEDDER.get(name)) for name in (*namer.materials, UNKNOWN)}
         else:
@@ -107,26 +116,24 @@ class Inspector:
         if self._namer:
             classes = named_classes(image, classes, self._namer)
         counts = cv2.calcHist([classes], [0], None, [256], [0, 256]).ravel().tolist()
-        if (whole := sum(counts[number] for number in self._load)) < LEAST_LOAD * classes.size:
+        whole = sum(counts[number] for number in self._load)
+        if whole < LEAST_LOAD * classes.size:
             return Surface(image, classes, {}, None)
-        low, high = (
-            round(sum(counts[number] for number, (_, kind) in self._load.items() if kind in kinds) / whole, 4)
-            for kinds in (["inert"], ["inert", "mixed"])
-        )
+        inert = sum(counts[number] for number, (_, kind) in self._load.items() if kind == "inert")
+        mixed = sum(counts[number] for number, (_, kind) in self._load.items() if kind == "mixed")
+        low = round(inert / whole, 4)
+        high = round((inert + mixed) / whole, 4)
         shares = {name: round(counts[number] / whole, 4) for number, (name, _) in self._load.items()}
         return Surface(image, classes, shares, (low, high))
 
     def overlay(self, surface: Surface) -> bytes:
         """A JPEG with each material tinted, and a legend under it."""
-        picture, legend = (
-            surface.image.copy(),
-            np.zeros((12 + 28 * len(self._load), surface.image.shape[1], 3), np.uint8),
-        )
+        picture = surface.image.copy()
+        legend = np.zeros((12 + 28 * len(self._load), picture.shape[1], 3), np.uint8)
         for row, (number, (name, kind)) in enumerate(self._load.items()):
-            tint, own = (
-                np.array(TINTS[row % len(TINTS)], np.uint8) >> (row // len(TINTS) % 2),
-                surface.classes == number,
-            )
+            # When the tints run out, they come again at half the brightness.
+            tint = np.array(TINTS[row % len(TINTS)], np.uint8) >> (row // len(TINTS) % 2)
+            own = surface.classes == number
             picture[own] = picture[own] // 2 + tint // 2
             text = f"{name} ({kind.replace('_', '-')}): {surface.shares.get(name, 0):.1%}"
             cv2.putText(legend, text, (10, 28 + 28 * row), 0, 0.7, tint.tolist(), 2, cv2.LINE_AA)

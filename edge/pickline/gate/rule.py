@@ -14,7 +14,7 @@ LEAST_LOADS = 10
 
 
 class Rule(BaseModel):
-    """Accepts a load whose weight is over `t_per_m3` times its volume, plus `offset_t`."""
+    """A linear rule. It accepts a load whose weight is over `t_per_m3` times its volume, plus `offset_t`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -37,17 +37,21 @@ class Rule(BaseModel):
                 f"{above.sum()} loads are above {inert_above:g} inert, and {(~above).sum()} are not. "
                 f"A rule takes {LEAST_LOADS} of each."
             )
-        inputs, slopes = np.column_stack([weight_t, volume_m3, np.ones(len(above))]), np.zeros(3)
+        inputs = np.column_stack([weight_t, volume_m3, np.ones(len(above))])
+        slopes = np.zeros(3)
         for _ in range(40):
             probabilities = 0.5 + 0.5 * np.tanh(inputs @ slopes / 2)
             curvature = (inputs.T * probabilities * (1 - probabilities)) @ inputs + 0.01 * np.eye(3)
-            slopes += np.linalg.solve(curvature, inputs.T @ (above - probabilities) - 0.01 * slopes)
+            step = np.linalg.solve(curvature, inputs.T @ (above - probabilities) - 0.01 * slopes)
+            slopes += step
+            if abs(step).max() < 1e-9:
+                break
         if slopes[0] <= 0:
             raise PicklineError("In these loads, the heavier are not the more inert. Check the columns.")
         t_per_m3, offset_t = (-slopes[1:] / slopes[0]).round(4).tolist()
         densities = weight_t / volume_m3
-        seen = float(densities.min() - 0.0005), float(densities.max() + 0.0005)
-        return cls(inert_above=inert_above, t_per_m3=t_per_m3, offset_t=offset_t, densities=seen)
+        density_range = float(densities.min() - 0.0005), float(densities.max() + 0.0005)
+        return cls(inert_above=inert_above, t_per_m3=t_per_m3, offset_t=offset_t, densities=density_range)
 
     def explains(self, density: Floats) -> Floats:
         return np.asarray((density >= self.densities[0]) & (density <= self.densities[1]))

@@ -1,4 +1,4 @@
-"""The files that the gate's commands write for each other."""
+"""The JSON files that the gate's commands write for each other."""
 
 import json
 import zlib
@@ -12,13 +12,20 @@ from pickline.errors import PicklineError
 
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
+MOST_MB = 10
+"""Densities over the widest range take under 7 MB, even if their table does not compress at all."""
 
 
 def read_stored(path: Path, kind: type[M], build: Callable[[M], T], command: str) -> T:
+    """`build` makes the result from the file's fields. `command` is the one that writes such a file."""
+    with path.open("rb") as file:
+        data = file.read(MOST_MB * 10**6 + 1)
+    if len(data) > MOST_MB * 10**6:
+        raise PicklineError(f"{path} is over {MOST_MB} MB, so it is not from `pickline {command}`. Make it with that.")
     try:
-        fields = json.loads(path.read_bytes())
+        fields = json.loads(data)
         if fields["format"] > kind.model_fields["format"].default:
             raise PicklineError(f"{path} is in format {fields['format']}, from a newer pickline. Upgrade pickline.")
         return build(kind.model_validate(fields))
-    except (ValueError, LookupError, TypeError, zlib.error) as error:
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError, zlib.error) as error:
         raise PicklineError(f"{path} is damaged, or not from `pickline {command}`. Make it with that.") from error

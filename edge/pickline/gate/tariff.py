@@ -8,12 +8,16 @@ from pickline.config.settings import Section, read_toml, validated
 
 
 class Band(Section):
+    """One [[band]] of a tariff: the destination and the fee of loads above an inert share."""
+
     inert_above: float = Field(0, ge=0, lt=1, description="the inert share by weight, such as 0.5")
     destination: str = Field(min_length=1, max_length=100, description="where such a load goes")
     fee_per_t: float = Field(ge=-1e9, le=1e9, description="the fee for a tonne")
 
 
 class Tariff(Section):
+    """A tariff file. Its bands are in the order of their inert shares."""
+
     format: int = Field(1, ge=1, le=1, description="1, or upgrade pickline to read a newer tariff")
     currency: str = Field("", max_length=10, description='its name, such as "HKD"')
     band: tuple[Band, ...] = Field(max_length=100, description="each destination under its own [[band]]")

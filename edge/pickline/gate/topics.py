@@ -1,0 +1,102 @@
+"""The gate's MQTT topics."""
+
+import json
+import logging
+import threading
+from contextlib import suppress
+
+from paho.mqtt.client import MQTTMessage
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from pickline.errors import PicklineError
+from pickline.gate.journal import Fields
+from pickline.gate.readings import MOST_BYTES, Weighing, problems_in_words
+from pickline.gate.tickets import Tickets
+from pickline_bridge.address import Address
+from pickline_bridge.broker import Connection
+from pickline_bridge.errors import LinkError
+
+log = logging.getLogger(__name__)
+
+RETRY_S = 1.0
+FIRST_TRY_S = 2.0
+"""How long the start waits for the broker."""
+
+
+class GateTopics:
+    """The gate's link to its broker. It keeps trying to connect, so that the gate can start without the broker."""
+
+    def __init__(self, url: str, name: str, tickets: Tickets) -> None:
+        self._address = Address.parse(url)
+        self._root = f"pickline/{name}/gate"
+        self._tickets = tickets
+        self._connection: Connection | None = None
+        self._failure = f"The broker {self._address} has not answered yet."
+        self._connecting = threading.Lock()
+        self._tried = threading.Event()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._connect, name="gate-mqtt", daemon=True)
+        self._thread.start()
+        self._tried.wait(FIRST_TRY_S)
+
+    @property
+    def problem(self) -> str | None:
+        return self._connection.problem if self._connection else self._failure
+
+    def announce_change(self, decision: Fields) -> None:
+        """Not on the topic `decision`, where a barrier could take it for the truck that stands before it."""
+        if self._connection:
+            self._connection.publish(f"{self._root}/change", json.dumps(decision))
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+        if self._connection:
+            self._connection.close()
+
+    def _connect(self) -> None:
+        """Once it is made, the connection reconnects by itself."""
+        handlers = {f"{self._root}/reading": self._on_reading}
+        presence = f"{self._root}/available", "online", "offline"
+        while True:
+            try:
+                with self._connecting:
+                    self._connection = Connection(self._address, handlers, presence)
+            except LinkError as error:
+                failure = " ".join(str(error).split())
+                if failure != self._failure:
+                    log.warning("%s The gate keeps trying. Its page and HTTP work meanwhile.", failure)
+                self._failure = failure
+            self._tried.set()
+            if self._connection:
+                log.info("Connected to %s", self._address)
+                return
+            if self._closing.wait(RETRY_S):
+                return
+
+    def _on_reading(self, message: MQTTMessage) -> None:
+        if not message.payload:  # it clears a retained reading
+            return
+        answer = self._answer(bytes(message.payload))
+        # A retained reading comes before the connection has been handed over.
+        if self._connecting.acquire(timeout=1):
+            self._connecting.release()
+        if self._connection:
+            self._connection.publish(f"{self._root}/decision", json.dumps(answer))
+
+    def _answer(self, payload: bytes) -> Fields:
+        if len(payload) > MOST_BYTES:
+            return self._refusal(b"", f"A reading may have {MOST_BYTES:,} bytes at most.")
+        try:
+            return self._tickets.answer(Weighing.model_validate_json(payload)).decision
+        except ValidationError as error:
+            return self._refusal(payload, problems_in_words(error.errors()))
+        except PicklineError as error:
+            return self._refusal(payload, str(error))
+
+    def _refusal(self, payload: bytes, error: str) -> Fields:
+        sent = None
+        with suppress(ValueError):
+            sent = from_json(payload)
+        return {"id": self._tickets.note_refusal(sent, error, "MQTT"), "error": error}
