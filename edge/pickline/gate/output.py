@@ -1,6 +1,7 @@
 """A table of loads, judged and written out as it is read.
 
-`json` and `csv` encode the values, a column at a time. Row by row they take much longer, as they encode each repeated figure anew.
+`json` and `csv` encode the values, a column at a time. Row by row they take much longer,
+as they encode each repeated figure anew.
 """
 
 import csv
