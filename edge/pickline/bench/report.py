@@ -51,13 +51,16 @@ def tables_of(result: dict[str, Any]) -> dict[str, Table]:
     return tables
 
 
-def as_html(result: dict[str, Any]) -> str:
+def as_html(result: dict[str, Any], measured_on: str) -> str:
+    """`measured_on` names the input, in words that finish "Measured on ..."."""
     sections = {title: html_table(table) for title, table in tables_of(result).items()}
     parts = [
-        html_chart(SERIES[key], {"": list(enumerate(values))}, titles=("s", ""))
+        html_chart(SERIES[key], {"": list(enumerate(values))}, titles=("seconds", SERIES[key]))
         for key, values in _series(result["sustained"]).items()
     ]
-    return html_page("pickline bench", sections | ({"Second by second": "".join(parts)} if parts else {}))
+    if parts:
+        sections["Second by second"] = "".join(parts)
+    return html_page("pickline bench", sections, [f"Measured on {measured_on}."])
 
 
 def _series(samples: list[dict[str, Any]]) -> dict[str, list[float]]:

@@ -77,13 +77,13 @@ def bench(
     from pickline.config.effective import effective_config
     from pickline.files import write_whole
     from pickline.vision.runtimes.selection import choose
+    from pickline_bridge.address import hide_secrets
 
     if source and not config:
         raise PicklineError("--source needs a config, which says where the belt is in the picture.")
     runtime = runtime and choose(runtime)
     with tempfile.TemporaryDirectory() as folder:
-        config = config or simulated_clip(Path(folder), seconds)
-        line = effective_config(config, source)
+        line = effective_config(config or simulated_clip(Path(folder), seconds), source)
         line = line.with_model(threads=threads or line.model.threads)
         if peer_weights and not Path(line.camera.source).is_file():
             raise PicklineError("The peer runs on a video file. Give one with --source.")
@@ -98,4 +98,5 @@ def bench(
             print(f"\n{title}")
             print_rows(table)
     if html:
-        write_whole(html, as_html(result).encode())
+        given = f"{hide_secrets(line.camera.source)}, with {config}"
+        write_whole(html, as_html(result, given if config else "a simulated clip of the twin").encode(errors="replace"))
