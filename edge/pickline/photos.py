@@ -16,7 +16,8 @@ from pickline.errors import PicklineError
 log = logging.getLogger(__name__)
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
-_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_JPEG_START = b"\xff\xd8"
+_JPEG_END = b"\xff\xd9"
 _SHRUNK = {
     1: cv2.IMREAD_COLOR,
     2: cv2.IMREAD_REDUCED_COLOR_2,
@@ -58,7 +59,8 @@ def read_photo(path: Path, shrink: int = 1) -> Image:
 def decode_photo(data: bytes, name: str, shrink: int = 1) -> Image:
     jpeg = data.startswith(_JPEG_START)
     with contextlib.suppress(cv2.error):  # for no bytes at all, and for too many pixels
-        if (image := cv2.imdecode(np.frombuffer(data, np.uint8), _SHRUNK[shrink if jpeg else 1])) is not None:
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), _SHRUNK[shrink if jpeg else 1])
+        if image is not None:
             return image if jpeg else _as_shown(image, data)
     raise PicklineError(f"{name}: not a picture, a damaged one, or over 250 megapixels. Save it as JPEG or PNG.")
 
@@ -97,7 +99,8 @@ def photo_size(path: Path) -> Size:
             if image.format not in ("JPEG", "MPO", "PNG"):
                 height, width = read_photo(path).shape[:2]
                 return width, height
-            (width, height), tags = image.size, Pillow.Exif()
+            width, height = image.size
+            tags = Pillow.Exif()
             with contextlib.suppress(SyntaxError):  # OpenCV ignores broken tags too
                 tags.load(image.info.get("exif", b""))
             if image.format == "PNG":

@@ -12,7 +12,8 @@ from pickline.datasets.metrics.detection import measure
 from pickline.datasets.metrics.naming import measure_names, wilson
 from pickline.geometry import corners
 from pickline.roc import area_under, roc
-from pickline.vision.instances import PROTOTYPES, Instance, from_prototypes
+from pickline.vision.instances import PROTOTYPES, Instance
+from pickline.vision.prototypes import Letterbox, PrototypeHead
 
 
 def test_the_figures_of_five_pieces():
@@ -63,6 +64,7 @@ def test_a_mask_is_its_prototypes_within_its_box():
     anchors[:, 7] = 40, 30, 30, 30, 0.1, 0.8, 0, 1, *[0] * 14
     prototypes[1] = -1
     prototypes[1, 5:9, 8:12] = prototypes[1, 5:9, 20:] = 1
-    (found,) = from_prototypes(np.append(anchors, prototypes), (96, 64), (90, 60), 0.5)
+    letterbox = Letterbox(original=(90, 60), resized=(90, 60), padded=(96, 64))
+    (found,) = PrototypeHead().instances(np.append(anchors, prototypes), letterbox, 0.5)
     assert (found.material, found.box) == (1, (32, 20, 48, 36))
     assert found.zoomed(2).box == (64, 40, 96, 72)

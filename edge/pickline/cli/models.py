@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -21,7 +21,7 @@ from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
     from pickline.datasets.metrics.found import Found
-    from pickline.vision.accuracy import Accuracy, NamingAccuracy
+    from pickline.vision.accuracy import Accuracy, BoxAccuracy, NamingAccuracy
     from pickline.vision.naming import Namer
     from pickline.vision.runner import Runner
 
@@ -50,11 +50,12 @@ def predict(
     from pickline.vision.runner import Runner
     from pickline.vision.runtimes.selection import model_for
 
-    runner, failed = Runner(model_for(model, runtime), runtime, threads), False
+    runner = Runner(model_for(model, runtime), runtime, threads)
     namer = _namer_for(runner, embedder, examples, min_score)
     paths = [photo for given in images for photo in photos_in(given)]
     if save:
         save.mkdir(parents=True, exist_ok=True)
+    failed = False
     for path in paths:
         try:
             refuse_video(path, "photos")
@@ -65,17 +66,21 @@ def predict(
             continue
         findings = list(findings_in(image, runner, min_score, namer))
         for finding in findings:
-            if as_json:
-                print_json({"image": str(path), **finding})
-            else:
-                print(f"{path}  {finding['material']}  {finding['score']:.2f}  {finding.get('box', '')}".rstrip())
+            _print_finding(path, finding, as_json)
         if save:
             print(f"Saved {save_as_new(annotated(image, findings), save, path)}", file=sys.stderr)
     raise typer.Exit(int(failed))
 
 
+def _print_finding(photo: Path, finding: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json({"image": str(photo), **finding})
+    else:
+        print(f"{photo}  {finding['material']}  {finding['score']:.2f}  {finding.get('box', '')}".rstrip())
+
+
 def evaluate(
-    data: Annotated[Path, typer.Argument(help="Labelled photos: COCO, YOLO, VOC, LabelMe, masks, or class folders.")],
+    data: Annotated[Path, typer.Argument(help="Photos labelled in COCO, YOLO, VOC, LabelMe, VIA, masks or folders.")],
     model: ModelName = "detector",
     examples: ExamplesFile = None,
     embedder: EmbedderName = None,
@@ -102,11 +107,11 @@ def evaluate(
     write_report = extra("write_report") if report else None
     runner = Runner(model_for(model, runtime), runtime, threads)
     namer = _namer_for(runner, embedder, examples)
-    trial = Evaluation.of(runner, read_dataset(data, split), lambda photos: progress(photos, "Measuring"), namer)
-    accuracy = trial.accuracy()
-    found = measure_found(pairings(trial)) if runner.card.task in ("detect", "instances") else None
+    evaluation = Evaluation.of(runner, read_dataset(data, split), lambda photos: progress(photos, "Measuring"), namer)
+    accuracy = evaluation.accuracy()
+    found = measure_found(pairings(evaluation)) if evaluation.scorer.finds_pieces else None
     if write_report:
-        write_report(trial, runner, report)
+        write_report(evaluation, runner, report)
     if as_json:
         findings = {"findings": found.model_dump()} if found else {}
         print_json({"model": model, "runtime": runner.runtime, **accuracy.model_dump(), **findings})
@@ -125,7 +130,7 @@ def _namer_for(
 
     if runner.card.class_agnostic:
         return load_namer(load_embedder(embedder or "embedder", runner.runtime), examples)
-    if runner.card.task == "embed" and not embedder:
+    if runner.card.examples and not embedder:
         return load_namer(runner, examples, min_score)
     if embedder or examples:
         option = "--embedder" if embedder else "--examples"
@@ -153,11 +158,14 @@ def print_accuracy(accuracy: "Accuracy", min_score: float) -> None:
 
     if isinstance(accuracy, NamingAccuracy):
         _print_naming(accuracy, min_score)
-        return
-    if isinstance(accuracy, MaskAccuracy):
+    elif isinstance(accuracy, MaskAccuracy):
         rows = {**accuracy.iou_by_class, "mean": accuracy.miou}
         print_rows([(f"{accuracy.photos} photos", "IoU"), *((name, f"{iou:.3f}") for name, iou in rows.items())])
-        return
+    else:
+        _print_boxes(accuracy, min_score)
+
+
+def _print_boxes(accuracy: "BoxAccuracy", min_score: float) -> None:
     table: list[tuple[str, ...]] = [
         (f"{accuracy.photos} photos", "pieces", *list(accuracy.figures)[:2], "precision", f"recall at {min_score:g}")
     ]

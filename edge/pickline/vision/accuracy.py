@@ -4,6 +4,8 @@ from pydantic import BaseModel
 
 
 class Measured(BaseModel):
+    """The accuracy of a model of any task, with the figures by which models are ranked."""
+
     @property
     def headline(self) -> dict[str, float]:
         """An export may lose little of any."""
@@ -21,6 +23,8 @@ class Measured(BaseModel):
 
 
 class MaterialAccuracy(BaseModel):
+    """A detector's accuracy on the pieces of one material."""
+
     pieces: int
     map50: float
     map50_95: float
@@ -29,7 +33,7 @@ class MaterialAccuracy(BaseModel):
 
 
 class BoxAccuracy(MaterialAccuracy, Measured):
-    """Precision and recall are at the model's working threshold, with IoU 0.5 and the right material."""
+    """A detector's accuracy. Precision and recall are at its threshold, with IoU 0.5 and the right material."""
 
     photos: int
     by_material: dict[str, MaterialAccuracy]
@@ -50,7 +54,7 @@ class BoxAccuracy(MaterialAccuracy, Measured):
 
 
 class MaskAccuracy(Measured):
-    """Over all the pixels of all the photos, with the background as one class."""
+    """A segmenter's accuracy, over all the pixels of all the photos, with the background as one class."""
 
     photos: int
     miou: float
@@ -66,6 +70,8 @@ class MaskAccuracy(Measured):
 
 
 class ClassAccuracy(BaseModel):
+    """A classifier's accuracy on the pieces of one material."""
+
     pieces: int
     precision: float
     recall: float
@@ -75,7 +81,7 @@ class ClassAccuracy(BaseModel):
 
 
 class NamingAccuracy(Measured):
-    """A classifier's. Each piece gets its likeliest name, except in `unknown` and `accuracy_when_sure`."""
+    """A classifier's accuracy. Each piece gets its likeliest name, except in `unknown` and `accuracy_when_sure`."""
 
     photos: int
     pieces: int

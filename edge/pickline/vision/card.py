@@ -27,6 +27,8 @@ SEAM = "seam"
 
 
 class TrainingData(BaseModel):
+    """One source of the photos that a model learnt from, with its credit."""
+
     name: str
     photos: int
     credit: str
@@ -47,6 +49,8 @@ class ShippedExamples(BaseModel):
 
 
 class Card(BaseModel):
+    """A model's metadata: all that is needed to use it."""
+
     model_config = ConfigDict(frozen=True)
 
     format: int = FORMAT
@@ -90,8 +94,9 @@ class Card(BaseModel):
         return self.task in ("classify", "embed")
 
     def size_for_photo(self, photo: Size) -> Size:
-        if self.zoom:
-            return scaled(photo, self.zoom)
+        return scaled(photo, self.zoom) if self.zoom else self._fitted(photo)
+
+    def _fitted(self, photo: Size) -> Size:
         room = self.input_size or (self.photo_side, self.photo_side)
         return scaled(photo, min(room[0] / photo[0], room[1] / photo[1]))
 
@@ -102,5 +107,5 @@ class Card(BaseModel):
     def size_for_window(self, length_mm: float, width_mm: float) -> Size:
         """A wider belt means more pixels, never smaller pieces."""
         if self.mm_per_px is None or self.input_size:
-            return self.size_for_photo((round(length_mm), round(width_mm)))
+            return self._fitted((round(length_mm), round(width_mm)))
         return round(length_mm / self.mm_per_px), round(width_mm / self.mm_per_px)

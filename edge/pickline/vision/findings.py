@@ -1,13 +1,12 @@
 """What `pickline predict` says of a photo."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from pickline.arrays import Floats, Image
+from pickline.arrays import Image
 from pickline.geometry import cut_close_up
+from pickline.vision.card import Task
 from pickline.vision.examples import load_embedder
 from pickline.vision.naming import Namer
 from pickline.vision.predictor import Predictor
@@ -31,7 +30,7 @@ def findings_in(
     if model.card.names_close_ups:
         yield _of_whole_photo(image, namer or Namer(model, min_score=min_score))
         return
-    for finding in _located(image, model, min_score):
+    for finding in _LOCATORS[model.card.task](image, model, min_score):
         if model.card.class_agnostic:
             finding |= _naming(image, finding, namer or _shipped_namer(model), model.card.min_score)
         yield finding
@@ -44,21 +43,31 @@ def _of_whole_photo(image: Image, namer: Namer) -> Finding:
     return {"material": material, "score": round(score, 3), "scores": scores}
 
 
-def _located(image: Image, model: Predictor, min_score: float) -> Iterator[Finding]:
-    """Under the names of the model's own classes."""
-    if model.card.task == "segment":
-        for region in regions_in(image, model):
-            if region.score >= min_score:
-                outline = region.outline.round(1).tolist()
-                yield _finding(region.material, region.score, region.box) | {"outline": outline}
-    elif model.card.task == "instances":
-        for each in model.instances_photo(image, min_score):
-            outlines = [outline.tolist() for outline in each.outlines()]
-            yield _finding(model.card.materials[each.material], each.score, np.array(each.box)) | {"outlines": outlines}
-    else:
-        found = model.detect_photo(image, min_score)
-        for index, score, box in zip(found.materials, found.best_scores, found.boxes, strict=True):
-            yield _finding(model.card.materials[index], score, box)
+def _boxes(image: Image, model: Predictor, min_score: float) -> Iterator[Finding]:
+    found = model.detect_photo(image, min_score)
+    for index, score, box in zip(found.materials, found.best_scores, found.boxes.tolist(), strict=True):
+        yield _finding(model.card.materials[index], score, box)
+
+
+def _regions(image: Image, model: Predictor, min_score: float) -> Iterator[Finding]:
+    for region in regions_in(image, model):
+        if region.score >= min_score:
+            finding = _finding(region.material, region.score, region.box.tolist())
+            yield finding | {"outline": region.outline.round(1).tolist()}
+
+
+def _instances(image: Image, model: Predictor, min_score: float) -> Iterator[Finding]:
+    for instance in model.instances_photo(image, min_score):
+        finding = _finding(model.card.materials[instance.material], instance.score, instance.reported_box)
+        yield finding | {"outlines": [outline.round(1).tolist() for outline in instance.outlines()]}
+
+
+_LOCATORS: dict[Task, Callable[[Image, Predictor, float], Iterator[Finding]]] = {
+    "detect": _boxes,
+    "segment": _regions,
+    "instances": _instances,
+}
+"""Each gives its task's findings, under the names of the model's own classes."""
 
 
 def _naming(image: Image, finding: Finding, namer: Namer, threshold: float) -> Finding:
@@ -76,5 +85,5 @@ def _shipped_namer(model: Predictor) -> Namer:
     return _shipped_namers[model]
 
 
-def _finding(material: str, score: float, box: Floats) -> Finding:
-    return {"material": material, "score": round(float(score), 3), "box": [round(side, 1) for side in box.tolist()]}
+def _finding(material: str, score: float, box: Sequence[float]) -> Finding:
+    return {"material": material, "score": round(float(score), 3), "box": [round(side, 1) for side in box]}

@@ -1,72 +1,75 @@
 """Pieces or machines, each with its own mask."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from pickline.arrays import Box, Floats, Image, Size
-from pickline.geometry import scaling, shifting, warp
-from pickline.vision.detections import SAME_PIECE_IOU
+from pickline.arrays import Box, Floats, Image
 
-PROTOTYPES, MASK_STRIDE = 16, 4
-MOST_IN_A_MEGAPIXEL = 300
-"""Bounds the time that the faint findings of an evaluation take."""
+PROTOTYPES = 16
+MASK_STRIDE = 4
+"""The mask head of pickline's own instance models has so many prototypes, with a cell for so many pixels each way."""
+OUTLINE_TOLERANCE_PX = 0.75
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Instance:
+    """One thing in a picture, with its mask."""
+
     material: int
     score: float
     corner: tuple[int, int]
     """Where the mask's top left pixel lies in the picture."""
     mask: Image
     """1 inside and 0 outside, cut tight."""
+    network_box: Box | None = None
+    """The box that the network gave, where that is to be reported and not the mask's bounds."""
+    polygon: Floats | None = None
+    """The exact outline, where the mask was drawn from one: the corners of an oriented box."""
 
     @classmethod
     def of(cls, material: int, score: float, corner: tuple[int, int], mask: Image) -> "Instance | None":
         """Cuts the mask tight. None if it is empty."""
         x, y, width, height = cv2.boundingRect(mask)
+        if not width:
+            return None
         tight = mask[y : y + height, x : x + width].copy()
-        return cls(material, score, (corner[0] + x, corner[1] + y), tight) if width else None
+        return cls(material, score, (corner[0] + x, corner[1] + y), tight)
 
     @property
-    def box(self) -> Box:
-        (x, y), (height, width) = self.corner, self.mask.shape
+    def box(self) -> tuple[int, int, int, int]:
+        """The mask's bounds."""
+        x, y = self.corner
+        height, width = self.mask.shape
         return x, y, x + width, y + height
+
+    @property
+    def reported_box(self) -> Box:
+        return self.network_box or self.box
 
     def outlines(self) -> list[Floats]:
         """One for each separate part, the largest first."""
-        rims = sorted(cv2.findContours(self.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=cv2.contourArea)
-        return [cv2.approxPolyDP(rim, 0.75, closed=True)[:, 0] + 0.5 + self.corner for rim in reversed(rims)]
+        if self.polygon is not None:
+            return [self.polygon]
+        rims, _ = cv2.findContours(self.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+        largest_first = sorted(rims, key=cv2.contourArea, reverse=True)
+        simplified = (cv2.approxPolyDP(rim, OUTLINE_TOLERANCE_PX, closed=True) for rim in largest_first)
+        return [rim[:, 0] + 0.5 + self.corner for rim in simplified]
+
+    def mask_within(self, region: Sequence[int]) -> Image:
+        """The mask over a region x0, y0, x1, y1 of the picture, which may reach beyond it."""
+        x0, y0, x1, y1 = region
+        shift = np.array([[1, 0, self.corner[0] - x0], [0, 1, self.corner[1] - y0]], np.float64)
+        return cv2.warpAffine(self.mask, shift, (x1 - x0, y1 - y0), flags=cv2.INTER_NEAREST)
+
+    def iou(self, other: "Instance") -> float:
+        """Of the two masks."""
+        shared = np.count_nonzero(self.mask & other.mask_within(self.box))
+        return float(shared / (np.count_nonzero(self.mask) + np.count_nonzero(other.mask) - shared))
 
     def zoomed(self, factor: float) -> "Instance | None":
         x0, y0, x1, y1 = (round(side * factor) for side in self.box)
         mask = cv2.resize(self.mask * np.uint8(255), (max(x1 - x0, 1), max(y1 - y0, 1)))
         return self.of(self.material, self.score, (x0, y0), (mask > 127).view(np.uint8))
-
-
-def from_prototypes(output: Floats, room: Size, size: Size, min_score: float) -> Iterator[Instance]:
-    """The flat output holds YOLO's columns, each with weights for the prototype masks, and then those masks.
-
-    `room` is the input's size, and `size` that of the picture in its top left corner.
-    """
-    columns, rows = room[0] // MASK_STRIDE, room[1] // MASK_STRIDE
-    prototypes = output[-PROTOTYPES * rows * columns :].reshape(PROTOTYPES, rows, columns)
-    anchors = output[: -prototypes.size].reshape(-1, rows * columns * 21 // 64)
-    found = anchors.T[np.flatnonzero(anchors[4:-PROTOTYPES].max(axis=0) >= min_score)]
-    scores, starts = found[:, 4:-PROTOTYPES], found[:, :2] - found[:, 2:4] / 2
-    kept = cv2.dnn.NMSBoxes(np.hstack([starts, found[:, 2:4]]).tolist(), scores.max(axis=1).tolist(), 0, SAME_PIECE_IOU)
-    for row in list(kept)[: max(100, MOST_IN_A_MEGAPIXEL * size[0] * size[1] // 10**6)]:
-        x0, y0, x1, y1 = (
-            np.clip([*starts[row] - 1, *starts[row] + found[row, 2:4] + 2], 0, size * 2).astype(int).tolist()
-        )
-        left, top = max(x0 // MASK_STRIDE - 1, 0), max(y0 // MASK_STRIDE - 1, 0)
-        cells = prototypes[:, top : y1 // MASK_STRIDE + 2, left : x1 // MASK_STRIDE + 2]
-        if x1 > x0 and y1 > y0:
-            to_box = shifting(-x0, -y0) @ scaling(MASK_STRIDE, MASK_STRIDE) @ shifting(left, top)
-            logits = warp(np.einsum("p,prc->rc", found[row, -PROTOTYPES:], cells), to_box, (x1 - x0, y1 - y0))
-            material, mask = int(scores[row].argmax()), (logits > 0).view(np.uint8)
-            if instance := Instance.of(material, float(scores[row, material]), (x0, y0), mask):
-                yield instance

@@ -1,8 +1,7 @@
 """A model file: pickline's own, or a stock Ultralytics export."""
 
-import ast
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -10,22 +9,27 @@ from google.protobuf.message import DecodeError
 from pickline.errors import PicklineError
 from pickline.models import shipped_file, shipped_names
 from pickline.vision.card import FORMAT, METADATA_KEY, Card
-from pickline.vision.header import Header
+from pickline.vision.header import Header, TensorShape
+from pickline.vision.prototypes import InstanceHead, PrototypeHead
+from pickline.vision.ultralytics_files import UltralyticsFile
 
 _REMEDY = "Copy it again, or make it with `pickline export`."
 
 
 @dataclass(frozen=True, slots=True)
 class Model:
+    """An ONNX file in memory, with all that is needed to feed it and to read its output."""
+
     name: str
     onnx: bytes
     card: Card
-    input_shape: tuple[int | str, ...]
-    """A name stands for a free dimension."""
+    input_shape: TensorShape
     takes_pixels: bool
     """True for uint8 BGR, channels last. False for Ultralytics' float RGB from 0 to 1, channels first."""
-    gives_rows: bool
+    gives_rows: bool = False
     """True for an end-to-end head's rows, False for a column for each anchor."""
+    instance_head: InstanceHead = field(default_factory=PrototypeHead)
+    """Reads the output, if this is an instance model."""
 
     @classmethod
     def load(cls, name_or_file: str | Path, for_tensorrt: str | None = None) -> "Model":
@@ -43,6 +47,8 @@ class Model:
 
     @classmethod
     def parse(cls, onnx: bytes, name: str) -> "Model":
+        if name.endswith(".pt") and onnx.startswith(b"PK"):
+            raise PicklineError(f"{name} holds PyTorch weights. Export them: yolo export model={name} format=onnx")
         try:
             header = Header.of(onnx)
         except (DecodeError, IndexError, TypeError, UnicodeError) as error:
@@ -50,35 +56,24 @@ class Model:
                 f"{name}: not a whole ONNX model ({len(onnx):,} bytes): it is truncated, damaged or of another kind.\n"
                 f"{_REMEDY}"
             ) from error
-        metadata, shape = header.metadata, header.input_shape
         try:
-            card = _own_card(metadata, name) if METADATA_KEY in metadata else _stock_card(metadata, shape, name)
-        except (KeyError, ValueError, SyntaxError) as error:
+            return cls._described(onnx, name, header)
+        except (KeyError, IndexError, ValueError, TypeError, AttributeError, SyntaxError, RecursionError) as error:
             raise PicklineError(f"{name}: its metadata does not say what the model finds.\n{_REMEDY}") from error
-        return cls(name, onnx, card, shape, header.takes_uint8, _gives_rows(metadata))
+
+    @classmethod
+    def _described(cls, onnx: bytes, name: str, header: Header) -> "Model":
+        """An Ultralytics file that has been through `pickline export` has both kinds of metadata."""
+        card = _own_card(header.metadata[METADATA_KEY], name) if METADATA_KEY in header.metadata else None
+        if card and "task" not in header.metadata:
+            return cls(name, onnx, card, header.input_shape, header.takes_uint8)
+        stock = UltralyticsFile.of(header, name)
+        model = cls(name, onnx, card or stock.card(), header.input_shape, header.takes_uint8, stock.gives_rows)
+        return replace(model, instance_head=stock.instance_head()) if model.card.task == "instances" else model
 
 
-def _own_card(metadata: dict[str, str], name: str) -> Card:
-    fields = json.loads(metadata[METADATA_KEY])
+def _own_card(text: str, name: str) -> Card:
+    fields = json.loads(text)
     if fields["format"] > FORMAT:
         raise PicklineError(f"{name}: model format {fields['format']} is newer than this pickline. Upgrade it.")
     return Card.model_validate(fields)
-
-
-def _stock_card(metadata: dict[str, str], shape: tuple[int | str, ...], name: str) -> Card:
-    if metadata["task"] != "detect":
-        raise PicklineError(f"{name}: a model for the task {metadata['task']!r}. Give a detector.")
-    batch, _, height, width = shape
-    if isinstance(batch, int) and batch > 1:
-        raise PicklineError(f"{name}: it takes {batch} pictures at a time. Export it with batch=1.")
-    return Card(
-        network=metadata.get("description", "Ultralytics").split(" trained on")[0],
-        materials=tuple(ast.literal_eval(metadata["names"]).values()),
-        photo_side=max(ast.literal_eval(metadata["imgsz"])),
-        mm_per_px=None,
-        input_size=(width, height) if isinstance(width, int) and isinstance(height, int) else None,
-    )
-
-
-def _gives_rows(metadata: dict[str, str]) -> bool:
-    return metadata.get("end2end") == "True" or "'nms': True" in metadata.get("args", "")

@@ -11,6 +11,7 @@ from pickline.geometry import cut_close_up
 from pickline.vision.card import UNKNOWN
 from pickline.vision.detections import Detections
 from pickline.vision.naming import Namer
+from pickline.vision.predictor import Predictor
 
 
 def named_detections(image: Image, found: Detections, namer: Namer) -> Detections:
@@ -26,6 +27,14 @@ def named_detections(image: Image, found: Detections, namer: Namer) -> Detection
         weights[row, :-1] = by_material
         weights[row, materials.index(name)] = 1
     return Detections(found.boxes, weights * found.best_scores[:, None])
+
+
+def classes_found(model: Predictor, namer: Namer | None, image: Image) -> Image:
+    """For each of the photo's pixels, 0 for the background, or the number from 1 of an evaluation's material."""
+    classes = model.segment_photo(image)
+    if not model.card.class_agnostic:
+        return classes
+    return named_classes(image, classes, namer) if namer else np.minimum(classes, 1)
 
 
 def named_classes(image: Image, classes: Image, namer: Namer) -> Image:

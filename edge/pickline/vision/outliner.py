@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import cv2
 
@@ -21,18 +22,34 @@ TILE_MM = 160
 AGNOSTIC_TILE_PX = 192
 ROOM = 1.3
 """A piece that would fill more of the tile than one part in this is shrunk to fit."""
-LEAST_FILL, LEAST_SPAN = 0.12, 0.75
+LEAST_FILL = 0.12
+LEAST_SPAN = 0.75
 """An outline must fill the first share of the box or, as a slanting rod does, span the second of its diagonal.
 Otherwise the segmenter has not seen what the detector has."""
 MOST_TILES = 16
 """A run has a cost of its own, so a window of up to this many tiles' area costs about what three tiles do."""
 
-Scene = tuple[Image, Detections]
+PieceInWindow = tuple[Image, Detections]
 """The window's picture, and in millimetres the piece and then its neighbours."""
+
+
+class ShapeSource(Protocol):
+    """What gives a line its pieces' shapes."""
+
+    def serve(self, materials: Sequence[str]) -> None:
+        """Takes the materials in the order of the detections' scores."""
+
+    def has_segmented(self, image: Image) -> bool:
+        """Whether the pieces in this picture can be outlined without another run of a network."""
+
+    def shapes(self, pieces: Sequence[PieceInWindow], size_mm: tuple[float, float]) -> list[Shape | None]:
+        """`size_mm` is the window's. None stands for a piece that has to go by its box."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Patch:
+    """The segmenter's result around one piece."""
+
     classes: Image
     """The segmenter's class for each pixel."""
     mm_per_px: float
@@ -43,16 +60,19 @@ class _Patch:
 
 
 class Outliner:
-    """Gives the shapes of pieces that the detector has found."""
+    """A segmenter at work on the line: it gives the shapes of pieces that the detector has found."""
 
     def __init__(
         self, segmenter: Predictor, materials: tuple[str, ...], mm_per_px: float, window: Size | None = None
     ) -> None:
         """`materials` and `mm_per_px` are the detector's, and `window` is the size of its picture."""
         card = segmenter.card
-        self._segmenter, self._agnostic, self._mm_per_px = segmenter, card.class_agnostic, card.mm_per_px or mm_per_px
+        self._segmenter = segmenter
+        self._agnostic = card.class_agnostic
+        self._mm_per_px = card.mm_per_px or mm_per_px
         strides = min(max(2, round(TILE_MM / self._mm_per_px / STRIDE)), 10)
-        side = self._side = AGNOSTIC_TILE_PX if self._agnostic else STRIDE * strides
+        side = AGNOSTIC_TILE_PX if self._agnostic else STRIDE * strides
+        self._side = side
         alike = not card.input_size and abs(mm_per_px / self._mm_per_px - 1) < 0.02
         fits = window and (self._agnostic or min(window) >= side) and math.prod(window) <= MOST_TILES * side**2
         self._window = window if alike and fits else None
@@ -68,13 +88,11 @@ class Outliner:
         self._numbers = [PIECE_CLASS if self._agnostic else numbers.get(name, 0) for name in materials]
 
     def has_segmented(self, image: Image) -> bool:
-        """Whether the pieces in this picture can be outlined without another run of the network."""
         return any(picture is image for picture, _ in self._segmented_whole)
 
-    def shapes(self, scenes: Sequence[Scene], size_mm: tuple[float, float]) -> list[Shape | None]:
-        """Of each scene's piece. `size_mm` is the window's."""
+    def shapes(self, pieces: Sequence[PieceInWindow], size_mm: tuple[float, float]) -> list[Shape | None]:
         # Each step is done for all before the next begins, while its code is in the processor's cache.
-        patches = [self._segmented(image, found, size_mm) for image, found in scenes]
+        patches = [self._segmented(image, found, size_mm) for image, found in pieces]
         return [self._shape(patch) if patch else None for patch in patches]
 
     def _segmented(self, image: Image, found: Detections, size_mm: tuple[float, float]) -> _Patch | None:
@@ -82,13 +100,16 @@ class Outliner:
         if not numbers[0]:
             return None
         boxes = found.boxes.tolist()
-        (x0, y0, x1, y1), along, across = boxes[0], image.shape[1] / size_mm[0], image.shape[0] / size_mm[1]
+        x0, y0, x1, y1 = boxes[0]
+        along = image.shape[1] / size_mm[0]
+        across = image.shape[0] / size_mm[1]
         mm_per_px = max(self._mm_per_px, ROOM * max(x1 - x0, y1 - y0) / self._side)
         # A class-agnostic segmenter has learnt pieces of every size, so none needs shrinking.
         if image.shape[1::-1] == self._window and (self._agnostic or mm_per_px == self._mm_per_px):
             return _patch(self._classes_of_window(image), 1 / along, _moved(boxes, along, across), numbers)
         zoom = 1 / mm_per_px
-        x, y = (self.size[0] - zoom * (x0 + x1)) / 2, (self.size[1] - zoom * (y0 + y1)) / 2
+        x = (self.size[0] - zoom * (x0 + x1)) / 2
+        y = (self.size[1] - zoom * (y0 + y1)) / 2
         tile = warp(image, shifting(x, y) @ scaling(zoom / along, zoom / across), self.size, PADDING)
         return _patch(self._classes(tile), mm_per_px, _moved(boxes, zoom, zoom, x, y), numbers)
 
@@ -101,7 +122,8 @@ class Outliner:
         return self._segmenter.classes_in(self._segmenter.run(image), self.size, self.size)
 
     def _shape(self, patch: _Patch) -> Shape | None:
-        classes, boxes = patch.classes, patch.boxes
+        classes = patch.classes
+        boxes = patch.boxes
         own = by_regions(classes, boxes) if self._agnostic else by_materials(classes, boxes, patch.numbers)
         x0, y0, x1, y1 = boxes[0]
         shape = shape_of(own, _neighbours(patch, own), patch.mm_per_px, ((x0 + x1) / 2, (y0 + y1) / 2))
@@ -114,19 +136,20 @@ def _moved(boxes: list[Box], along: float, across: float, x: float = 0, y: float
 
 def _patch(classes: Image, mm_per_px: float, boxes: list[Box], numbers: list[int]) -> _Patch:
     """Only what is near enough to the first box to matter."""
-    rows, columns = place = within(boxes[0], SPILL_PX + 1 + MOST_CLEARANCE_MM / mm_per_px)
+    rows, columns = within(boxes[0], SPILL_PX + 1 + MOST_CLEARANCE_MM / mm_per_px)
     bounds = columns.start, rows.start, columns.stop, rows.stop
     near = [0, *(index for index in range(1, len(boxes)) if shared_area(boxes[index], bounds))]
     moved = _moved([boxes[index] for index in near], 1, 1, -columns.start, -rows.start)
-    return _Patch(classes[place], mm_per_px, moved, [numbers[index] for index in near])
+    return _Patch(classes[rows, columns], mm_per_px, moved, [numbers[index] for index in near])
 
 
 def _neighbours(patch: _Patch, own: Image) -> Image:
     """The piece's own fringe, where it overhangs its box and is in no other, is no neighbour."""
     others = cv2.threshold(patch.classes, 0, 1, cv2.THRESH_BINARY)[1]
-    theirs = [(place := within(box, 0), others[place] - own[place]) for box in patch.boxes[1:]]
+    places = [within(box, 0) for box in patch.boxes[1:]]
+    theirs = [others[place] - own[place] for place in places]
     others[within(patch.boxes[0], 3 * SPILL_PX)] = 0
-    for place, pixels in theirs:
+    for place, pixels in zip(places, theirs, strict=True):
         others[place] = pixels
     return others
 

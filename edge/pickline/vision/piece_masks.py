@@ -10,7 +10,8 @@ from pickline.geometry import area, iou, shared_area
 
 SPILL_PX = 1.5
 """By how much a piece may overhang the detector's box."""
-PIECE_CLASS, SEAM_CLASS = 1, 2
+PIECE_CLASS = 1
+SEAM_CLASS = 2
 FRAGMENT_WITHIN = 0.8
 """A region that is no box's own is a fragment of the piece whose box holds this share of its bounds."""
 
@@ -58,7 +59,9 @@ def by_regions(classes: Image, boxes: Sequence[Box]) -> Image:
 
 def within(box: Box, spill: float) -> Place:
     x0, y0, x1, y1 = box
-    return slice(max(round(y0 - spill), 0), round(y1 + spill)), slice(max(round(x0 - spill), 0), round(x1 + spill))
+    rows = slice(max(round(y0 - spill), 0), round(y1 + spill))
+    columns = slice(max(round(x0 - spill), 0), round(x1 + spill))
+    return rows, columns
 
 
 def _holder(region: Box, boxes: Sequence[Box]) -> int | None:
@@ -78,19 +81,22 @@ def _with_seams(own: Image, classes: Image) -> Image:
 
 
 def _clipped_to(box: Box, mask: Image) -> Image:
-    clipped, place = np.zeros(mask.shape, np.uint8), within(box, SPILL_PX)
+    clipped = np.zeros(mask.shape, np.uint8)
+    place = within(box, SPILL_PX)
     clipped[place] = mask[place]
     return clipped
 
 
 def _deeper_in(box: Box, other: Box, place: Place, shape: tuple[int, ...]) -> Image:
     """For each pixel of the place, whether it lies deeper in the box than in the other."""
-    ys, xs = (np.arange(length)[side] + 0.5 for length, side in zip(shape, place, strict=True))
+    ys = np.arange(shape[0])[place[0]] + 0.5
+    xs = np.arange(shape[1])[place[1]] + 0.5
     return np.asarray(_remoteness(box, xs, ys) < _remoteness(other, xs, ys))
 
 
 def _remoteness(box: Box, xs: Floats, ys: Floats) -> Floats:
     """0 at the box's centre, and 1 on the ellipse within it."""
     x0, y0, x1, y1 = box
-    along, across = (xs - (x0 + x1) / 2) * (2 / (x1 - x0)), (ys - (y0 + y1) / 2) * (2 / (y1 - y0))
+    along = (xs - (x0 + x1) / 2) * (2 / (x1 - x0))
+    across = (ys - (y0 + y1) / 2) * (2 / (y1 - y0))
     return np.asarray(along**2 + across[:, None] ** 2)

@@ -9,6 +9,7 @@ import numpy as np
 from pickline.arrays import Floats, Image
 from pickline.geometry import bounds, scaling, warp
 from pickline.vision.card import SEAM
+from pickline.vision.instances import OUTLINE_TOLERANCE_PX
 from pickline.vision.predictor import Predictor
 
 LEAST_REGION_PX = 40
@@ -30,15 +31,19 @@ def regions_in(image: Image, model: Predictor) -> Iterator[Region]:
     logits, size = model.run_photo(image)
     stride = model.card.input_for(size)[0] / logits.shape[2]
     probabilities = np.exp([warp(plane, scaling(stride, stride), size) for plane in logits - logits.max(axis=0)])
-    classes, sureness = probabilities.argmax(axis=0), probabilities.max(axis=0) / probabilities.sum(axis=0)
+    classes = probabilities.argmax(axis=0)
+    confidence = probabilities.max(axis=0) / probabilities.sum(axis=0)
     to_photo = np.divide(image.shape[1::-1], size)
     for number, material in enumerate(model.card.materials, 1):
         if model.card.class_agnostic and material == SEAM:
             continue
-        for rim in cv2.findContours((classes == number).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
-            if cv2.contourArea(rim) >= LEAST_REGION_PX:
-                x, y, width, height = cv2.boundingRect(rim)
-                place = slice(y, y + height), slice(x, x + width)
-                box = bounds(np.array([[x, y], [x + width, y + height]]) * to_photo)
-                outline = (cv2.approxPolyDP(rim, 0.75, closed=True)[:, 0] + 0.5) * to_photo
-                yield Region(material, float(sureness[place][classes[place] == number].mean()), box, outline)
+        inside = classes == number
+        rims, _ = cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+        for rim in rims:
+            if cv2.contourArea(rim) < LEAST_REGION_PX:
+                continue
+            x, y, width, height = cv2.boundingRect(rim)
+            place = np.s_[y : y + height, x : x + width]
+            box = bounds(np.array([[x, y], [x + width, y + height]]) * to_photo)
+            outline = (cv2.approxPolyDP(rim, OUTLINE_TOLERANCE_PX, closed=True)[:, 0] + 0.5) * to_photo
+            yield Region(material, float(confidence[place][inside[place]].mean()), box, outline)

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import onnxruntime
 
+from pickline.arrays import Floats, Image
 from pickline.vision.model import Model
+from pickline.vision.runtimes.outputs import as_one_output
 from pickline.vision.runtimes.selection import Network
 
 
@@ -25,11 +28,17 @@ def options_for(model: Model, shape: tuple[int, ...], threads: int) -> Any:
     # Workers may spin between the layers of one look, but not while they wait for the next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     for dimension, length in zip(model.input_shape, shape, strict=True):
-        if isinstance(dimension, str):
+        if dimension and isinstance(dimension, str):
             options.add_free_dimension_override_by_name(dimension, length)
     return options
 
 
 def network_of(session: Any) -> Network:
-    name = session.get_inputs()[0].name
-    return lambda tensor: session.run(None, {name: tensor})[0]
+    given = session.get_inputs()[0]
+    name = given.name
+    takes_float16 = given.type == "tensor(float16)"
+
+    def run(tensor: Image) -> Floats:
+        return as_one_output(session.run(None, {name: tensor.astype(np.float16) if takes_float16 else tensor}))
+
+    return run

@@ -4,6 +4,7 @@ import openvino
 
 from pickline.arrays import Floats, Image
 from pickline.vision.model import Model
+from pickline.vision.runtimes.outputs import as_one_output
 from pickline.vision.runtimes.selection import Network
 
 
@@ -20,12 +21,12 @@ def load(model: Model, shape: tuple[int, ...], threads: int) -> Network:
         "INFERENCE_PRECISION_HINT": "f32",
     }
     request = core.compile_model(graph, "CPU", settings).create_infer_request()
-    pixels, output = request.get_input_tensor().data, request.get_output_tensor
+    pixels = request.get_input_tensor().data
+    outputs = range(len(graph.outputs))
 
     def run(tensor: Image) -> Floats:
         pixels[...] = tensor
         request.infer(share_outputs=True)
-        result: Floats = output().data
-        return result
+        return as_one_output([request.get_output_tensor(index).data for index in outputs])
 
     return run
