@@ -48,10 +48,22 @@ class _Peaks(nn.Module):
         return logits - 1000 * (nn.functional.max_pool2d(logits, 5, 1, 2) - logits)
 
 
+class _Ballast(nn.Module):
+    """Weights that change nothing. Ultralytics takes an export under 100 kB for a damaged one."""
+
+    def __init__(self):
+        super().__init__()
+        self.zeros = nn.Parameter(torch.zeros(30_000))
+
+    def forward(self, logits):
+        return logits + (self.zeros * logits.mean()).sum()
+
+
 def _branch(weights, bias=0.0, *after):
     """From the share of each cell that has each colour."""
-    colours = nn.Conv2d(3, 3, 1, bias=False)
-    colours.weight.data = (1.5 * torch.eye(3) - 0.5)[..., None, None] * 255 / 180
+    colours = nn.Conv2d(3, 3, 1)
+    colours.weight.data = (1.5 * torch.eye(3) - 0.5)[..., None, None] * 1.2 * 255 / 180
+    colours.bias.data[:] = -0.1
     weights = torch.tensor(np.array(weights), dtype=torch.float32)
     last = nn.Conv2d(3, len(weights), weights.shape[-1], padding=weights.shape[-1] // 2)
     last.weight.data = weights
@@ -95,7 +107,7 @@ def export(folder, task, form="anchors", **settings):
     extras = np.eye(PROTOTYPES, 3) if task == "segment" else np.array([ANGLES])
     for prefix in ("", "one2one_") if end_to_end else ("",):
         getattr(head, f"{prefix}cv2")[0] = _branch(_box_weights(task == "obb"))
-        getattr(head, f"{prefix}cv3")[0] = _branch(_score_weights(), -11.5, *[_Peaks()] * end_to_end)
+        getattr(head, f"{prefix}cv3")[0] = _branch(_score_weights(), -11.5, _Ballast(), *[_Peaks()] * end_to_end)
         if task != "detect":
             getattr(head, f"{prefix}cv4")[0] = _branch(extras[..., None, None] * mean)
     if task == "segment":

@@ -1,6 +1,10 @@
 """Runs a model on OpenVINO's CPU plugin."""
 
+from typing import Any
+
+import numpy as np
 import openvino
+import openvino.opset13
 
 from pickline.arrays import Floats, Image
 from pickline.vision.model import Model
@@ -12,6 +16,7 @@ def load(model: Model, shape: tuple[int, ...], threads: int) -> Network:
     core = openvino.Core()
     graph = core.read_model(model.onnx)
     graph.reshape(list(shape))
+    _keep_slices_before_gathers(graph)
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
@@ -30,3 +35,17 @@ def load(model: Model, shape: tuple[int, ...], threads: int) -> Network:
         return as_one_output([request.get_output_tensor(index).data for index in outputs])
 
     return run
+
+
+def _keep_slices_before_gathers(graph: Any) -> None:
+    """OpenVINO optimises such a slice away and then rejects the shapes, as in YOLO26's end-to-end heads.
+
+    A clamp that changes no value keeps the two apart.
+    """
+    largest = float(np.finfo(np.float16).max)
+    for node in graph.get_ops():
+        if node.get_type_name() == "GatherElements":
+            source = node.input_value(0)
+            if source.get_node().get_type_name() == "Slice" and source.get_element_type().is_real():
+                clamp = openvino.opset13.clamp(source, -largest, largest)
+                node.input(0).replace_source_output(clamp.output(0))
