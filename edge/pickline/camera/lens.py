@@ -1,13 +1,12 @@
 """A lens's distortion, in OpenCV's model, and warps that take it out."""
 
-import math
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from pickline.arrays import Floats, Image, Size
-from pickline.geometry import Warp, project, shifting
+from pickline.geometry import Downsampler, Warp, bounds, project, shifting, size_of
 
 UNTIL_EXACT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 200, 1e-4)
 """OpenCV's default of five steps leaves whole pixels of error in the corners of a wide lens."""
@@ -55,22 +54,17 @@ class LensWarp(Warp):
     def __init__(self, source: Size, matrix: Floats, size: Size, lens: Lens) -> None:
         super().__init__(source, matrix, size)
         self._places = lens.places(matrix, size)
-        self._maps: dict[tuple[int, ...], tuple[tuple[slice, slice], int, Image, Image]] = {}
+        self._maps: dict[tuple[int, ...], tuple[Downsampler, Image, Image]] = {}
 
     def _plane(self, plane: Image) -> Image:
         if plane.shape not in self._maps:
-            self._maps[plane.shape] = self._maps_for(np.array(plane.shape[1::-1]))
-        region, halvings, whole, fraction = self._maps[plane.shape]
-        plane = plane[region]
-        for _ in range(halvings):
-            plane = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        return cv2.remap(plane, whole, fraction, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            self._maps[plane.shape] = self._maps_for(size_of(plane))
+        downsampler, whole, fraction = self._maps[plane.shape]
+        return cv2.remap(downsampler(plane), whole, fraction, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
-    def _maps_for(self, plane: Floats) -> tuple[tuple[slice, slice], int, Image, Image]:
-        places = self._places / np.round(self._source / plane)
+    def _maps_for(self, plane: Size) -> tuple[Downsampler, Image, Image]:
+        places = self._places / np.round(np.divide(self._source, plane))
         shrink = min(np.linalg.norm(np.diff(places, axis=axis), axis=2).mean() for axis in (0, 1))
-        step = 2 ** (halvings := max(0, math.floor(math.log2(shrink))))
-        start = np.clip(places.min(axis=(0, 1)) // step - 1, 0, plane // step - 1).astype(int) * step
-        stop = np.clip(places.max(axis=(0, 1)) // step + 2, 1, plane // step).astype(int) * step
-        maps = cv2.convertMaps(((places - start) / step - 0.5).astype(np.float32), None, cv2.CV_16SC2)  # type: ignore[call-overload]
-        return (slice(start[1], stop[1]), slice(start[0], stop[0])), halvings, maps[0], maps[1]
+        downsampler = Downsampler.of(plane, tuple(bounds(places.reshape(-1, 2)).tolist()), shrink)
+        maps = cv2.convertMaps(downsampler.indices(places).astype(np.float32), None, cv2.CV_16SC2)  # type: ignore[call-overload]
+        return downsampler, maps[0], maps[1]
