@@ -14,8 +14,9 @@ from pickline.models import shipped_names
 from pickline.vision.card import Card
 from pickline.vision.examples import load_namer
 from pickline.vision.input_size import min_piece_mm, window_size
+from pickline.vision.instance_detector import InstanceDetector, InstanceOutliner
 from pickline.vision.naming import Namer, materials_of
-from pickline.vision.outliner import Outliner
+from pickline.vision.outliner import Outliner, ShapeSource
 from pickline.vision.predictor import Predictor
 from pickline.vision.runner import Runner
 from pickline.vision.runtimes.selection import ON_GPU, default_threads, model_for
@@ -28,7 +29,7 @@ class Models:
     """A line's networks."""
 
     detector: Predictor
-    outliner: Outliner | None
+    outliner: ShapeSource | None
     description: str
     size: Size
     """Of the window's picture, in pixels: along the belt, and across it."""
@@ -61,7 +62,11 @@ def unprepared(config: Config) -> tuple[Models, list[tuple[Runner, Size]]]:
     size = window_size(config.belt, card)
     on_gpu = detector.runtime in ON_GPU
     networks = [(detector, size)]
-    outliner = None
+    finder: Predictor = detector
+    outliner: ShapeSource | None = None
+    if card.task == "instances":
+        finder = InstanceDetector(detector, size)
+        outliner = None if config.model.segmenter == "none" else InstanceOutliner()
     if segmenter := _segmenter_of(config, card):
         outliner = Outliner(segmenter, card.materials, config.belt.length_mm / size[0], None if on_gpu else size)
         networks.append((segmenter, outliner.size))
@@ -70,7 +75,7 @@ def unprepared(config: Config) -> tuple[Models, list[tuple[Runner, Size]]]:
     networks += [(cast(Runner, namer.network), namer.size) for namer in namers]
     description = _description(detector, size, [each.card for each, _ in networks[1:]])
     smallest_mm = min_piece_mm(config.belt, card)
-    return Models(detector, outliner, description, size, smallest_mm, namers, config.model.min_score), networks
+    return Models(finder, outliner, description, size, smallest_mm, namers, config.model.min_score), networks
 
 
 def detector_of(config: Config) -> Runner:
@@ -78,7 +83,8 @@ def detector_of(config: Config) -> Runner:
     model = model_for(settings.file, settings.runtime, settings.precision)
     # The decoder, the links and the console need cores too.
     detector = Runner(model, settings.runtime, settings.threads or default_threads(share=0.5))
-    detector.require("detect", f"model.file, {settings.file},")
+    if model.card.task != "instances":
+        detector.require("detect", f"model.file, {settings.file},")
     return detector
 
 

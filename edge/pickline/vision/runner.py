@@ -22,6 +22,7 @@ def input_tensor(model: Model, image: Image) -> Image:
 class Runner(Predictor):
     def __init__(self, model: Model, runtime: str | None = None, threads: int | None = None) -> None:
         self.model, self.card, self.gives_rows = model, model.card, model.gives_rows
+        self.instance_head = model.instance_head
         self.runtime, self.threads = choose(runtime), threads or default_threads()
         self.network_for = functools.lru_cache(4)(lambda shape: compile_for(model, shape, self.runtime, self.threads))
 

@@ -94,7 +94,7 @@ class WindowDetector:
         self.problem = CROWDED if detector.overflows(output) else None
         found = detector.decode(output, FAINT_SHARE * self.min_score)
         if self._columns is not None:
-            found = Detections(found.boxes, found.scores @ self._columns)
+            found = Detections(found.boxes, found.scores @ self._columns, found.instances)
         found = found.rescaled(self.models.size, self._window.size_mm)
         self._timer("decode")
         return Look(
