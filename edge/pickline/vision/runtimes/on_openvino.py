@@ -1,9 +1,14 @@
 """Runs a model on OpenVINO's CPU plugin."""
 
+from typing import Any
+
+import numpy as np
 import openvino
+import openvino.opset13
 
 from pickline.arrays import Floats, Image
 from pickline.vision.model import Model
+from pickline.vision.runtimes.outputs import as_one_output
 from pickline.vision.runtimes.selection import Network
 
 
@@ -11,6 +16,7 @@ def load(model: Model, shape: tuple[int, ...], threads: int) -> Network:
     core = openvino.Core()
     graph = core.read_model(model.onnx)
     graph.reshape(list(shape))
+    _keep_slices_before_gathers(graph)
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
@@ -20,12 +26,26 @@ def load(model: Model, shape: tuple[int, ...], threads: int) -> Network:
         "INFERENCE_PRECISION_HINT": "f32",
     }
     request = core.compile_model(graph, "CPU", settings).create_infer_request()
-    pixels, output = request.get_input_tensor().data, request.get_output_tensor
+    pixels = request.get_input_tensor().data
+    outputs = range(len(graph.outputs))
 
     def run(tensor: Image) -> Floats:
         pixels[...] = tensor
         request.infer(share_outputs=True)
-        result: Floats = output().data
-        return result
+        return as_one_output([request.get_output_tensor(index).data for index in outputs])
 
     return run
+
+
+def _keep_slices_before_gathers(graph: Any) -> None:
+    """OpenVINO optimises such a slice away and then rejects the shapes, as in YOLO26's end-to-end heads.
+
+    A clamp that changes no value keeps the two apart.
+    """
+    largest = float(np.finfo(np.float16).max)
+    for node in graph.get_ops():
+        if node.get_type_name() == "GatherElements":
+            source = node.input_value(0)
+            if source.get_node().get_type_name() == "Slice" and source.get_element_type().is_real():
+                clamp = openvino.opset13.clamp(source, -largest, largest)
+                node.input(0).replace_source_output(clamp.output(0))
