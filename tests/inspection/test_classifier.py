@@ -16,7 +16,7 @@ from pickline.daemon.config_file import load_config
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
 from pickline.errors import PicklineError
-from pickline.planning.equipment import recipes_of
+from pickline.planning.recipe_book import recipes_of
 from pickline.twin.truth import Drive
 from pickline.vision.card import METADATA_KEY, Card
 from pickline.vision.line_models import namers_of

@@ -15,7 +15,7 @@ from pickline.belt.window import Window
 from pickline.config.recipes import TakeConfig
 from pickline.config.schema import Config
 from pickline.daemon.daemon import Daemon
-from pickline.planning.equipment import OTHERS
+from pickline.planning.recipe import OTHERS
 from pickline.timing import no_timer
 from pickline.tracking.piece import Piece
 from pickline.vision.line_models import unprepared

@@ -21,7 +21,7 @@ from pickline.twin.simulation import FIRST_REACH_MM, taking_everything
 log = logging.getLogger(__name__)
 
 STAGES = ("belt", "warp", "model", "decode", "track", "pieces", "offer", "plan", "link")
-LATER = ("name", "outline")
+LATER = ("name", "outline", "height")
 """Stages for which a command seldom waits, and which not every line has."""
 
 

@@ -39,6 +39,7 @@ class PickerConfig(Section):
     url: Annotated[str, AfterValidator(_link_url)] = Field(description="the picker's link")
     across_mm: Stretch | None = Field(None, description="[start, end], across the belt from y = 0")
     payload_kg: float | None = Field(None, gt=0, description="the heaviest piece that the picker may take")
+    reports_outcomes: bool = Field(True, description="true, or false for a picker that only listens")
     clearance_mm: float | None = Field(
         None, gt=0, le=4000, description="the height of the tallest piece that passes under the picker, in millimetres"
     )

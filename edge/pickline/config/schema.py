@@ -26,7 +26,7 @@ def _on_a_quarter(start: time) -> time:
 
 
 class Config(Section):
-    VARIANTS: ClassVar = {"<arm>": ArmConfig, "<ejector>": EjectorConfig, "<want>": TakeConfig, "<keep>": KeepConfig}
+    VARIANTS: ClassVar = {"<arm>": ArmConfig, "<ejector>": EjectorConfig, "<take>": TakeConfig, "<keep>": KeepConfig}
 
     format: int = Field(FORMAT, ge=1, le=FORMAT, description=f"{FORMAT}, or upgrade pickline to read a newer config")
     name: Name

@@ -23,6 +23,7 @@ from pickline.vision.card import PIECE, UNKNOWN, Card
 from pickline.vision.line_models import Models
 from pickline.vision.look import Look
 from pickline.vision.sighting import Sighting
+from pickline.vision.stereo import StereoMatcher
 from pickline.vision.window_detector import WindowDetector
 
 Reviewer = Callable[[Piece, Sighting, Sequence[str], Card], None]
@@ -49,7 +50,8 @@ class Line:
         x_mm, y_mm = config.camera.below_mm or window.below_camera_mm.tolist()
         estimator = PieceEstimator(Viewpoint(x_mm, y_mm, config.camera.height_mm))
         tracker = Tracker(window.length_mm, odometer_trusted=self.belt.pieces.bear_out_odometer)
-        inspector = Inspector(self.window_detector, estimator, pickable)
+        stereo = StereoMatcher(window, config.camera.height_mm) if config.camera.height_mm else None
+        inspector = Inspector(self.window_detector, stereo, estimator, pickable, timer)
         self._pipeline = LookPipeline(self.window_detector, tracker, inspector, timer)
         self._looking: Future[tuple[Look, list[Inspection]]] | None = None
         self._collected: tuple[Look, list[Inspection]] | None = None

@@ -26,8 +26,9 @@ from pickline.daemon.look_worker import LookWorker
 from pickline.daemon.sinks import EventSinks
 from pickline.errors import PicklineError
 from pickline.events.bus import EventBus, Listener
-from pickline.planning.equipment import counts_the_encoder, pickers_of, recipes_of
+from pickline.planning.equipment import counts_the_encoder, pickers_of
 from pickline.planning.planner import Planner
+from pickline.planning.recipe_book import recipes_of
 from pickline.timing import StageTimer, no_timer
 from pickline.vision.line_models import load_models
 from pickline.vision.model_loader import ModelLoader
@@ -65,7 +66,7 @@ def start(
         worker = stack.enter_context(closing(LookWorker(threaded=source.live and bool(pickers))))
         line = Line(config, window, models, controls.pickable, worker, timer)
         line.reviewer = sinks.reviewer
-        dispatcher = Dispatcher(Planner(pickers, controls.recipe), links, events, clock, timer)
+        dispatcher = Dispatcher(Planner(pickers, controls.recipe), links, events, clock, timer, config.picker)
         model_loader = stack.enter_context(closing(ModelLoader(config, taught)))
         # Otherwise a full collection walks every imported module in the middle of a look.
         gc.freeze()

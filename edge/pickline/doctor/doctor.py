@@ -20,7 +20,8 @@ from pickline.doctor.finding import Finding
 from pickline.doctor.host import check_clock, check_power
 from pickline.doctor.picture import check_pictures
 from pickline.errors import PicklineError
-from pickline.planning.equipment import pickers_of, recipes_of
+from pickline.planning.equipment import pickers_of
+from pickline.planning.recipe_book import recipes_of
 from pickline.vision.line_models import load_models
 from pickline_bridge.address import Address, is_loopback
 from pickline_bridge.broker import Connection

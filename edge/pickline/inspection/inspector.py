@@ -1,20 +1,24 @@
-"""Has each piece named and outlined once, and as a rule before its last look."""
+"""Has each piece named, outlined and measured once, and as a rule before its last look."""
 
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from pickline.camera.frame import Picture
-from pickline.inspection.views import View, Views
-from pickline.tracking.estimator import PieceEstimator
+from pickline.inspection.views import Views
+from pickline.timing import StageTimer
+from pickline.tracking.estimator import Appearance, PieceEstimator
 from pickline.tracking.piece import Piece
 from pickline.tracking.placement import lies_alike, usual_sightings
 from pickline.tracking.track import Track
 from pickline.vision.card import PIECE, UNKNOWN
-from pickline.vision.naming import Namer
+from pickline.vision.naming import NO_PIECE, Namer
 from pickline.vision.shape import Shape
 from pickline.vision.sighting import Sighting
+from pickline.vision.stereo import StereoMatcher, View
 from pickline.vision.window_detector import Naming, WindowDetector
 
 NEARLY_DUE = 0.75
@@ -40,14 +44,25 @@ class _Answers:
     """What the networks have said of a track so far."""
 
     views: Views = field(default_factory=Views)
-    outlined: Sighting | None = None
-    outline: Shape | None = None
+    appearance: Appearance = field(default_factory=Appearance)
+    measured_whole: bool = False
+    """Whether both views of its stereo pair showed it whole."""
 
 
 class Inspector:
     """Puts the tracks that are pieces to the networks, and hands their answers to the estimator."""
 
-    def __init__(self, networks: WindowDetector, estimator: PieceEstimator, pickable: Pickable) -> None:
+    def __init__(
+        self,
+        networks: WindowDetector,
+        stereo: StereoMatcher | None,
+        estimator: PieceEstimator,
+        pickable: Pickable,
+        timer: StageTimer,
+    ) -> None:
+        """There is no `stereo` under a camera of unknown height."""
+        self._stereo = stereo
+        self._timer = timer
         self._networks = networks
         self._estimator = estimator
         self._pickable = pickable
@@ -61,26 +76,32 @@ class Inspector:
             answers.views.add(View(track.sightings[-1], picture))
 
     def work_ahead(self, tracks: Sequence[Track]) -> None:
-        """Names and outlines the pieces whose next look may be their last."""
+        """Names, outlines and measures the pieces whose next look may be their last."""
+        nearly_due = list(filter(self._nearly_due, tracks))
         pickable = []
-        for track in filter(self._nearly_due, tracks):
+        for track in nearly_due:
             naming = self._namings(track)[-1]
             if self._answers[track].views.doubtful:
                 naming = self._namings(track, again=True)[-1]
             if self._pickable(naming.material, naming.score):
                 pickable.append(track)
         self._outline(pickable)
+        for track in nearly_due:
+            self._measure(track)
 
-    def inspect(self, track: Track) -> Inspection:
-        """Once for each track."""
+    def inspect(self, track: Track) -> Inspection | None:
+        """Once for each track. None for what has been taught to be no piece, such as a stain."""
         namings = self._namings(track)
         naming = namings[-1]
-        placement = self._estimator.place(track)
-        outline = None
-        if not placement.rolled_unseen and self._pickable(naming.material, naming.score):
-            outline = self._final_outline(track)
-        best_view = self._answers.pop(track).views.best
-        piece = self._estimator.piece(next(self._numbers), track, placement, naming, outline)
+        if naming.material == NO_PIECE:
+            del self._answers[track]
+            return None
+        if self._pickable(naming.material, naming.score):
+            self._outline_at_last(track)
+        self._measure(track)
+        answers = self._answers.pop(track)
+        best_view = answers.views.best
+        piece = self._estimator.piece(next(self._numbers), track, naming, answers.appearance)
         if len(namings) == 1:
             return Inspection(piece, piece, track.sightings, best_view)
         piece = replace(piece, detected_as=namings[-2].material)
@@ -109,11 +130,29 @@ class Inspector:
     def _name(self, namer: Namer, view: View) -> Naming:
         return self._networks.name(namer, view.picture, view.sighting.box)
 
-    def _final_outline(self, track: Track) -> Shape | None:
-        if not any(seen.whole for seen in track.sightings):
-            return self._outline_from_a_part(track)
-        self._outline([track])
-        return self._answers[track].outline
+    def _measure(self, track: Track) -> None:
+        """Once, unless the piece has rolled since, or its surface showed too little and a better view has come."""
+        answers = self._answers[track]
+        appearance = answers.appearance
+        pair = answers.views.stereo_pair(appearance.outlined)
+        if not self._stereo or not pair:
+            return
+        seen = pair[0].sighting
+        if appearance.measured and lies_alike(seen, appearance.measured):
+            failed_for_a_cut = not appearance.relief and not answers.measured_whole and pair[1].sighting.whole
+            if not failed_for_a_cut:
+                return
+        outline_mm = appearance.outline and appearance.outline.outline_mm
+        appearance.relief = self._stereo.relief(*pair, np.array(outline_mm) if outline_mm else None)
+        appearance.measured = seen
+        answers.measured_whole = pair[1].sighting.whole
+        self._timer("height")
+
+    def _outline_at_last(self, track: Track) -> None:
+        if any(seen.whole for seen in track.sightings):
+            self._outline([track])
+        else:
+            self._answers[track].appearance.outline = self._outline_from_a_part(track)
 
     def _outline(self, tracks: Sequence[Track]) -> None:
         due = {track: seen for track in tracks if (seen := self._sighting_to_outline(track))}
@@ -121,13 +160,13 @@ class Inspector:
             return
         shapes = self._networks.outline(list(due.values()))
         for (track, seen), shape in zip(due.items(), shapes, strict=True):
-            self._answers[track].outlined = seen
-            self._answers[track].outline = shape
+            self._answers[track].appearance.outlined = seen
+            self._answers[track].appearance.outline = shape
 
     def _sighting_to_outline(self, track: Track) -> Sighting | None:
         """One that shows the whole piece as it lies now, or None if it has been outlined so."""
         whole = usual_sightings(track)
-        outlined = self._answers[track].outlined
+        outlined = self._answers[track].appearance.outlined
         if not whole or (outlined and lies_alike(whole[-1], outlined)):
             return None
         segmented = [seen for seen in whole if self._networks.has_segmented(seen.look)]

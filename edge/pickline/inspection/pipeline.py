@@ -57,7 +57,7 @@ class LookPipeline:
         return look
 
     def _inspect(self, tracks: list[Track]) -> list[Inspection]:
-        inspections = [self._inspector.inspect(track) for track in tracks]
+        inspections = list(filter(None, map(self._inspector.inspect, tracks)))
         if inspections:
             self._timer("pieces")
         return inspections

@@ -4,8 +4,10 @@ import math
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from pickline.belt.position import Position
+from pickline.planning.grasp import Grasp, jaw_grasp, suction_grasp
 from pickline.planning.orders import (
     COMMIT_S,
     GRACE_S,
@@ -22,14 +24,20 @@ from pickline.planning.schedule import PickWindow, best_schedule, marginal_rate
 REACH_MARGIN_MM = 10.0
 """Kept clear at both ends of a reach, so that a corrected order stays inside."""
 CORRECT_PAST_MM = 4.0
+WITHDRAW_PAST_MM = 8.0
+"""Within the lead time an order can no longer be corrected. One that is further off than this is cancelled."""
 LOOKAHEAD = 48
 """Pieces weighed together."""
-HISTORY, PRICE_SHARE = 32, 0.65
-"""The last pieces show what a second of the arm's time is worth. A piece in hand is surer, hence the share."""
+HISTORY = 32
+"""So many of the last pieces show what a second of the arm's time is worth."""
+PRICE_SHARE = 0.65
+"""Of that worth. A piece in hand is surer than one that may come."""
 
 
 @dataclass(slots=True, eq=False)
 class Arm:
+    """A robot with jaws or a suction cup, and the time until which it is busy."""
+
     name: str
     start_mm: float
     end_mm: float
@@ -42,8 +50,20 @@ class Arm:
     across_mm: tuple[float, float] = (-math.inf, math.inf)
     frame: Sequence[Sequence[float]] | None = None
     """In its own coordinates: the belt's origin, and a millimetre along the belt and across it."""
+    cup_mm: float | None = None
+    """The suction cup's diameter. None for jaws."""
+    wrist_deg: tuple[float, float] | None = None
+    approach_mm: float = 50
+    """How far above a piece's top the gripper moves in."""
     _free_s: float = field(default=-math.inf, init=False)
+    _latest: Candidate | None = field(default=None, init=False)
+    """The piece of its latest order."""
+    _free_before_latest_s: float = field(default=-math.inf, init=False)
     _lately: deque[Candidate] = field(default_factory=lambda: deque(maxlen=HISTORY), init=False)
+
+    @property
+    def gripper(self) -> Literal["jaws", "suction"]:
+        return "suction" if self.cup_mm else "jaws"
 
     @property
     def notice_s(self) -> float:
@@ -53,54 +73,102 @@ class Arm:
         return self.cycle_s + self.travel_s.get(rule.bin, 0)
 
     def objection_to(self, candidate: Candidate) -> str | None:
-        too_wide = "too wide" if candidate.piece.shape.grip_mm >= self.max_opening_mm else None
-        return objection(candidate.piece, self.across_mm, self.payload_kg) or too_wide
+        if reason := objection(candidate.piece, self.across_mm, self.payload_kg):
+            return reason
+        grasp = self._grasp(candidate)
+        if grasp is None:
+            return "too small"
+        if self.gripper == "suction" and grasp.height_mm is None:
+            return "height unknown"
+        if not self.across_mm[0] <= grasp.y_mm <= self.across_mm[1]:
+            return "out of reach"
+        if self.gripper == "jaws" and grasp.grip_mm >= self.max_opening_mm:
+            return "too wide"
+        return None
 
     def commit(self, waiting: Sequence[Candidate], position: Position, now_s: float) -> list[Order]:
-        earliest_s, latest_s = max(self._free_s, now_s + self.lead_s + TRANSIT_S), now_s + self.notice_s
-        margin_mm = min(REACH_MARGIN_MM, (self.end_mm - self.start_mm) / 4)
-        candidates, windows = list[Candidate](), list[PickWindow]()
-        for index in range(
-            first_after(waiting, position.travel_at(earliest_s) - self.end_mm + margin_mm), len(waiting)
-        ):
-            candidate = waiting[index]
-            opens_s = position.time_at(candidate.piece.grasp_belt_mm + self.start_mm + margin_mm)
-            if len(candidates) == LOOKAHEAD or (not candidates and max(earliest_s, opens_s) > latest_s):
-                break
-            if self.name not in candidate.not_for and not self.objection_to(candidate):
-                closes_s = position.time_at(candidate.piece.grasp_belt_mm + self.end_mm - margin_mm)
-                candidates.append(candidate)
-                windows.append(PickWindow(opens_s, closes_s, candidate.rule.value, self.busy_s(candidate.rule)))
-        schedule = best_schedule(windows, earliest_s, self._price_per_s(candidates, position)) if candidates else []
+        earliest_s = max(self._free_s, now_s + self.lead_s + TRANSIT_S)
+        latest_s = now_s + self.notice_s
+        if earliest_s > latest_s:
+            return []
+        candidates, windows = self._in_prospect(waiting, position, now_s, earliest_s)
+        if not candidates:
+            return []
+        schedule = best_schedule(windows, earliest_s, self._price_per_s(candidates, position))
         return [self._order(candidates[index], due_s, position) for index, due_s in schedule if due_s <= latest_s]
 
     def review(self, order: Order, position: Position, now_s: float) -> Order:
         if order.due_s <= now_s:
             return order
-        travel_mm = position.travel_at(order.due_s)
-        x_mm = travel_mm - order.piece.grasp_belt_mm
-        if not self.start_mm <= x_mm <= self.end_mm:
+        belt_mm = order.grasp.belt_mm
+        x_mm = position.travel_at(order.due_s) - belt_mm
+        error_mm = abs(x_mm - order.x_mm)
+        recounted = position.count_at(belt_mm + order.x_mm) != order.count
+        if error_mm <= CORRECT_PAST_MM and not recounted:
+            return order
+        in_time = order.due_s - now_s >= self.lead_s + TRANSIT_S
+        if in_time and self.start_mm <= x_mm <= self.end_mm:
+            return replace(order, x_mm=x_mm, speed_mm_s=position.speed_mm_s, count=position.count_at(belt_mm + x_mm))
+        if in_time or recounted or error_mm > WITHDRAW_PAST_MM:
             return replace(order, withdrawn=SPEED_CHANGED)
-        recounted = position.count_at(order.piece.grasp_belt_mm + order.x_mm) != order.count
-        if recounted or abs(x_mm - order.x_mm) > CORRECT_PAST_MM:
-            count = position.count_at(order.piece.grasp_belt_mm + x_mm)
-            return replace(order, x_mm=x_mm, speed_mm_s=position.speed_mm_s, count=count)
         return order
+
+    def release(self, order: Order) -> None:
+        if order.candidate is self._latest:
+            self._free_s = self._free_before_latest_s
+
+    def _grasp(self, candidate: Candidate) -> Grasp | None:
+        if self.name not in candidate.grasps:
+            piece = candidate.piece
+            grasp = suction_grasp(piece, self.cup_mm) if self.cup_mm else jaw_grasp(piece, self.wrist_deg)
+            candidate.grasps[self.name] = grasp
+        return candidate.grasps[self.name]
+
+    def _in_prospect(
+        self, waiting: Sequence[Candidate], position: Position, now_s: float, earliest_s: float
+    ) -> tuple[list[Candidate], list[PickWindow]]:
+        """The next pieces that it could take, each with its window. None while the first needs no decision yet."""
+        margin_mm = min(REACH_MARGIN_MM, (self.end_mm - self.start_mm) / 4)
+        first = first_after(waiting, position.travel_at(earliest_s) - self.end_mm + margin_mm)
+        candidates: list[Candidate] = []
+        windows: list[PickWindow] = []
+        for candidate in waiting[first:]:
+            grasp = self._grasp(candidate) if candidate.is_open_to(self, now_s) else None
+            if grasp is None:
+                continue
+            opens_s = position.time_at(grasp.belt_mm + self.start_mm + margin_mm)
+            if len(candidates) == LOOKAHEAD or (not candidates and opens_s > now_s + self.notice_s):
+                break
+            closes_s = position.time_at(grasp.belt_mm + self.end_mm - margin_mm)
+            candidates.append(candidate)
+            windows.append(PickWindow(opens_s, closes_s, candidate.rule.value, self.busy_s(candidate.rule)))
+        return candidates, windows
 
     def _price_per_s(self, candidates: list[Candidate], position: Position) -> float:
         lately = self._lately
         if lately and lately[-1].piece.run_id != candidates[0].piece.run_id:
             lately.clear()
-        lately.extend(
-            [candidate for candidate in candidates if not lately or candidate.piece.belt_mm > lately[-1].piece.belt_mm]
-        )
+        newest_mm = lately[-1].piece.belt_mm if lately else -math.inf
+        lately.extend(candidate for candidate in candidates if candidate.piece.belt_mm > newest_mm)
         # Besides the time over which they came, the arm has the time for which one stays in reach.
         span_mm = lately[-1].piece.belt_mm - lately[0].piece.belt_mm + self.end_mm - self.start_mm
-        rules = ((candidate.rule.value, self.busy_s(candidate.rule)) for candidate in lately)
-        return PRICE_SHARE * marginal_rate(rules, span_mm / position.speed_mm_s + self.cycle_s)
+        jobs = ((candidate.rule.value, self.busy_s(candidate.rule)) for candidate in lately)
+        return PRICE_SHARE * marginal_rate(jobs, span_mm / position.speed_mm_s + self.cycle_s)
 
     def _order(self, candidate: Candidate, due_s: float, position: Position) -> Order:
-        self._free_s, belt_mm = due_s + self.busy_s(candidate.rule), candidate.piece.grasp_belt_mm
-        x_mm = position.travel_at(due_s) - belt_mm
-        count = position.count_at(belt_mm + x_mm)
-        return Order(candidate, self, due_s, due_s + GRACE_S, x_mm, position.speed_mm_s, count, candidate.revision)
+        self._latest = candidate
+        self._free_before_latest_s = self._free_s
+        self._free_s = due_s + self.busy_s(candidate.rule)
+        grasp = self._grasp(candidate)
+        assert grasp
+        travel_mm = position.travel_at(due_s)
+        return Order(
+            candidate=candidate,
+            picker=self,
+            due_s=due_s,
+            expires_s=due_s + GRACE_S,
+            x_mm=travel_mm - grasp.belt_mm,
+            speed_mm_s=position.speed_mm_s,
+            count=position.count_at(travel_mm),
+            revision=candidate.revision,
+        )

@@ -1,11 +1,13 @@
 """What the planner is told, and what it decides."""
 
 import bisect
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from pickline.belt.position import Position
+from pickline.planning.grasp import Grasp
 from pickline.planning.recipe import RecipeRule
 from pickline.tracking.piece import Piece
 
@@ -15,9 +17,10 @@ COMMIT_S = 0.08
 """An order goes out within this of the last moment, so that it rests on the freshest belt position."""
 GRACE_S = 0.05
 """An order expires this long after it is due, which is as far as a picker's clock may be off."""
+LONGEST_PULSE_S = 30.0
 SPEED_CHANGED = "belt speed changed"
 
-State = Literal["picked", "missed", "unconfirmed", "not_wanted", "skipped"]
+PieceState = Literal["picked", "missed", "unconfirmed", "not_wanted", "skipped"]
 
 
 @dataclass(slots=True, eq=False)
@@ -29,13 +32,24 @@ class Candidate:
     revision: int = 0
     """The first that its next order may carry."""
     not_for: frozenset[str] = frozenset()
-    """Pickers that have had their chance."""
+    """Pickers that have refused it."""
     returned: tuple[str, str] | None = None
     """The last picker that gave it back, and why."""
+    held_until_s: float = -math.inf
+    """Until then, a picker that called itself late may still report that it took the piece."""
+    grasps: dict[str, Grasp | None] = field(default_factory=dict)
+    """By picker, once it has been worked out. None where the gripper finds no hold."""
+
+    def is_open_to(self, picker: "Picker", now_s: float) -> bool:
+        if picker.name in self.not_for or now_s < self.held_until_s:
+            return False
+        return not picker.objection_to(self)
 
 
 @dataclass(frozen=True, slots=True)
 class LanePulse:
+    """The valves of an ejector row that open for a piece, and for how much belt."""
+
     first_lane: int
     last_lane: int
     length_mm: float
@@ -45,7 +59,7 @@ class LanePulse:
 
 @dataclass(frozen=True, slots=True)
 class Order:
-    """A picker is to act at `x_mm` at the time `due_s`."""
+    """A decision that a picker is to act at `x_mm` at the time `due_s`."""
 
     candidate: Candidate
     picker: "Picker"
@@ -63,10 +77,21 @@ class Order:
     def piece(self) -> Piece:
         return self.candidate.piece
 
+    @property
+    def grasp(self) -> Grasp:
+        """Where this picker takes hold of the piece."""
+        return self.candidate.grasps.get(self.picker.name) or Grasp.of(self.piece)
+
+    @property
+    def done_s(self) -> float:
+        """When the picker will have finished with it, at the latest."""
+        pulse_s = min(self.pulse.length_mm / self.speed_mm_s, LONGEST_PULSE_S) if self.pulse else 0
+        return self.expires_s + pulse_s + self.picker.busy_s(self.candidate.rule)
+
 
 @dataclass(frozen=True, slots=True)
 class Returned:
-    """An order ended with its piece untouched, and the piece waits again."""
+    """An order that ended with its piece untouched, so that the piece waits again."""
 
     order: Order
     result: str
@@ -77,7 +102,7 @@ class FinalState:
     """The one state in which a piece ends."""
 
     piece: Piece
-    state: State
+    state: PieceState
     reason: str | None = None
     picker: str | None = None
     """The last one that had an order for it."""
@@ -99,13 +124,17 @@ class Picker(Protocol):
     def busy_s(self, rule: RecipeRule) -> float:
         """For how long a piece keeps it busy."""
 
-    def objection_to(self, candidate: Candidate) -> str | None: ...
+    def objection_to(self, candidate: Candidate) -> str | None:
+        """Why it cannot take the piece at any time."""
 
     def commit(self, waiting: Sequence[Candidate], position: Position, now_s: float) -> list[Order]:
         """The orders that can wait no longer. `waiting` is in the order of the grasp points, and the belt runs."""
 
     def review(self, order: Order, position: Position, now_s: float) -> Order:
         """The same order if it still holds, or else a corrected or a withdrawn one."""
+
+    def release(self, order: Order) -> None:
+        """Frees the time of an order that the picker has confirmed as cancelled."""
 
 
 def first_after(waiting: Sequence[Candidate], belt_mm: float) -> int:
@@ -121,4 +150,6 @@ def objection(piece: Piece, across_mm: tuple[float, float], payload_kg: float) -
         return "partly seen"
     if not across_mm[0] <= piece.grasp_y_mm <= across_mm[1]:
         return "out of reach"
-    return "too heavy" if (piece.mass_kg or 0) > payload_kg else None
+    if (piece.mass_kg or 0) > payload_kg:
+        return "too heavy"
+    return None

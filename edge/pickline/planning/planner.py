@@ -7,7 +7,16 @@ from dataclasses import replace
 
 from pickline.belt.deadline import Deadline
 from pickline.belt.position import Position
-from pickline.planning.orders import SPEED_CHANGED, Candidate, FinalState, Order, Picker, Returned, State, first_after
+from pickline.planning.orders import (
+    SPEED_CHANGED,
+    Candidate,
+    FinalState,
+    Order,
+    Picker,
+    PieceState,
+    Returned,
+    first_after,
+)
 from pickline.planning.recipe import Recipe
 from pickline.tracking.piece import Piece
 from pickline_bridge.messages import Outcome
@@ -15,15 +24,20 @@ from pickline_bridge.messages import Outcome
 OUTCOME_WAIT_S = 2.0
 """After the end of the cycle."""
 POSITION_UNKNOWN = "belt position unknown"
+MOMENT_MISSED = "moment missed"
 
 Decision = Order | Returned | FinalState
 
 
 class Planner:
+    """The wanted pieces on the belt, the orders that are out for them, and the recipe in use."""
+
     def __init__(self, pickers: Sequence[Picker], recipe: Recipe) -> None:
-        self._pickers, self.recipe = sorted(pickers, key=lambda picker: picker.start_mm), recipe
-        self._last = max(pickers, key=lambda picker: picker.end_mm, default=None)
+        self.recipe = recipe
+        self._pickers = sorted(pickers, key=lambda picker: picker.start_mm)
+        self._end_mm = max((picker.end_mm for picker in pickers), default=math.inf)
         self._waiting: list[Candidate] = []
+        """In the order of their grasp points."""
         self._orders: dict[str, Order] = {}
         self._abandoned: set[str] = set()
         """Orders whose pieces must not wait again."""
@@ -35,7 +49,7 @@ class Planner:
 
     def add(self, piece: Piece) -> list[Decision]:
         rule = self.recipe.rule_for(piece.material, piece.score)
-        return self._offer(Candidate(piece, rule)) if rule else [self._unwanted(piece)]
+        return self._enqueue(Candidate(piece, rule)) if rule else [self._unwanted(piece)]
 
     def unplaced(self, piece: Piece) -> Decision:
         """The end of a piece that was last seen in an earlier run."""
@@ -44,8 +58,10 @@ class Planner:
 
     def switch_to(self, recipe: Recipe) -> list[Decision]:
         """Judges the waiting pieces anew. Orders that are out stand."""
-        self.recipe, waiting, self._waiting = recipe, self._waiting, []
-        return [final for candidate in waiting for final in self._offer_again(candidate)]
+        self.recipe = recipe
+        waiting = self._waiting
+        self._waiting = []
+        return [decision for candidate in waiting for decision in self._enqueue_again(candidate)]
 
     def plan(self, position: Position, now_s: float, barred: Mapping[str, str]) -> list[Decision]:
         """`barred` gives the reason for each picker, by name, that may have no order."""
@@ -53,98 +69,145 @@ class Planner:
             barred = {picker.name: barred.get(picker.name, POSITION_UNKNOWN) for picker in self._pickers}
         decisions: list[Decision] = []
         # An order that held at one position holds until the next.
-        stale, self._reviewed = barred or position is not self._reviewed, position
-        for order in self._open_orders(now_s) if stale else ():
-            reason = barred.get(order.picker.name)
-            revised = replace(order, withdrawn=reason) if reason else order.picker.review(order, position, now_s)
-            decisions += self._revise([revised] if revised is not order else [])
-        for picker in self._pickers if position.speed_mm_s > 0 else ():
-            for order in picker.commit(self._waiting, position, now_s) if picker.name not in barred else ():
-                del self._waiting[
-                    self._waiting.index(order.candidate, first_after(self._waiting, order.piece.grasp_belt_mm))
-                ]
-                self._orders[order.piece.id] = order
-                decisions.append(order)
+        if barred or position is not self._reviewed:
+            decisions += self._review(position, now_s, barred)
+        if position.speed_mm_s > 0 and self._waiting:
+            decisions += self._commit(position, now_s, barred)
         return decisions + self._let_pass(position, barred)
 
     def settle(self, picker: str, outcome: Outcome) -> list[Decision]:
-        """A repeat, an answer to an earlier order, or one for another picker's piece, changes nothing."""
+        """A repeat, a refusal of an earlier order, or an answer for another picker's piece, changes nothing."""
         order = self._orders.get(outcome.id)
         if order is None or order.picker.name != picker:
-            return []
+            return self._touched_after_all(picker, outcome) if outcome.touched else []
         if outcome.touched:
-            return [self._end(order, "picked" if outcome.result == "picked" else "missed")]
-        # A picker that refused one revision may yet act on the next.
-        latest_pick, numbered = order.revision - bool(order.withdrawn), outcome.revision is not None
-        if outcome.revision is not None and outcome.revision < latest_pick:
-            return []
-        cancelled = bool(order.withdrawn) and outcome.result == "cancelled"
-        if not (numbered or cancelled or latest_pick == order.candidate.revision):
-            return [Returned(order, outcome.result), self._end(order, "skipped", outcome.result)]
-        reason = order.withdrawn if order.withdrawn and cancelled else outcome.result
-        return [Returned(order, outcome.result), *self._take_back(order, reason, same_picker=numbered and cancelled)]
+            return [self._end(order, _state_of(outcome))]
+        return self._refused(order, outcome)
 
     def unsent(self, order: Order, reason: str) -> list[Decision]:
         """For an order that the link did not take. Of a correction, the revision before is still out."""
         if order.revision == order.candidate.revision:
             return self._take_back(order, reason, same_picker=False)
-        return [] if order.withdrawn else self._revise([replace(order, withdrawn=SPEED_CHANGED)])
+        if order.withdrawn:
+            return []
+        return self._revise([replace(order, withdrawn=SPEED_CHANGED)])
 
     def drop_waiting(self, reason: str) -> list[Decision]:
         """Also ends the pieces that come back untouched from now on."""
-        waiting, self._waiting, self._abandoned = self._waiting, [], set(self._orders)
+        waiting = self._waiting
+        self._waiting = []
+        self._abandoned = set(self._orders)
         return [_skipped(candidate, reason) for candidate in waiting]
 
     def withdraw(self, now_s: float, reason: str) -> list[Decision]:
         return self._revise(replace(order, withdrawn=reason) for order in self._open_orders(now_s))
 
     def give_up(self, now_s: float) -> list[Decision]:
-        """Ends the orders whose outcome is overdue. Their pieces may have been touched, so none is offered again."""
+        """Ends the orders whose outcome is overdue. Their pieces may have been touched, so none waits again."""
         ended_s = now_s - OUTCOME_WAIT_S
-        overdue = [o for o in self._orders.values() if o.expires_s < ended_s and o.expires_s + _busy_s(o) < ended_s]
+        overdue = [order for order in self._orders.values() if order.expires_s < ended_s and order.done_s < ended_s]
         return [self._end(order, "unconfirmed", order.withdrawn) for order in overdue]
 
-    def _unwanted(self, piece: Piece) -> FinalState:
-        doubtful = self.recipe.doubts(piece.material, piece.score)
-        return FinalState(piece, "skipped", "doubtful") if doubtful else FinalState(piece, "not_wanted")
+    def _review(self, position: Position, now_s: float, barred: Mapping[str, str]) -> list[Decision]:
+        self._reviewed = position
+        changed = []
+        for order in self._open_orders(now_s):
+            reason = barred.get(order.picker.name)
+            reviewed = replace(order, withdrawn=reason) if reason else order.picker.review(order, position, now_s)
+            if reviewed is not order:
+                changed.append(reviewed)
+        return self._revise(changed)
 
-    def _offer(self, candidate: Candidate) -> list[Decision]:
-        if all(objections := [picker.objection_to(candidate) for picker in self._pickers]):
-            return [
-                _skipped(candidate, next((each for each in objections if each and each != "no picker"), "no picker"))
-            ]
+    def _commit(self, position: Position, now_s: float, barred: Mapping[str, str]) -> list[Order]:
+        orders = []
+        for picker in self._pickers:
+            if picker.name in barred:
+                continue
+            for order in picker.commit(self._waiting, position, now_s):
+                start = first_after(self._waiting, order.piece.grasp_belt_mm)
+                del self._waiting[self._waiting.index(order.candidate, start)]
+                self._orders[order.piece.id] = order
+                orders.append(order)
+        return orders
+
+    def _refused(self, order: Order, outcome: Outcome) -> list[Decision]:
+        # A picker that refused one revision may yet act on the next.
+        latest_pick = order.revision - 1 if order.withdrawn else order.revision
+        if outcome.revision is not None and outcome.revision < latest_pick:
+            return []
+        numbered = outcome.revision is not None
+        returned = Returned(order, outcome.result)
+        if order.withdrawn and outcome.result == "cancelled":
+            order.picker.release(order)
+            return [returned, *self._take_back(order, order.withdrawn, same_picker=numbered)]
+        if not numbered and latest_pick != order.candidate.revision:
+            return [returned, self._end(order, "skipped", outcome.result)]
+        return [returned, *self._take_back(order, outcome.result, same_picker=False, held_until_s=order.done_s)]
+
+    def _touched_after_all(self, picker: str, outcome: Outcome) -> list[Decision]:
+        """For a picker that gave a piece back and then took it. No other picker may go for that piece."""
+        order = self._orders.get(outcome.id)
+        waiting = (each for each in self._waiting if each.piece.id == outcome.id)
+        candidate = order.candidate if order else next(waiting, None)
+        if not candidate or not candidate.returned or picker not in {*candidate.not_for, candidate.returned[0]}:
+            return []
+        ended = FinalState(candidate.piece, _state_of(outcome), None, picker, candidate.rule.value)
+        if not order:
+            self._waiting.remove(candidate)
+            return [ended]
+        del self._orders[outcome.id]
+        return [replace(order, revision=order.revision + 1, withdrawn="taken upstream"), ended]
+
+    def _unwanted(self, piece: Piece) -> FinalState:
+        if self.recipe.doubts(piece.material, piece.score):
+            return FinalState(piece, "skipped", "doubtful")
+        return FinalState(piece, "not_wanted")
+
+    def _enqueue(self, candidate: Candidate) -> list[Decision]:
+        objections = [picker.objection_to(candidate) for picker in self._pickers]
+        if all(objections):
+            reasons = (each for each in objections if each and each != "no picker")
+            return [_skipped(candidate, next(reasons, "no picker"))]
         bisect.insort(self._waiting, candidate, key=lambda each: each.piece.grasp_belt_mm)
         return []
 
-    def _offer_again(self, candidate: Candidate) -> list[Decision]:
+    def _enqueue_again(self, candidate: Candidate) -> list[Decision]:
         rule = self.recipe.rule_for(candidate.piece.material, candidate.piece.score)
-        return self._offer(replace(candidate, rule=rule)) if rule else [self._unwanted(candidate.piece)]
+        return self._enqueue(replace(candidate, rule=rule)) if rule else [self._unwanted(candidate.piece)]
 
-    def _take_back(self, order: Order, reason: str, same_picker: bool) -> list[Decision]:
+    def _take_back(
+        self, order: Order, reason: str, same_picker: bool, held_until_s: float = -math.inf
+    ) -> list[Decision]:
         if order.piece.id in self._abandoned:
             return [self._end(order, "skipped", reason)]
         del self._orders[order.piece.id]
-        name, candidate = order.picker.name, order.candidate
-        not_for = candidate.not_for if same_picker else candidate.not_for | {name}
-        return self._offer_again(
-            Candidate(candidate.piece, candidate.rule, order.revision + 1, not_for, (name, reason))
+        name = order.picker.name
+        not_for = order.candidate.not_for if same_picker else order.candidate.not_for | {name}
+        candidate = replace(
+            order.candidate,
+            revision=order.revision + 1,
+            not_for=not_for,
+            returned=(name, reason),
+            held_until_s=held_until_s,
         )
+        return self._enqueue_again(candidate)
 
     def _let_pass(self, position: Position, barred: Mapping[str, str]) -> list[Decision]:
-        gone_mm = position.travel_mm - self._last.end_mm if self._last else -math.inf
-        if not self._waiting or self._waiting[0].piece.grasp_belt_mm >= gone_mm:
-            return []
-        count = first_after(self._waiting, gone_mm)
-        passed, self._waiting[:count] = self._waiting[:count], []
+        count = first_after(self._waiting, position.travel_mm - self._end_mm)
+        passed = self._waiting[:count]
+        del self._waiting[:count]
         return [_skipped(candidate, self._why_passed(candidate, position, barred)) for candidate in passed]
 
     def _why_passed(self, candidate: Candidate, position: Position, barred: Mapping[str, str]) -> str:
         if candidate.returned:
             return candidate.returned[1]
-        last = max((p for p in self._pickers if not p.objection_to(candidate)), key=lambda picker: picker.end_mm)
+        able = (picker for picker in self._pickers if not picker.objection_to(candidate))
+        last = max(able, key=lambda picker: picker.end_mm)
+        if last.name in barred:
+            return barred[last.name]
         if candidate.piece.x_mm >= Deadline(last.end_mm, last.notice_s).last_look_mm(position.speed_mm_s):
-            return barred.get(last.name, "out of reach")
-        return barred.get(last.name, "pickers busy" if last.busy_s(candidate.rule) else "moment missed")
+            return "out of reach"
+        return "pickers busy" if last.busy_s(candidate.rule) else MOMENT_MISSED
 
     def _open_orders(self, now_s: float) -> list[Order]:
         return [order for order in self._orders.values() if not order.withdrawn and order.expires_s > now_s]
@@ -154,17 +217,15 @@ class Planner:
         self._orders |= revised
         return list(revised.values())
 
-    def _end(self, order: Order, state: State, reason: str | None = None) -> FinalState:
+    def _end(self, order: Order, state: PieceState, reason: str | None = None) -> FinalState:
         del self._orders[order.piece.id]
         return FinalState(order.piece, state, reason, order.picker.name, order.candidate.rule.value)
 
 
+def _state_of(touched: Outcome) -> PieceState:
+    return "picked" if touched.result == "picked" else "missed"
+
+
 def _skipped(candidate: Candidate, reason: str) -> FinalState:
-    return FinalState(
-        candidate.piece, "skipped", reason, candidate.returned[0] if candidate.returned else None, candidate.rule.value
-    )
-
-
-def _busy_s(order: Order) -> float:
-    pulse_s = order.pulse.length_mm / order.speed_mm_s if order.pulse else 0
-    return min(pulse_s, 30) + order.picker.busy_s(order.candidate.rule)
+    picker = candidate.returned[0] if candidate.returned else None
+    return FinalState(candidate.piece, "skipped", reason, picker, candidate.rule.value)

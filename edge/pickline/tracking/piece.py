@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
+from pickline.vision.relief import Relief
 from pickline.vision.shape import Shape
 
 
@@ -36,6 +37,7 @@ class Piece:
     grasp_height_mm: float | None = None
     """Of its surface at the grasp point."""
     volume_mm3: float | None = None
+    relief: Relief | None = None
 
     @property
     def grasp_belt_mm(self) -> float:
@@ -50,5 +52,5 @@ class Piece:
         return {name: getattr(self, name) for name in _OWN} | {name: getattr(self.shape, name) for name in _OF_SHAPE}
 
 
-_OWN = [field.name for field in fields(Piece) if field.name != "shape"]
+_OWN = [field.name for field in fields(Piece) if field.name not in ("shape", "relief")]
 _OF_SHAPE = [field.name for field in fields(Shape)]

@@ -7,13 +7,12 @@ from pickline.arrays import Box
 from pickline.geometry import area
 from pickline.tracking.track import Track
 from pickline.vision.sighting import Sighting
+from pickline.vision.stereo import LEAST_BASELINE, TALLEST
 
 ROLLED = 0.019
 """Of the window's length. Sightings further apart than this on the belt mean that the piece has moved."""
-LEAST_BASELINE, PARALLAX_FIT = 1 / 8, 1 / 160
+PARALLAX_FIT = 1 / 160
 """Of the window's length."""
-TALLEST = 0.3
-"""Of the camera's height."""
 USUAL_SIZE = 1.5
 """A box whose area is further than this factor from the piece's usual one shows a part of it, or a neighbour too."""
 
@@ -28,11 +27,28 @@ class Viewpoint:
 
 
 @dataclass(frozen=True, slots=True)
+class Parallax:
+    """How many times further from the point under the camera a piece's edges seem than they are."""
+
+    far: float = 1
+    """For the edges that face away from the camera, which are those of the top."""
+    near: float = 1
+    """For those that face it. Of an upright side, that is its foot on the belt."""
+
+    def true_span(self, low_mm: float, high_mm: float, below_mm: float) -> tuple[float, float]:
+        """Two opposite edges of a box, along one axis, with the parallax taken out."""
+        low_scale = self.far if low_mm < below_mm else self.near
+        high_scale = self.far if high_mm > below_mm else self.near
+        return below_mm + (low_mm - below_mm) / low_scale, below_mm + (high_mm - below_mm) / high_scale
+
+
+@dataclass(frozen=True, slots=True)
 class Placement:
+    """A piece's box on the belt."""
+
     box: Box
     """Its x are those of the window less the odometer's travel, in the run of the latest sighting."""
-    parallax_scale: float | None = None
-    """How many times its true size the piece seemed."""
+    parallax: Parallax = Parallax()
     rolled_unseen: bool = False
     """Whether it has rolled since a look showed it whole."""
 
@@ -50,47 +66,54 @@ def lies_alike(seen: Sighting, other: Sighting) -> bool:
     return max(map(abs, changes)) < ROLLED * seen.look.size_mm[0] / 2
 
 
-def locate(track: Track, camera: Viewpoint) -> Placement:
+def locate(track: Track, camera: Viewpoint, height_mm: float | None = None) -> Placement:
+    """With no measured height, the parallax is taken from how much faster than the belt the piece's box seemed."""
     latest = track.sightings[-1]
     whole = [seen for seen in usual_sightings(track) if seen.look.run_id == latest.look.run_id]
     if not whole:
         return Placement(track.box_at(track.seen_at_mm - latest.travel_mm))
+    if camera.height_mm and height_mm is not None:
+        parallax = Parallax(far=camera.height_mm / (camera.height_mm - height_mm))
+    else:
+        parallax = _parallax_of_boxes(whole, camera) or _parallax_of_boxes(whole[:-1], camera) or Parallax()
     rolled_mm = ROLLED * latest.look.size_mm[0]
-    scale = _parallax_scale(whole, camera) or _parallax_scale(whole[:-1], camera)
-    boxes = [_on_belt(seen, camera, scale or 1) for seen in whole]
+    boxes = [on_belt(seen, camera, parallax) for seen in whole]
     steady = [box for box in boxes if max(abs(a - b) for a, b in zip(box, boxes[-1], strict=True)) < rolled_mm]
-    tail, y0, front, y1 = (sum(sides) / len(steady) for sides in zip(*steady, strict=True))
+    tail, y0, front, y1 = (statistics.fmean(sides) for sides in zip(*steady, strict=True))
     if latest.front_cut:
         # Its tail still shows whether it has rolled since.
-        part = _on_belt(latest, camera, scale or 1)
-        along, across = part[0] - tail, min(part[1] - y0, 0) + max(part[3] - y1, 0)
+        part = on_belt(latest, camera, parallax)
+        along = part[0] - tail
+        across = min(part[1] - y0, 0) + max(part[3] - y1, 0)
         if max(abs(along), abs(across)) > rolled_mm:
-            return Placement((tail + along, y0 + across, front + along, y1 + across), scale, rolled_unseen=True)
-    return Placement((tail, y0, front, y1), scale)
+            return Placement((tail + along, y0 + across, front + along, y1 + across), parallax, rolled_unseen=True)
+    return Placement((tail, y0, front, y1), parallax)
 
 
-def _on_belt(seen: Sighting, camera: Viewpoint, scale: float) -> Box:
-    x, y = camera.x_mm, camera.y_mm
-    along = x - seen.travel_mm
-    return (
-        along + (seen.tail - x) / scale,
-        y + (seen.y0 - y) / scale,
-        along + (seen.front - x) / scale,
-        y + (seen.y1 - y) / scale,
-    )
+def on_belt(seen: Sighting, camera: Viewpoint, parallax: Parallax) -> Box:
+    """Parallax pushes a tall piece's top out over the window's side. Such a piece is taken to reach that side."""
+    tail, front = parallax.true_span(seen.tail, seen.front, camera.x_mm)
+    y0, y1 = parallax.true_span(seen.y0, seen.y1, camera.y_mm)
+    if seen.y0_cut:
+        y0 = min(y0, seen.y0)
+    if seen.y1_cut:
+        y1 = max(y1, seen.y1)
+    return tail - seen.travel_mm, y0, front - seen.travel_mm, y1
 
 
-def _parallax_scale(whole: list[Sighting], camera: Viewpoint) -> float | None:
-    """A piece of height h under a camera at H seems H / (H - h) times as large and as fast as the belt."""
+def _parallax_of_boxes(whole: list[Sighting], camera: Viewpoint) -> Parallax | None:
     if not camera.height_mm or not whole:
         return None
     first, last = whole[0], whole[-1]
-    length_mm, baseline_mm = last.look.size_mm[0], last.travel_mm - first.travel_mm
+    length_mm = last.look.size_mm[0]
+    baseline_mm = last.travel_mm - first.travel_mm
     if baseline_mm < LEAST_BASELINE * length_mm:
         return None
     scale = (last.centre_mm - first.centre_mm) / baseline_mm
     if scale < 0.98 or 1 - 1 / scale > TALLEST:
         return None
-    boxes = [_on_belt(seen, camera, scale) for seen in whole]
+    boxes = [on_belt(seen, camera, Parallax(scale, scale)) for seen in whole]
     centres = zip(*(((tail + front) / 2, (y0 + y1) / 2) for tail, y0, front, y1 in boxes), strict=True)
-    return max(scale, 1) if all(max(axis) - min(axis) < PARALLAX_FIT * length_mm for axis in centres) else None
+    if any(max(axis) - min(axis) >= PARALLAX_FIT * length_mm for axis in centres):
+        return None
+    return Parallax(max(scale, 1), max(scale, 1))

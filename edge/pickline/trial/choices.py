@@ -10,7 +10,7 @@ import numpy as np
 from pickline.arrays import Floats, Size
 from pickline.errors import PicklineError
 from pickline.models import shipped_names
-from pickline.planning.equipment import OTHERS
+from pickline.planning.recipe import OTHERS
 from pickline.trial.finder import Belt
 from pickline.trial.line_file import Tables
 

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from pickline.arrays import Image, Size
-from pickline.datasets.synthetic.cutouts import paste
 from pickline.datasets.synthetic.surfaces import lamp
 from pickline.errors import PicklineError
 from pickline.geometry import scaling, shifting, warp
 from pickline.twin.artefacts import Artefacts
 from pickline.twin.cargo import WINDOW_MM, Cargo
+from pickline.twin.solids import draw_solid
 from pickline.twin.truth import Truth
 
 
@@ -95,13 +95,18 @@ class Camera:
     def _draw_pieces(self, belt: Image, travel_mm: float) -> None:
         below = (self.optics.size[0] / 2 - self._left) / self._scale, self.length_mm / 2
         to_picture = scaling(self._scale, self._scale) @ shifting(*below)
-        for index in self._truth.near(travel_mm - self.length_mm / 2, self.length_mm * 1.5):
-            piece = self._truth.pieces[index]
+        places = {
+            index: (self._truth.pieces[index].y_mm - below[0], travel_mm - self._truth.pieces[index].belt_mm - below[1])
+            for index in self._truth.near(travel_mm - self.length_mm / 2, self.length_mm * 1.5)
+        }
+        # Tall pieces lean away from the camera, and so hide those further out.
+        for index in sorted(places, key=lambda each: -math.hypot(*places[each])):
+            height_mm = self._truth.pieces[index].height_mm
             cutout, turn = self._cargo.sprites[index]
-            parallax_scale = self.optics.height_mm / (self.optics.height_mm - piece.height_mm)
-            place = shifting(piece.y_mm - below[0], travel_mm - piece.belt_mm - below[1])
-            shadow = piece.height_mm / 12 * self._scale
-            paste(belt, cutout, to_picture @ scaling(parallax_scale, parallax_scale) @ place @ turn, (shadow, shadow))
+            parallax_scale = self.optics.height_mm / (self.optics.height_mm - height_mm)
+            lying = shifting(*places[index]) @ turn
+            to_top = to_picture @ scaling(parallax_scale, parallax_scale) @ lying
+            draw_solid(belt, cutout, to_picture @ lying, to_top, shadow_px=height_mm / 12 * self._scale)
 
     def _draw_surroundings(self) -> Image:
         """The frame of the conveyor: rails with bolts, which stand still."""

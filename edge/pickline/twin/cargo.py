@@ -72,6 +72,7 @@ def scattered(
     length_mm: float,
     per_metre: float,
     wear: float,
+    heights_mm: tuple[float, float],
 ) -> Cargo:
     """Pieces that lie apart, on the first `length_mm` of belt to come into view."""
     pieces: list[TruePiece] = []
@@ -88,7 +89,7 @@ def scattered(
                 y_mm=y_mm,
                 length_mm=y1 - y0,
                 width_mm=x1 - x0,
-                height_mm=rng.uniform(8, 50),
+                height_mm=rng.uniform(*heights_mm),
                 outline_mm=_on_the_belt(outline, (x0, y0, x1, y1)),
             )
             if all(_apart(piece, other) for other in pieces[-40:]):

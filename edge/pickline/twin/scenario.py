@@ -39,6 +39,8 @@ class ScenarioSettings:
     belt_px: tuple[int, int] | None = None
     photo_mm_per_px: float = 1
     seed: int = 0
+    heights_mm: tuple[float, float] = (8, 50)
+    """Of the lowest and the tallest piece."""
     ribs_mm: float | None = None
     """The distance between the ribs across the belt, if it has any."""
 
@@ -64,7 +66,9 @@ class Scenario:
             if settings.pieces:
                 supply = real_pieces(read_dataset(settings.pieces, "valid"), settings.photo_mm_per_px)  # type: ignore[assignment]
             length_mm = drive.travel_at(settings.seconds)
-            cargo = scattered(rng, supply, settings.width_mm, length_mm, settings.per_metre, settings.wear)
+            cargo = scattered(
+                rng, supply, settings.width_mm, length_mm, settings.per_metre, settings.wear, settings.heights_mm
+            )
         if settings.ribs_mm:
             cargo = ribbed(cargo, settings.ribs_mm)
         truth = Truth(drive=drive, pieces=cargo.pieces)

@@ -23,6 +23,8 @@ class Look:
     """Boxes in the window's millimetres."""
     step_mm: float
     """The most travel until the next look."""
+    travel_epoch: int = 0
+    """Two looks share it if all the travel between them was measured apart from the pieces, and in one run."""
 
     @property
     def last_from_mm(self) -> float:

@@ -4,7 +4,7 @@ import logging
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from pickline.config.schema import Config
-from pickline.planning.equipment import recipes_of
+from pickline.planning.recipe_book import recipes_of
 from pickline.vision.line_models import Models, load_models, unprepared
 from pickline.vision.runner import Runner
 

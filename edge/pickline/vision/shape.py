@@ -1,12 +1,13 @@
 """What a piece's outline means for a gripper."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from pickline.arrays import Image
+from pickline.arrays import Floats, Image
 
 BOX_FILL = 0.65
 """The share of its box that a broken piece covers: the mean over the shipped model's training photos."""
@@ -17,11 +18,13 @@ BURIED_HULL, BITTEN_HULL, BURIED_RIM = 0.2, 0.08, 0.65
 """Buried: others fill the first share of its convex hull, or the second while they touch the third of its rim.
 The rim alone proves nothing, since a piece on top of a slab is touched all round."""
 OUTLINE_TOLERANCE_PX = 0.9
+RASTER_PX = 64
+"""Across the longer side of an outline that is drawn anew."""
 
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    """Places are in millimetres from the piece's centre, along x and y."""
+    """A piece's outline and its figures. Places are in millimetres from the piece's centre, along x and y."""
 
     grasp_mm: tuple[float, float]
     angle_deg: float
@@ -45,6 +48,17 @@ class Shape:
         points = self.grasp_mm, *(self.outline_mm or ())
         grasp, *outline = ((x + offset_mm[0], y + offset_mm[1]) for x, y in points)
         return replace(self, grasp_mm=grasp, area_mm2=self.area_mm2 / share, outline_mm=tuple(outline) or None)
+
+    def within(self, polygons: Sequence[Floats]) -> "Shape | None":
+        """The shape of what lies within all the polygons, with this one's neighbours."""
+        mm_per_px = float(np.ptp(polygons[0], axis=0).max()) / RASTER_PX
+        centre = 2 - polygons[0].min(axis=0) / mm_per_px
+        own = np.ones((RASTER_PX + 4, RASTER_PX + 4), np.uint8)
+        for polygon in polygons:
+            corners = np.round((polygon / mm_per_px + centre - 0.5) * 16).astype(np.int32)
+            own[cv2.fillPoly(np.zeros_like(own), [corners], (1,), shift=4) == 0] = 0
+        shape = shape_of(own, np.zeros_like(own), mm_per_px, tuple(centre.tolist()))
+        return shape and replace(shape, clearance_mm=self.clearance_mm, buried=self.buried).shrunk(1)
 
     def shrunk(self, parallax_scale: float) -> "Shape":
         """Takes out the parallax of a piece that seemed `parallax_scale` times its size."""

@@ -44,10 +44,24 @@ class Sighting:
         return not (self.tail_cut or self.front_cut)
 
     @property
-    def sides_touched(self) -> int:
-        """How many of the window's two sides it reaches."""
+    def middle_mm(self) -> tuple[float, float]:
+        """The centre of its box."""
+        return self.centre_mm, (self.y0 + self.y1) / 2
+
+    @property
+    def y0_cut(self) -> bool:
+        """Whether it reaches the window's side at y = 0."""
+        return self.y0 < EDGE * self.look.size_mm[0]
+
+    @property
+    def y1_cut(self) -> bool:
+        """Whether it reaches the window's other side."""
         length_mm, width_mm = self.look.size_mm
-        return (self.y0 < EDGE * length_mm) + (self.y1 > width_mm - EDGE * length_mm)
+        return self.y1 > width_mm - EDGE * length_mm
+
+    @property
+    def sides_touched(self) -> int:
+        return self.y0_cut + self.y1_cut
 
     @property
     def material(self) -> int:

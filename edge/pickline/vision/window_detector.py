@@ -50,6 +50,7 @@ class WindowDetector:
         self.materials: tuple[str, ...] = ()
         """Those of every detector so far, in the order of the scores in the looks."""
         self.problem: str | None = None
+        self._travel_epoch = 0
         self.adopt(models)
 
     @property
@@ -97,6 +98,8 @@ class WindowDetector:
             found = Detections(found.boxes, found.scores @ self._columns, found.instances)
         found = found.rescaled(self.models.size, self._window.size_mm)
         self._timer("decode")
+        if not request.since_last.independent:
+            self._travel_epoch += 1
         return Look(
             run_id=request.run_id,
             time_s=request.time_s,
@@ -106,6 +109,7 @@ class WindowDetector:
             size_mm=self._window.size_mm,
             detections=found,
             step_mm=request.step_mm,
+            travel_epoch=self._travel_epoch,
         )
 
     def name(self, namer: Namer, picture: Picture, box: Box) -> Naming:
