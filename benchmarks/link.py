@@ -65,7 +65,7 @@ def main(folder: Path) -> None:
         )
         camera = LivePainting(Scene(time.monotonic(), [(0, SPEED_MM_S)], SPEED_MM_S / PER_S, 32, 7, 60), str)
         models = Models(ColourDetector(), None, "colours", window_size(config.belt, ColourDetector.card))
-        with patch("pickline.daemon.start.load_models", lambda _: models), start(config, camera, timer=timer) as daemon:
+        with patch("pickline.reloading.load_models", lambda _: models), start(config, camera, timer=timer) as daemon:
             threading.Timer(SECONDS, daemon.stopping.set).start()
             status = daemon.run()
         pipe.send("done")

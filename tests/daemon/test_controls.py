@@ -1,29 +1,40 @@
 import os
+import shutil
 import threading
 from collections import deque
 
 import pytest
 
+from pickline.cli import switches
 from pickline.config.operator_state import FILE, OperatorState
+from pickline.config.running import LineLock, is_running
 from pickline.daemon import controls
 from pickline.daemon.controls import Controls
+from pickline.errors import PicklineError
 from pickline.events import bus as events
 from pickline.events.bus import EventBus
 from pickline.events.requests import Request
 from pickline.planning.recipe import Recipe
 from tests.config.test_schema import EXAMPLE
+from tests.support.painted import config
 from tests.support.peers import pickline
+
+
+def with_state(folder):
+    (folder / "line1.state").mkdir(exist_ok=True)
+    return config().model_copy(update={"state_dir": str(folder / "line1.state")})
 
 
 @pytest.fixture
 def start(tmp_path, closed, monkeypatch):
     monkeypatch.setattr(controls, "WATCH_EVERY_S", 0)
 
+    lock = closed(LineLock(with_state(tmp_path)))
+
     def started(*names):
         recipes = {name: Recipe(name, {}) for name in names or ["default"]}
-        return Controls(
-            OperatorState(str(tmp_path / "line1.state")), True, recipes, deque(), closed(EventBus([], True))
-        )
+        state = OperatorState(str(tmp_path / "line1.state"))
+        return Controls(state, lock, True, recipes, deque(), closed(EventBus([], True)))
 
     return started
 
@@ -50,6 +61,58 @@ def test_switches_that_are_gone_or_damaged_disarm(start, tmp_path, spoil):
     assert not turn(line)
     OperatorState(str(tmp_path / "line1.state")).arm("a test")
     assert turn(line)
+
+
+@pytest.mark.parametrize("content", [b"", bytes(1024)])
+def test_a_line_that_starts_on_damaged_switches_is_held_and_says_that_its_recipe_is_lost(start, tmp_path, content):
+    (tmp_path / "line1.state" / FILE).write_bytes(content)
+    line = start("a", "b")
+    assert not turn(line)
+    assert "recipe was lost" in line.problem
+
+
+def test_arming_waits_for_a_recipe_in_place_of_one_that_was_lost(tmp_path):
+    (tmp_path / "line.toml").write_text(EXAMPLE + "\n[recipes.other]\nbrick = { bin = 2 }")
+    (tmp_path / "line1.state").mkdir()
+    (tmp_path / "line1.state" / FILE).write_bytes(bytes(1024))
+    with pytest.raises(PicklineError, match="recipe was lost"):
+        switches.arm(tmp_path / "line.toml")
+    switches.recipe(tmp_path / "line.toml", "other")
+    switches.arm(tmp_path / "line.toml")
+    assert OperatorState(str(tmp_path / "line1.state")).read().held_by is None
+
+
+def test_a_deleted_state_folder_admits_no_second_daemon_and_is_written_again(start, tmp_path):
+    line = start("a", "b")
+    line.requests.append(Request("MQTT", recipe="b"))
+    turn(line)
+    shutil.rmtree(tmp_path / "line1.state")
+    assert is_running(str(tmp_path / "line1.state"))
+    with pytest.raises(PicklineError, match="running already"):
+        LineLock(with_state(tmp_path))
+    assert not turn(line)
+    assert (start("a", "b").recipe.name, start("a", "b").armed) == ("b", False)
+
+
+def test_two_configs_with_their_own_state_cannot_drive_one_picker(tmp_path, closed):
+    arm = {"name": tmp_path.name, "url": "mqtt://127.0.0.1:1", "reach_mm": [900, 1500], "cycle_s": 1}
+    line = config().model_validate(config().model_dump() | {"picker": [arm]})
+    closed(LineLock(line))
+    with pytest.raises(PicklineError, match="sends picks to"):
+        LineLock(line)
+
+
+def test_a_recipe_that_the_running_line_lacks_is_refused(start, tmp_path, monkeypatch):
+    monkeypatch.setattr(switches, "RELOAD_WAIT_S", 0)
+    (tmp_path / "line.toml").write_text(EXAMPLE + "\n[recipes.other]\nbrick = { bin = 2 }")
+    line = start()
+    with pytest.raises(PicklineError, match="running line has no recipe other"):
+        switches.recipe(tmp_path / "line.toml", "other")
+    line.adopt({name: Recipe(name, {}) for name in ("default", "other")})
+    turn(line)
+    switches.recipe(tmp_path / "line.toml", "other")
+    turn(line)
+    assert line.recipe.name == "other"
 
 
 def test_a_disarm_just_after_an_arming_over_mqtt_stands(start, tmp_path):

@@ -1,14 +1,17 @@
 import itertools
 import time
+from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
 
 from pickline.belt.position import Position
+from pickline.config.pickers import ArmConfig
 from pickline.daemon.dispatch import Dispatcher
 from pickline.planning.arm import Arm
 from pickline.planning.planner import Planner
 from pickline.timing import no_timer
+from pickline_bridge.messages import Outcome
 from tests.planning.test_planner import RECIPE, piece
 
 
@@ -42,3 +45,38 @@ def test_a_piece_that_was_last_seen_in_an_earlier_run_is_counted_and_not_picked(
         {"belt position unknown": 1},
         False,
     )
+
+
+def problems_after(answer, height_mm=None, **keys):
+    """The dispatcher's problems once eight bricks have gone by a picker that gives `answer(pick)` to each."""
+    now_s, answers = [0.0], []
+    link = Mock(problem=None, outcomes=lambda: [answers.pop() for _ in list(answers)])
+    link.send = lambda pick: answers.extend(answer(pick)) or True
+    config = ArmConfig(name="arm1", url="mqtt://broker", reach_mm=(900, 1500), cycle_s=0.1, **keys)
+    planner = Planner([Arm("arm1", 900, 1500, 0.1, 0.2)], RECIPE)
+    dispatcher = Dispatcher(planner, {"arm1": link}, Mock(), lambda: now_s[0], no_timer, [config])
+    dispatcher.take([replace(piece(n, 200 * n), height_mm=height_mm) for n in range(8)], "run")
+    for now_s[0] in (step / 20 for step in range(160)):
+        dispatcher.dispatch(Position(now_s[0], 600 * now_s[0], 600), armed=True)
+    return " ".join(filter(None, dispatcher.problems.values()))
+
+
+def picked(pick):
+    return [Outcome(id=pick.id, result="picked")]
+
+
+@pytest.mark.parametrize(
+    ("answer", "keys", "cause"),
+    [
+        (picked, {"height_mm": 90, "clearance_mm": 100}, ""),
+        (picked, {"height_mm": 120, "clearance_mm": 100}, "120 mm tall"),
+        (lambda pick: [], {}, "reports no outcomes"),
+        (lambda pick: [], {"reports_outcomes": False}, ""),
+        (lambda pick: [Outcome(id=pick.id.upper(), result="picked")], {}, "ids that it was not sent"),
+        (lambda pick: [Outcome(id=pick.id, result="late")], {}, "picks come too late"),
+    ],
+)
+def test_a_picker_that_does_not_do_its_work_raises_an_alarm_with_the_cause(answer, keys, cause):
+    problems = problems_after(answer, **keys)
+    assert cause in problems
+    assert bool(problems) == bool(cause)

@@ -148,14 +148,40 @@ def test_a_doubted_position_withdraws_what_is_out_and_sends_nothing_more():
     assert [(final.state, final.reason) for final in finals] == [("skipped", "belt position unknown")] * 2
 
 
+def changing_speed(at_s, speed):
+    return lambda t: Position(t, 600 * t, 600) if t < at_s else Position(t, 600 * at_s + speed * (t - at_s), speed)
+
+
 @pytest.mark.parametrize(("speed", "withdrawn"), [(700, None), (0, "belt speed changed")])
 def test_an_order_is_corrected_or_withdrawn_when_the_speed_changes(speed, withdrawn):
-    def position_at(t):
-        return Position(t, 600 * t, 600) if t < 1.35 else Position(t, 810 + speed * (t - 1.35), speed)
-
+    position_at = changing_speed(1.26, speed)
     (_, first), (_, second) = play([piece(1, 0)], position_at=position_at)[0]
     assert (second.revision, second.due_s, second.withdrawn) == (1, first.due_s, withdrawn)
     assert withdrawn or second.x_mm == pytest.approx(position_at(second.due_s).travel_mm)
+
+
+@given(st.floats(1.1, 1.5), st.floats(300, 1000))
+def test_an_arm_gets_no_correction_inside_its_lead_time_and_still_meets_the_piece(at_s, speed):
+    position_at = changing_speed(at_s, speed)
+    orders, finals = play([piece(1, 0)], position_at=position_at)
+    assert all(order.withdrawn or order.due_s - sent_s >= ARM.lead_s for sent_s, order in orders)
+    last = orders[-1][1]
+    assert [final.state for final in finals] == ["picked"]
+    assert position_at(last.due_s).travel_mm == pytest.approx(last.x_mm, abs=15)
+
+
+@pytest.mark.parametrize("after_s", [0.5, 1.3])
+def test_a_piece_that_a_picker_took_after_calling_itself_late_is_grasped_by_no_other(after_s):
+    planner = Planner([replace(ARM), replace(FURTHER)], RECIPE)
+    planner.add(piece(1, 0))
+    (order,) = planner.plan(Position(0, 800, 600), 0, {})
+    decisions = planner.settle("arm1", outcome(order, "late"))
+    decisions += planner.plan(Position(after_s, 800 + 600 * after_s, 600), after_s, {})
+    decisions += planner.settle("arm1", outcome(order, "picked"))
+    decisions += planner.plan(Position(2, 2000, 600), 2, {})
+    orders = [each for each in decisions if isinstance(each, Order)]
+    assert [bool(each.withdrawn) for each in orders] == ([False, True] if after_s > 1 else [])
+    assert (decisions[-1].state, decisions[-1].picker, planner.under_way) == ("picked", "arm1", 0)
 
 
 def test_an_outcome_from_another_picker_or_a_repeated_one_changes_nothing():
@@ -216,7 +242,7 @@ def test_a_refusal_that_a_correction_may_have_overtaken_frees_no_piece(revision,
     assert [each.revision for speed in (600, 700) for each in planner.plan(Position(0, 1000, speed), 0, {})] == [0, 1]
     settled = planner.settle("arm1", Outcome(id="run-1", result="late", revision=revision))
     assert any(isinstance(each, Returned) for each in settled) == (revision != 0)
-    assert bool(planner.plan(Position(1, 1600, 600), 1, {})) == passed_on
+    assert bool(planner.plan(Position(2, 2200, 600), 2, {})) == passed_on
 
 
 @given(

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pickline.daemon.source
-import pickline.daemon.start
+import pickline.reloading
 from pickline.cli.main import main
 from pickline.vision.input_size import window_size
 from pickline.vision.line_models import Models
@@ -31,7 +31,7 @@ if __name__ == "__main__":
     path, detector, real = Path(sys.argv.pop(1)), StallingDetector(), pickline.daemon.source.open_source
     painting = LivePainting(Scene(**json.loads(path.read_text())), path.with_suffix(".camera").read_text)
     pickline.daemon.source.open_source = lambda camera: painting if camera.source.endswith("painted") else real(camera)
-    pickline.daemon.start.load_models = lambda config: Models(
+    pickline.reloading.load_models = lambda config: Models(
         detector, None, "colours", window_size(config.belt, detector.card)
     )
     signal.signal(signal.SIGUSR1, lambda *_: setattr(detector, "stall_s", 2))

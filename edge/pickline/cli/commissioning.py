@@ -27,7 +27,7 @@ def calibrate(
     from pickline.calibration.sheet import Sheet
     from pickline.config.effective import effective_config
     from pickline.config.file import rewrite_config
-    from pickline.config.operator_state import is_running
+    from pickline.config.running import is_running
     from pickline.files import write_whole
 
     if bool(config) == bool(sheet) or (sheet and sheet.suffix.lower() != ".pdf"):

@@ -1,24 +1,30 @@
-"""Commands that arm a line and choose its recipe, whether it is running or not."""
+"""Commands that arm a line and choose its recipe and its detector, whether it is running or not."""
 
 import getpass
+import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from pickline.cli.common import ConfigFile
 from pickline.errors import PicklineError
+from pickline.files import write_whole
 
 if TYPE_CHECKING:
     from pickline.config.operator_state import OperatorState
     from pickline.config.schema import Config
+    from pickline.vision.runner import Runner
 
 MOST_MODELS = 8
+RELOAD_WAIT_S = 2.0
+"""For a running line to load a recipe that has only just been written into its config."""
 
 
 def arm(config: ConfigFile) -> None:
@@ -28,8 +34,15 @@ def arm(config: ConfigFile) -> None:
 
     Example: pickline arm line.toml
     """
-    with _operator_state(config) as (_, operator_state):
-        operator_state.arm(_operator())
+    from pickline.config.operator_state import FILE, LOST_RECIPE
+
+    with _operator_state(config) as (line, state):
+        if state.read().recipe == LOST_RECIPE and len(line.all_recipes) > 1:
+            raise PicklineError(
+                f"The line's {FILE} was damaged, and the chosen recipe was lost.\n"
+                f"First choose one with `pickline recipe`: {', '.join(line.all_recipes)}."
+            )
+        state.arm(_operator())
 
 
 def disarm(config: ConfigFile) -> None:
@@ -37,8 +50,8 @@ def disarm(config: ConfigFile) -> None:
 
     Example: pickline disarm line.toml
     """
-    with _operator_state(config) as (_, operator_state):
-        operator_state.change(held_by=_operator())
+    with _operator_state(config) as (_, state):
+        state.change(held_by=_operator())
 
 
 def recipe(
@@ -48,15 +61,16 @@ def recipe(
 
     Example: pickline recipe line.toml clean-concrete
     """
-    with _operator_state(config) as (line, operator_state):
+    with _operator_state(config) as (line, state):
         names = list(line.all_recipes)
         if name is None:
-            chosen = operator_state.read().recipe or names[0]
-            print("\n".join(f"{'*' if each == chosen else ' '} {each}" for each in names))
-        elif name in names:
-            operator_state.change(recipe=name)
-        else:
+            chosen = state.read().recipe or names[0]
+            _print_choice(names, names.index(chosen) if chosen in names else None)
+            return
+        if name not in names:
             raise PicklineError(f"{config} has no recipe {name}. It has {', '.join(names)}.")
+        _require_loaded(str(line.state_dir), name)
+        state.change(recipe=name)
 
 
 def model(
@@ -68,52 +82,68 @@ def model(
 ) -> None:
     """Switch a line to another detector, without stopping it, or back again.
 
+    The detector is first loaded on the line's runtime. On a GPU that builds its engine, which takes minutes.
+
     Example: pickline model line.toml wood.onnx
     """
-    import hashlib
-
     from pickline.config.operator_state import last_model
-    from pickline.files import write_whole
-    from pickline.vision.model_loader import checked_detector
+    from pickline.reloading import Loaded
 
-    with _operator_state(config) as (line, operator_state):
-        models = operator_state.read().models
-        if file and back:
-            raise PicklineError("Give a file or --back, not both.")
+    if file and back:
+        raise PicklineError("Give a file or --back, not both.")
+    with _operator_state(config) as (line, state):
+        models = state.read().models
         if file:
-            runner = checked_detector(line, str(file))
-            # A copy, so that the line's own user can read it, and nothing changes it under the line.
-            stem = re.sub(r"[^A-Za-z0-9_-]", "_", file.stem)[:30]
-            name = f"{stem}-{hashlib.sha256(runner.model.onnx).hexdigest()[:8]}.onnx"
-            write_whole(Path(str(line.state_dir), "models", name), runner.model.onnx)
-            if (weights := file.with_suffix(".safetensors")).exists():  # for a later fine-tuning
-                write_whole(Path(str(line.state_dir), "models", name).with_suffix(weights.suffix), weights.read_bytes())
-            operator_state.change(models=(*models[-MOST_MODELS + 1 :], name))
+            detector = Loaded.of(line.with_detector(str(file))).models.detector
+            name = _copied(cast("Runner", detector).model.onnx, file, Path(str(line.state_dir), "models"))
+            state.change(models=(*models[-MOST_MODELS + 1 :], name))
         elif back and not models:
             raise PicklineError(f"{line.name} uses its config's model, so there is none to go back to.")
         elif back:
-            checked_detector(line, last_model(str(line.state_dir), models[:-1]))
-            operator_state.change(models=models[:-1])
-        print(
-            "\n".join(
-                f"{'*' if last else ' '} {each}"
-                for each, last in _marked([line.with_detector(None).model.file, *operator_state.read().models])
+            Loaded.of(line.with_detector(last_model(str(line.state_dir), models[:-1])))
+            state.change(models=models[:-1])
+        names = [line.with_detector(None).model.file, *state.read().models]
+        _print_choice(names, len(names) - 1)
+
+
+def _require_loaded(state_dir: str, name: str) -> None:
+    from pickline.config.running import is_running, running_recipes
+
+    deadline_s = time.monotonic() + RELOAD_WAIT_S
+    while is_running(state_dir) and name not in running_recipes(state_dir):
+        if time.monotonic() > deadline_s:
+            raise PicklineError(
+                f"The running line has no recipe {name}, so nothing was switched.\n"
+                "It runs from another config, or has refused this one's recipes. See its alarms, or restart it."
             )
-        )
+        time.sleep(0.05)
 
 
-def _marked(names: list[str]) -> list[tuple[str, bool]]:
-    return [(name, number == len(names)) for number, name in enumerate(names, 1)]
+def _copied(onnx: bytes, file: Path, folder: Path) -> str:
+    """The name of a copy in the folder, which the line's own user can read, and nothing changes under the line."""
+    stem = re.sub(r"[^A-Za-z0-9_-]", "_", file.stem)[:30]
+    copy = folder / f"{stem}-{hashlib.sha256(onnx).hexdigest()[:8]}.onnx"
+    write_whole(copy, onnx)
+    weights = file.with_suffix(".safetensors")
+    if weights.exists():  # for a later fine-tuning
+        write_whole(copy.with_suffix(weights.suffix), weights.read_bytes())
+    return copy.name
+
+
+def _print_choice(names: Sequence[str], chosen: int | None) -> None:
+    for index, name in enumerate(names):
+        print("*" if index == chosen else " ", name)
 
 
 @contextmanager
 def _operator_state(path: Path) -> Iterator[tuple["Config", "OperatorState"]]:
     from pickline.config.effective import effective_config
-    from pickline.config.operator_state import OperatorState, is_running
+    from pickline.config.operator_state import OperatorState
+    from pickline.config.running import is_running
 
     line = effective_config(path)
-    with closing(OperatorState(line.state_dir)) as operator_state:
-        yield line, operator_state
+    with closing(OperatorState(line.state_dir)) as state:
+        yield line, state
     if not is_running(line.state_dir):
         print(f"No running line uses {line.state_dir}, so this counts from its next start.", file=sys.stderr)
 

@@ -3,10 +3,10 @@
 import fcntl
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -15,9 +15,13 @@ from pickline.errors import PicklineError
 FILE = "switches.json"
 SIZE = 1024
 """It is always this long, and rewritten in place, so that a full disk cannot lose a disarm."""
+LOST_RECIPE = "?"
+"""Stands for the recipe of a file that was damaged. No recipe can have this name."""
 
 
 class Switches(BaseModel, frozen=True):
+    """The content of the file."""
+
     format: Literal[1] = 1
     held_by: str | None = None
     """What disarmed the line. Until a person clears this, nothing else arms it."""
@@ -29,13 +33,17 @@ class Switches(BaseModel, frozen=True):
     """Files in the state folder's `models`. The last is in use, and with none the config's is."""
 
 
+UNREADABLE = Switches(held_by=f"a {FILE} that was gone or damaged", recipe=LOST_RECIPE)
+
+
 class OperatorState:
+    """A line's switches on the disk. Several processes may read and change them at once."""
+
     def __init__(self, state_dir: str | None) -> None:
         """With no folder, nothing outlasts this."""
         self._scratch = None if state_dir else tempfile.TemporaryDirectory()
         self._path = Path(self._scratch.name if self._scratch else str(state_dir), FILE)
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
             self.change()
         except OSError as error:
             raise PicklineError(
@@ -55,31 +63,37 @@ class OperatorState:
         return last_model(self._path.parent, switches.models)
 
     def arm(self, by: str) -> None:
-        self.change(held_by=None, armings=self.read().armings + 1, armed_by=by)
+        self._update(lambda old: {"held_by": None, "armings": old.armings + 1, "armed_by": by})
 
     def change(self, **fields: Any) -> None:
-        with os.fdopen(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o664), "r+b", buffering=0) as file:
-            if os.geteuid() == 0:  # under sudo, the file must still belong to the line's own user
-                os.fchown(file.fileno(), (owner := self._path.parent.stat()).st_uid, owner.st_gid)
-            fcntl.flock(file, fcntl.LOCK_EX)
-            switches = _parsed(file.read(SIZE)).model_copy(update=fields)
-            os.pwrite(file.fileno(), switches.model_dump_json().encode().ljust(SIZE), 0)
-            fcntl.flock(file, fcntl.LOCK_UN)
-            os.fsync(file)
+        self._update(lambda _: fields)
 
     def close(self) -> None:
         if self._scratch:
             self._scratch.cleanup()
 
+    def _update(self, changes: Callable[[Switches], dict[str, Any]]) -> None:
+        if not self._path.exists():
+            self._create()
+        with self._path.open("r+b", buffering=0) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            switches = _parsed(file.read(SIZE))
+            _write(file, switches.model_copy(update=changes(switches)))
+            fcntl.flock(file, fcntl.LOCK_UN)
+            os.fsync(file)
 
-UNREADABLE = Switches(held_by=f"a {FILE} that is gone or cannot be read")
-
-
-def _parsed(text: bytes) -> Switches:
-    try:
-        return Switches.model_validate_json(text or b"{}")
-    except ValidationError:
-        return UNREADABLE
+    def _create(self) -> None:
+        """The file appears whole or not at all, so that an empty one is known to be damaged."""
+        folder = self._path.parent
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=folder, buffering=0) as file:
+            os.fchmod(file.fileno(), 0o664)
+            if os.geteuid() == 0:  # under sudo, the file must still belong to the line's own user
+                os.fchown(file.fileno(), folder.stat().st_uid, folder.stat().st_gid)
+            _write(file.file, Switches())
+            os.fsync(file)
+            with suppress(FileExistsError):
+                os.link(file.name, self._path)
 
 
 def last_model(state_dir: str | Path, models: Sequence[str]) -> str | None:
@@ -89,27 +103,16 @@ def last_model(state_dir: str | Path, models: Sequence[str]) -> str | None:
 def chosen_model(state_dir: Path) -> str | None:
     """It writes nothing, and so serves a line that has never run."""
     with suppress(OSError):
-        return last_model(state_dir, _parsed(Path(state_dir, FILE).read_bytes()).models)
+        return last_model(state_dir, _parsed((state_dir / FILE).read_bytes()).models)
     return None
 
 
-@contextmanager
-def claim(state_dir: str) -> Iterator[bool]:
-    """Gives False if a running line has the folder. Two daemons on one line would each pick every piece."""
-    descriptor = os.open(state_dir, os.O_RDONLY)
+def _parsed(text: bytes) -> Switches:
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            free = True
-        except BlockingIOError:
-            free = False
-        yield free
-    finally:
-        os.close(descriptor)
+        return Switches.model_validate_json(text)
+    except ValidationError:
+        return UNREADABLE
 
 
-def is_running(state_dir: str | None) -> bool:
-    if not state_dir or not Path(state_dir).is_dir():
-        return False
-    with claim(state_dir) as free:
-        return not free
+def _write(file: IO[bytes], switches: Switches) -> None:
+    os.pwrite(file.fileno(), switches.model_dump_json().encode().ljust(SIZE), 0)

@@ -17,7 +17,7 @@ from pickline.daemon.watchdog import Watchdog
 from pickline.events.alarms import Alarms
 from pickline.events.bus import EventBus
 from pickline.events.status import Status
-from pickline.vision.model_loader import ModelLoader
+from pickline.reloading import Reloader
 from pickline_bridge.link import Encoder
 
 TICK_S = 0.02
@@ -29,7 +29,7 @@ TELL_EVERY_S = 0.09
 
 @dataclass(slots=True)
 class RecordingClock:
-    """A recording that runs at full speed has no present but its latest frame."""
+    """The clock of a recording that runs at full speed: the time of its latest frame."""
 
     now_s: float = 0
 
@@ -39,6 +39,8 @@ class RecordingClock:
 
 @dataclass(slots=True, eq=False)
 class Daemon:
+    """A running line: one turn of its loop takes a frame, and sends the picks that are due."""
+
     source: Source
     encoder: Encoder | None
     line: Line
@@ -46,7 +48,7 @@ class Daemon:
     controls: Controls
     events: EventBus
     clock: Clock
-    model_loader: ModelLoader
+    reloader: Reloader
     console: Host | None
     checks: Mapping[str, Callable[[], str | None]]
     """Further sources of alarms."""
@@ -63,7 +65,8 @@ class Daemon:
 
     def run(self) -> Status:
         """Runs until the source ends or `stopping` is set, and returns the last status."""
-        ended, watchdog = False, Watchdog(self.alarms, self.events, self.line.worker)
+        ended = False
+        watchdog = Watchdog(self.alarms, self.events, self.line.worker)
         try:
             while not self.stopping.is_set():
                 self.step(self.next_frame())
@@ -90,7 +93,7 @@ class Daemon:
         self.dispatcher.take(self.line.collect(), self.line.run_id)
         position = self._dispatch()
         self.line.work_ahead()
-        self._swap_model()
+        self._adopt_changes()
         self.controls.save()
         if self.console:
             self.console.show(frame, position, self.line.look, self.line.run_id)
@@ -127,29 +130,41 @@ class Daemon:
 
     def _dispatch(self) -> Position | None:
         """Sends the picks that are due, by the latest switches and the latest position."""
-        self.controls.update(self.dispatcher.stopped)
+        self._update_controls()
         self.dispatcher.switch_to(self.controls.recipe)
         self._read_encoder()
         position = self.line.belt.present(self.clock())
         self.dispatcher.dispatch(position, self.controls.armed)
         return position
 
-    def _swap_model(self) -> None:
-        """The pieces in view keep their looks, and the new model adds its own."""
-        if not self.line.idle:
-            return
-        if models := self.model_loader.ready(self.controls.model_file):
-            self.line.window_detector.adopt(models)
-            self.events.note("model", {"model": models.description})
+    def _update_controls(self) -> None:
+        stopped = self.dispatcher.stopped
+        if self.encoder and self.encoder.stopped:
+            stopped.append("the encoder's controller")
+        self.controls.update(stopped)
+
+    def _adopt_changes(self) -> None:
+        """The pieces in view keep their looks, and a new model adds its own."""
+        self.reloader.wanted_model = self.controls.model_file
+        loaded = self.reloader.loaded
+        in_use = self.line.window_detector.models
+        if loaded.models is not in_use and self.line.idle:
+            self.line.window_detector.adopt(loaded.models)
+            if loaded.models.detector is not in_use.detector:
+                self.events.note("model", {"model": loaded.models.description})
+        if loaded.recipes is not self.controls.recipes:
+            self.controls.adopt(loaded.recipes)
 
     def _tell(self, position: Position | None) -> None:
-        now_s, switches = self.clock(), (self.controls.armed, self.controls.recipe.name)
+        now_s = self.clock()
+        switches = self.controls.armed, self.controls.recipe.name
         if now_s - self._told_s < TELL_EVERY_S and switches == self._switches:
             return
         self._told_s = now_s
         self.alarms.update(self._problems(position), now_s)
         if time.monotonic() - self._status_s >= STATUS_EVERY_S or switches != self._switches:
-            self._status_s, self._switches = time.monotonic(), switches
+            self._status_s = time.monotonic()
+            self._switches = switches
             self.events.note("status", self.status())
         self.events.release()
 
@@ -157,14 +172,14 @@ class Daemon:
         doubt = position.doubt if position else None
         if doubt == SILENT and self.encoder and (outage := self.encoder.outage):
             doubt = f"{doubt} {outage}"
+        checked = {source: check() for source, check in self.checks.items()}
         problems = {
             "camera": self.source.problem or self.line.problem,
-            "model": self.model_loader.problem,
             "belt": doubt,
             "arming": self.controls.problem,
             "events": self.events.problem,
         }
-        return problems | self.dispatcher.problems | {source: check() for source, check in self.checks.items()}
+        return problems | self.reloader.problems | self.dispatcher.problems | checked
 
     def _wind_down(self, ended: bool) -> None:
         # Picks are taken back first, since the last looks take time.
@@ -173,7 +188,7 @@ class Daemon:
         self.dispatcher.take(self.line.finish(), self.line.run_id)
         self.dispatcher.drop_waiting(self.controls.armed)
         for _ in self.dispatcher.waits(math.inf if ended else 1):
-            self.controls.update(self.dispatcher.stopped)
+            self._update_controls()
             self.dispatcher.beat(self.controls.armed and ended)
             if not self.controls.armed:
                 self.dispatcher.withdraw_all()

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import cast
 
 import cv2
 
@@ -15,8 +14,9 @@ from pickline.belt.window import Window
 from pickline.camera.frame import Source
 from pickline.camera.lens import Lens
 from pickline.config.belt import BeltConfig
-from pickline.config.operator_state import OperatorState, claim
+from pickline.config.operator_state import OperatorState
 from pickline.config.pickers import EjectorConfig
+from pickline.config.running import LineLock
 from pickline.config.schema import Config
 from pickline.daemon.controls import Controls
 from pickline.daemon.daemon import Daemon, RecordingClock
@@ -26,12 +26,10 @@ from pickline.daemon.look_worker import LookWorker
 from pickline.daemon.sinks import EventSinks
 from pickline.errors import PicklineError
 from pickline.events.bus import EventBus, Listener
-from pickline.planning.equipment import counts_the_encoder, pickers_of
+from pickline.planning.equipment import pickers_of
 from pickline.planning.planner import Planner
-from pickline.planning.recipe_book import recipes_of
+from pickline.reloading import Loaded, Reloader
 from pickline.timing import StageTimer, no_timer
-from pickline.vision.line_models import load_models
-from pickline.vision.model_loader import ModelLoader
 from pickline_bridge.connect import open_encoder, open_link
 from pickline_bridge.link import Encoder, Link
 
@@ -48,31 +46,31 @@ def start(
 ) -> Iterator[Daemon]:
     """The caller opens and closes the source. Links and listeners are closed on the way out. `file` is the config's."""
     cv2.setNumThreads(1)  # the pictures are so small that waking OpenCV's workers costs more than it saves
-    window, pickers = window_of(config.belt, source.size, config.camera.lens), pickers_of(config)
+    window = window_of(config.belt, source.size, config.camera.lens)
+    pickers = pickers_of(config)
     clock = time.monotonic if source.live else RecordingClock()
     with ExitStack() as stack:
-        operator_state = stack.enter_context(closing(OperatorState(config.state_dir)))
-        if config.state_dir and not stack.enter_context(claim(config.state_dir)):
-            raise PicklineError(f"This line is running already: another pickline uses {config.state_dir}.")
-        if taught := operator_state.model_file(operator_state.read()):
-            log.info("Using %s in place of model.file, as `pickline model` chose", taught)
-            config = config.with_detector(taught)
-        models = load_models(config)
-        recipes = recipes_of(config, models.materials)
+        state = stack.enter_context(closing(OperatorState(config.state_dir)))
+        lock = stack.enter_context(closing(LineLock(config)))
+        chosen = state.model_file(state.read())
+        if chosen:
+            log.info("Using %s in place of model.file, as `pickline model` chose", chosen)
+            config = config.with_detector(chosen)
+        loaded = Loaded.of(config)
         links, encoder = _open_links(stack, config)
         sinks = EventSinks(stack, config, file, source.live)
         events = stack.enter_context(closing(EventBus([*listeners, *sinks.listeners], not source.live, sinks.journal)))
-        controls = Controls(operator_state, config.armed, recipes, sinks.requests, events)
+        controls = Controls(state, lock, config.armed, loaded.recipes, sinks.requests, events)
         worker = stack.enter_context(closing(LookWorker(threaded=source.live and bool(pickers))))
-        line = Line(config, window, models, controls.pickable, worker, timer)
+        line = Line(config, window, loaded.models, controls.pickable, worker, timer)
         line.reviewer = sinks.reviewer
         dispatcher = Dispatcher(Planner(pickers, controls.recipe), links, events, clock, timer, config.picker)
-        model_loader = stack.enter_context(closing(ModelLoader(config, taught)))
+        reloader = stack.enter_context(closing(Reloader(loaded, file, chosen)))
         # Otherwise a full collection walks every imported module in the middle of a look.
         gc.freeze()
         stack.callback(gc.unfreeze)
         arming = controls.problem or ("armed" if controls.armed else "disarmed (--arm arms the pickers)")
-        log.info("%s is ready: %s; %s", config.name, models.description, arming if pickers else "no picker")
+        log.info("%s is ready: %s; %s", config.name, loaded.models.description, arming if pickers else "no picker")
         yield Daemon(
             source,
             encoder,
@@ -81,7 +79,7 @@ def start(
             controls,
             events,
             clock,
-            model_loader,
+            reloader,
             sinks.console,
             sinks.checks,
         )
@@ -100,13 +98,10 @@ def window_of(belt: BeltConfig, picture: Size, lens: Sequence[float] | None = No
 
 
 def _open_links(stack: ExitStack, config: Config) -> tuple[dict[str, Link], Encoder | None]:
-    links, encoder = dict[str, Link](), None
+    links: dict[str, Link] = {}
     for picker in config.picker:
         lanes = picker.lanes if isinstance(picker, EjectorConfig) else 0
         links[picker.name] = stack.enter_context(closing(open_link(picker.address, config.name, picker.name, lanes)))
-        # A serial port opens only once.
-        if picker.address.scheme == "serial" and counts_the_encoder(picker, config):
-            encoder = cast(Encoder, links[picker.name])
-    if config.encoder and not encoder:
-        encoder = stack.enter_context(closing(open_encoder(config.encoder.address, config.encoder.bits)))
-    return links, encoder
+    if not config.encoder:
+        return links, None
+    return links, stack.enter_context(closing(open_encoder(config.encoder.address, config.encoder.bits)))

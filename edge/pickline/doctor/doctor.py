@@ -11,8 +11,8 @@ import numpy as np
 from pickline.belt.odometer import Odometer
 from pickline.camera.frame import Frame, Source
 from pickline.config.effective import effective_config
-from pickline.config.operator_state import is_running
 from pickline.config.pickers import EjectorConfig, PickerConfig
+from pickline.config.running import is_running
 from pickline.config.schema import Config
 from pickline.daemon.source import open_source
 from pickline.daemon.start import window_of

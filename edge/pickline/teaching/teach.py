@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 
 from pickline.config.effective import effective_config, examples_file
-from pickline.config.operator_state import is_running
+from pickline.config.running import is_running
 from pickline.config.schema import Config
 from pickline.errors import PicklineError
 from pickline.files import write_whole

@@ -48,7 +48,7 @@ class Camera:
     """Draws what a flawless camera over the simulated belt sees. `optics.artefacts` spoils the pictures afterwards."""
 
     def __init__(self, cargo: Cargo, truth: Truth, optics: Optics) -> None:
-        self._cargo = cargo
+        self.cargo = cargo
         self._truth = truth
         self.optics = optics
         width, height = optics.size
@@ -66,7 +66,7 @@ class Camera:
     @property
     def corners_px(self) -> list[list[float]]:
         left = self._left
-        right = min(left + self._cargo.width_mm * self._scale, self.optics.size[0])
+        right = min(left + self.cargo.width_mm * self._scale, self.optics.size[0])
         bottom = self.optics.size[1]
         return [[left, 0], [right, 0], [right, bottom], [left, bottom]]
 
@@ -75,7 +75,7 @@ class Camera:
         time_s -= self.optics.delay_ms / 1000
         travel_mm = self._truth.drive.travel_at(time_s)
         belt = self._draw_belt(travel_mm)
-        if self._cargo.sprites:
+        if self.cargo.sprites:
             self._draw_pieces(belt, travel_mm)
         belt = _smeared(belt, abs(self._truth.drive.speed_at(time_s)) * self.optics.exposure_ms / 1000 * self._scale)
         if self._light:
@@ -85,10 +85,10 @@ class Camera:
         return self._noise.added_to(picture)
 
     def _draw_belt(self, travel_mm: float) -> Image:
-        section_mm = self._cargo.section_mm
+        section_mm = self.cargo.section_mm
         newest = math.floor((travel_mm + 2) / section_mm)
         oldest = math.floor((travel_mm - self.length_mm - 2) / section_mm)
-        surface = np.vstack([self._cargo.section(index) for index in range(newest, oldest - 1, -1)])
+        surface = np.vstack([self.cargo.section(index) for index in range(newest, oldest - 1, -1)])
         matrix = scaling(self._scale, self._scale) @ shifting(0, travel_mm - (newest + 1) * section_mm)
         return warp(surface, matrix, self._belt_size)
 
@@ -102,7 +102,7 @@ class Camera:
         # Tall pieces lean away from the camera, and so hide those further out.
         for index in sorted(places, key=lambda each: -math.hypot(*places[each])):
             height_mm = self._truth.pieces[index].height_mm
-            cutout, turn = self._cargo.sprites[index]
+            cutout, turn = self.cargo.sprites[index]
             parallax_scale = self.optics.height_mm / (self.optics.height_mm - height_mm)
             lying = shifting(*places[index]) @ turn
             to_top = to_picture @ scaling(parallax_scale, parallax_scale) @ lying

@@ -39,10 +39,10 @@ class ScenarioSettings:
     belt_px: tuple[int, int] | None = None
     photo_mm_per_px: float = 1
     seed: int = 0
-    heights_mm: tuple[float, float] = (8, 50)
-    """Of the lowest and the tallest piece."""
     ribs_mm: float | None = None
     """The distance between the ribs across the belt, if it has any."""
+    heights_mm: tuple[float, float] = (8, 50)
+    """Of the lowest and the tallest piece."""
 
 
 @dataclass(frozen=True, slots=True)
