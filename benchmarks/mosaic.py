@@ -6,6 +6,7 @@ python -m benchmarks.mosaic MODEL.onnx
 import argparse
 import functools
 import itertools
+import json
 import os
 import subprocess
 import sys
@@ -80,13 +81,14 @@ def time_survey(model: str, mosaic: Photo, count: int, folder: Path) -> None:
     image = read_photo(mosaic.path)
     photos = [save(folder / f"{number}.jpg", image, pose_at(0.1 * number)) for number in range(count)]
     command = [sys.executable, "-m", "pickline", "survey", *photos, "--model", model, "--out", folder / "survey"]
+    command.append("--json")
     started_s, process = time.monotonic(), subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     print(
         f"survey of {count} x 20 megapixels, start to exit: {time.monotonic() - started_s:.2f} s, "
         f"{usage.ru_utime + usage.ru_stime:.2f} s of CPU, {usage.ru_maxrss / 1024:.0f} MB; "
-        f"{process.stdout.read().splitlines()[-2].split()[1]} counted of {len(mosaic.labels)}"
+        f"{json.load(process.stdout)['machines']} counted of {len(mosaic.labels)}"
     )
 
 

@@ -19,7 +19,7 @@ from pickline.gate.photo import Taxonomy
 from pickline.gate.readings import TicketChange, Weighing
 from pickline.gate.tickets import Tickets
 from pickline.journal.schema import open_journal
-from pickline.survey.survey import survey
+from pickline.survey.survey import MachineFinder, survey
 from pickline.twin.truth import Truth
 from tests.support.commands import json_of, output_of
 from tests.survey.flights import find_red
@@ -149,7 +149,8 @@ def test_a_load_that_the_released_gate_charged_twice_can_be_voided_once(enter):
 
 def test_a_survey_writes_what_it_wrote(enter):
     enter("survey")
-    survey([Path(name) for name in ("0.jpg", "9.jpg", "12.jpg")], find_red, ["car"], Path("again"))
+    photos = [Path(name) for name in ("0.jpg", "9.jpg", "12.jpg")]
+    survey(photos, MachineFinder("red", ["car"], find_red), Path("again"))
     counts = stored("counts.json")
     for photo in (*counts["not_placed"], *counts["doubts"]):
         del photo["reason"]  # worded for people

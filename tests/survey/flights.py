@@ -55,17 +55,20 @@ def find_red(image):
     return [Instance.of(0, 0.9, (0, 0), (parts == part).view(np.uint8)) for part in large]
 
 
-def save(path, image, pose, elements=False, orientation=1, camera=None, **changed):
+def save(path, image, pose, elements=False, orientation=1, camera=None, altitude_m=None, **changed):
     """With the tags of a DJI drone. `changed` are in XMP, and None leaves one out."""
     exif, (latitude, longitude) = Pillow.Exif(), pose.position
     exif[Base.Orientation] = orientation
     exif[IFD.Exif] = {Base.FocalLengthIn35mmFilm: FILM_MM} if camera is None else camera
-    exif[IFD.GPSInfo] = {
+    gps = {
         GPS.GPSLatitudeRef: "NS"[int(latitude < 0)],
         GPS.GPSLatitude: _sexagesimal(abs(latitude)),
         GPS.GPSLongitudeRef: "EW"[int(longitude < 0)],
         GPS.GPSLongitude: _sexagesimal(abs(longitude)),
     }
+    if altitude_m is not None:
+        gps |= {GPS.GPSAltitude: abs(altitude_m), GPS.GPSAltitudeRef: bytes([altitude_m < 0])}
+    exif[IFD.GPSInfo] = gps
     angles = {"GimbalYawDegree": pose.yaw_deg, "GimbalPitchDegree": pose.pitch_deg, "GimbalRollDegree": pose.roll_deg}
     tags = {name: f"{value:+.2f}" for name, value in {"RelativeAltitude": pose.height_m, **angles}.items()} | changed
     form = "<drone-dji:{0}>{1}</drone-dji:{0}>" if elements else '\n drone-dji:{0}="{1}"'

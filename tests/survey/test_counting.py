@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from pickline.survey.adjustment import adjusted
 from pickline.survey.counting import GroundView, machines_in, overlapping
+from pickline.survey.ground import tilted
 from pickline.survey.ties import Tie
 from tests.survey.flights import box_at
 
@@ -34,7 +35,7 @@ def test_a_full_car_park_is_counted_once_through_bad_gps_turned_photos_and_a_fal
         ties.append(Tie(a, b, *((ends - GRID[each] + noise(random, 2, 0.1)) / turns[each] for each in (a, b))))
     ties += [Tie(5, 10, ties[0].in_first, ties[0].in_first + 9)] * false_tie
     gps = GRID + noise(random, count, 2)
-    placements = adjusted(gps, ties)
+    placements = adjusted(gps, np.full(count, 40), np.full(count, True), ties)
     seen, views = [], []
     for camera, turn, placement in zip(GRID, turns, placements, strict=True):
         if near := np.flatnonzero((abs(cars - camera) < 25) & (random.random(len(cars)) < 0.85)).tolist():
@@ -45,6 +46,32 @@ def test_a_full_car_park_is_counted_once_through_bad_gps_turned_photos_and_a_fal
     assert counted(seen, views) == [[car] * every.count(car) for car in sorted(set(every))]
     flawless_map_on_gps = np.polyval(np.polyfit(GRID, gps, 1), GRID)
     assert abs([placement.shift for placement in placements] - GRID).max() < abs(flawless_map_on_gps - GRID).max() + 0.5
+
+
+@settings(max_examples=15)
+@given(seeds, st.booleans())
+def test_any_headings_and_a_sway_are_found_from_the_ties_and_a_false_tie_is_ignored(seed, false_tie):
+    random = np.random.default_rng(seed)
+    count = len(GRID)
+    turns = np.exp(2j * np.pi * random.random(count)) * random.normal(1, 0.05, count)
+    tilts = noise(random, count, 0.1)
+
+    def seen_from(photo, points):
+        return tilted((points - GRID[photo]) / turns[photo], -tilts[photo], 40)
+
+    ties = []
+    for a, b in overlapping(GRID, np.full(count, 18), 8):
+        points = (GRID[a] + GRID[b]) / 2 + noise(random, 12, 7)
+        ties.append(Tie(a, b, *(seen_from(photo, points + noise(random, 12, 0.1)) for photo in (a, b))))
+    if false_tie:
+        ties.append(Tie(5, 10, ties[0].in_first, 1j * ties[0].in_first + 9))
+    placements = adjusted(GRID + noise(random, count, 2), np.full(count, 40), np.full(count, False), ties)
+    centre = np.array([GRID.mean()])
+    found = np.concatenate([placements[photo](seen_from(photo, centre)) for photo in (5, 6, 9, 10)])
+    assert len({placement.block for placement in placements}) == 1
+    assert abs(found - found.mean()).max() < 0.4
+    assert abs(found - centre).max() < 2.5
+    assert abs(np.angle([placement.turn for placement in placements] / turns, deg=True)).max() < 4
 
 
 @given(seeds)

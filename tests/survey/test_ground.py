@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from PIL.ExifTags import Base
 
 from pickline.photos import read_photo
-from pickline.survey.ground import middle, offset, on_ground, position_at
-from pickline.survey.tags import NotPlacedError, metres_between, pose_of, position_of
+from pickline.survey.ground import middle, offset, on_ground, position_at, tilted
+from pickline.survey.tags import FlightHeight, NotPlacedError, metres_between, pose_of, position_of
 from tests.survey.flights import SIZE, find_red, photo_of, pixels_of, pose_at, save
 
 BLANK = np.zeros((*SIZE[::-1], 3), np.uint8)
@@ -84,7 +84,6 @@ def test_turning_a_photo_by_its_tag_moves_nothing(tmp_path, orientation):
         ({"RelativeAltitude": None}, "no height"),
         ({"RelativeAltitude": "nan"}, "no height"),
         ({"RelativeAltitude": "-12.0"}, "-12 m.*--take-off-m"),
-        ({"GimbalYawDegree": ""}, "no gimbal angles"),
         ({"camera": {Base.FocalLengthIn35mmFilm: 0}}, "no focal length"),
         ({"orientation": 2}, "mirrored"),
     ],
@@ -92,6 +91,38 @@ def test_turning_a_photo_by_its_tag_moves_nothing(tmp_path, orientation):
 def test_a_photo_that_cannot_be_placed_says_why(tmp_path, tags, reason):
     with pytest.raises(NotPlacedError, match=reason):
         pose_of(save(tmp_path / "a.jpg", BLANK, pose_at(0), **tags), SIZE)
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [{"GimbalYawDegree": ""}, {"GimbalYawDegree": "+0.00", "GimbalPitchDegree": "+0.00", "GimbalRollDegree": "+0.00"}],
+)
+def test_missing_gimbal_angles_and_three_zeros_stand_for_straight_down(tmp_path, tags):
+    pose = pose_of(save(tmp_path / "a.jpg", BLANK, pose_at(0), **tags), SIZE)
+    assert not pose.has_angles
+    assert abs(on_ground(pose, np.array([[300, 400]]))) == pytest.approx([20])
+
+
+@pytest.mark.parametrize(
+    ("altitude_m", "relative", "height", "height_m"),
+    [
+        (280, None, FlightHeight(ground_altitude_m=220), 60),
+        (-350, None, FlightHeight(ground_altitude_m=-400), 50),
+        (280, None, FlightHeight(take_off_m=5, above_ground_m=70), 70),
+        (280, "+40.00", FlightHeight(take_off_m=5, above_ground_m=70), 45),
+    ],
+)
+def test_the_height_comes_from_the_tag_or_else_from_what_was_given(tmp_path, altitude_m, relative, height, height_m):
+    path = save(tmp_path / "a.jpg", BLANK, pose_at(0), altitude_m=altitude_m, RelativeAltitude=relative)
+    assert pose_of(path, SIZE, height).height_m == height_m
+
+
+@given(st.floats(0, 25), angles, st.floats(0, 600), st.floats(0, 400))
+def test_a_tilt_moves_the_ground_as_the_gimbals_pitch_does(tilt_deg, yaw_deg, x, y):
+    pixel = np.array([[x, y]])
+    tilt = np.radians(tilt_deg) * 1j * np.exp(-1j * np.radians(yaw_deg))
+    expected = on_ground(pose_at(0, 40, yaw_deg, tilt_deg - 90), pixel)
+    assert tilted(on_ground(pose_at(0, 40, yaw_deg), pixel), tilt, 40) == pytest.approx(expected, abs=1e-6)
 
 
 def test_there_is_no_position_without_a_fix_or_a_picture(tmp_path):

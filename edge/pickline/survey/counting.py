@@ -9,10 +9,11 @@ import numpy as np
 from pickline.arrays import Floats
 from pickline.geometry import best_pairs
 from pickline.survey.ground import Points, as_xy, middle
-from pickline.vision.tiles import Groups
+from pickline.union_find import UnionFind
 
-TIED_SLACK_M, UNTIED_SLACK_M = 1.5, 6.0
-"""How far apart two photos may place one machine. The first is less than from one parked car to the next."""
+TIED_SLACK_M = 1.5
+UNTIED_SLACK_M = 6.0
+"""How far apart two photos may place one machine. The tied slack is less than from one parked car to the next."""
 AGREEING_M = 0.5
 LEAST_CONTAINED = 0.3
 """Of the smaller footprint, since a tree or the photo's edge may hide most of a machine."""
@@ -26,7 +27,7 @@ class GroundView:
     footprints: Sequence[Points]
     cut: Sequence[bool]
     block: int
-    """As in `Placement`."""
+    """As in `PhotoPlacement`."""
 
 
 def overlapping(centres: Points, radii: Floats, partners: int) -> list[tuple[int, int]]:
@@ -50,7 +51,8 @@ def machines_in(views: Sequence[GroundView]) -> list[list[tuple[int, int]]]:
     starts = np.cumsum([0, *(len(view.footprints) for view in views)]).tolist()
     circles = [_circles(view.footprints) for view in views]
     centres, radii = _circles([np.concatenate(view.footprints) for view in views])
-    pairs, groups = overlapping(centres, radii + UNTIED_SLACK_M / 2, PARTNERS), Groups(len(sightings))
+    pairs = overlapping(centres, radii + UNTIED_SLACK_M / 2, PARTNERS)
+    groups = UnionFind(len(sightings))
 
     def in_other_photos(group: list[int], other: list[int]) -> bool:
         return {sightings[number][0] for number in group}.isdisjoint(sightings[number][0] for number in other)
@@ -58,7 +60,7 @@ def machines_in(views: Sequence[GroundView]) -> list[list[tuple[int, int]]]:
     for a, b in sorted(pairs, key=lambda pair: views[pair[0]].block != views[pair[1]].block):
         for column, row in _matches(views[a], views[b], circles[a], circles[b]).items():
             groups.join(starts[a] + row, starts[b] + column, in_other_photos)
-    return [[sightings[number] for number in group] for group in groups.all()]
+    return [[sightings[number] for number in group] for group in groups.groups()]
 
 
 def _circles(shapes: Sequence[Points]) -> tuple[Points, Floats]:
@@ -75,10 +77,10 @@ def _matches(
         shift = _commonest(offsets[whole], TIED_SLACK_M, 0)
     else:
         shift = _commonest(offsets[whole], UNTIED_SLACK_M, _commonest(offsets[~whole], UNTIED_SLACK_M, 0))
-    likeness = np.zeros(offsets.shape)
+    ious = np.zeros(offsets.shape)
     for row, column in np.argwhere(abs(offsets - shift) < a_circles[1][:, None] + b_circles[1]).tolist():
-        likeness[row, column] = _likeness(a.footprints[row], b.footprints[column] + shift)
-    return best_pairs(likeness, 1e-6)
+        ious[row, column] = _iou(a.footprints[row], b.footprints[column] + shift)
+    return best_pairs(ious, 1e-6)
 
 
 def _commonest(offsets: Points, slack_m: float, otherwise: complex) -> complex:
@@ -91,9 +93,9 @@ def _commonest(offsets: Points, slack_m: float, otherwise: complex) -> complex:
     return complex(tried[np.argmax(support - 0.5 * abs(tried) / slack_m)])
 
 
-def _likeness(a: Points, b: Points) -> float:
+def _iou(a: Points, b: Points) -> float:
     """IoU, or 0 where too little is shared."""
-    shapes = as_xy(a - a[0]), as_xy(b - a[0])
+    shapes = [as_xy(a - a[0]), as_xy(b - a[0])]
     areas = [cv2.contourArea(shape) for shape in shapes]
     shared = min(cv2.intersectConvexConvex(*shapes)[0], *areas)
     return shared / (sum(areas) - shared) if shared > LEAST_CONTAINED * min(areas) else 0

@@ -26,10 +26,22 @@ def on_ground(pose: CameraPose, pixels: Floats, lift_m: float = 0) -> Points:
     yaw, pitch, roll = np.radians([pose.yaw_deg, pose.pitch_deg, pose.roll_deg])
     centred = np.column_stack([(pixels - np.divide(pose.size, 2)) / pose.focal_px, np.ones(len(pixels))])
     right, down, _ = turning(roll) @ centred.T
-    ahead, drop = math.cos(pitch) + down * math.sin(pitch), down * math.cos(pitch) - math.sin(pitch)
+    ahead = math.cos(pitch) + down * math.sin(pitch)
+    drop = down * math.cos(pitch) - math.sin(pitch)
     level = (right + 1j * ahead) * np.exp(-1j * yaw)
     steep = drop > abs(level) * math.tan(math.radians(LEAST_DIP_DEG))
     return np.asarray(level * ((pose.height_m - lift_m) / np.where(steep, drop, np.nan)))
+
+
+def tilted(points: Points, tilt: Points | complex, height_m: Floats | float) -> Points:
+    """Where the rays to the points meet the ground, once the camera has swung by abs(tilt) radians toward `tilt`."""
+    angle = np.abs(tilt)
+    direction = np.exp(1j * np.angle(tilt))
+    aligned = points / direction
+    ahead = aligned.real * np.cos(angle) + height_m * np.sin(angle)
+    drop = height_m * np.cos(angle) - aligned.real * np.sin(angle)
+    # The floor keeps a ray finite that a wrong tilt lifts to the horizon.
+    return np.asarray(direction * (ahead + 1j * aligned.imag) * height_m / np.maximum(drop, 0.1 * height_m))
 
 
 def footprint(pose: CameraPose, outline: Floats) -> Points | None:
@@ -43,7 +55,8 @@ def footprint(pose: CameraPose, outline: Floats) -> Points | None:
 def field_of_view(pose: CameraPose) -> tuple[complex, float] | None:
     """The centre and radius of a circle around the ground that the photo can place, if there is any."""
     grid = np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1).T * pose.size
-    seen = (points := on_ground(pose, grid))[~np.isnan(points)]
+    points = on_ground(pose, grid)
+    seen = points[~np.isnan(points)]
     return (seen.mean(), abs(seen - seen.mean()).max()) if len(seen) else None
 
 

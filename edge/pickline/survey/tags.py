@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 Position = tuple[float, float]
 """Latitude and longitude in degrees."""
 EARTH_RADIUS_M = 6_371_008.8
-LEAST_HEIGHT_M, MOST_HEIGHT_M = 3, 1000
+LEAST_HEIGHT_M = 3
+MOST_HEIGHT_M = 1000
 _UNREADABLE = OSError, SyntaxError, ValueError, Pillow.DecompressionBombError
 _XMP_NUMBER = re.compile(rb"""[<\s][\w-]{1,40}:(\w{1,40})\s*(?:=\s*["']|>)\s*([-+]?\d{1,9}(?:\.\d*)?)\s*["'<]""")
 """As an attribute or as an element."""
@@ -30,12 +31,12 @@ _MM_IN_UNIT: dict[float, float] = {2: 25.4, 3: 10, 4: 1}
 
 
 class NotPlacedError(Exception):
-    """The message says what the photo lacks."""
+    """A photo that cannot be put on the map. The message says what it lacks."""
 
 
 @dataclass(frozen=True, slots=True)
 class CameraPose:
-    """The camera, for the upright photo."""
+    """Where the camera was and how it pointed, for the upright photo."""
 
     position: Position
     height_m: float
@@ -47,32 +48,69 @@ class CameraPose:
     """Positive with the right side down."""
     focal_px: float
     size: Size
+    has_angles: bool = True
+    """If not, the angles stand for straight down with north at the top, until the overlaps tell better."""
 
 
-def pose_of(path: Path, size: Size, take_off_m: float = 0) -> CameraPose:
-    """`size` is the upright photo's, and `take_off_m` how far above the site the drone took off."""
+@dataclass(frozen=True, slots=True)
+class FlightHeight:
+    """What the user has said about the camera's height above the ground."""
+
+    take_off_m: float = 0
+    """How far above the site the drone took off. It counts for photos that give their height above take-off."""
+    above_ground_m: float | None = None
+    ground_altitude_m: float | None = None
+    """One of these two counts for the other photos."""
+
+    def of_photo(self, above_take_off_m: float | None, altitude_m: float | None) -> float:
+        """The camera's height, from a photo's tags."""
+        if above_take_off_m is not None:
+            return _checked_height(above_take_off_m + self.take_off_m, "--take-off-m")
+        if self.above_ground_m is not None:
+            return _checked_height(self.above_ground_m, "--height-m")
+        if altitude_m is None:
+            raise NotPlacedError("it has no height and no GPS altitude. Give --height-m")
+        if self.ground_altitude_m is None:
+            raise NotPlacedError("it has no height above the ground. Give --height-m or --ground-altitude-m")
+        return _checked_height(altitude_m - self.ground_altitude_m, "--ground-altitude-m")
+
+    def in_words(self) -> list[str]:
+        sentences = []
+        if self.take_off_m:
+            sentences.append(f"The take-off was given as {self.take_off_m:g} m above the site.")
+        if self.above_ground_m is not None:
+            sentences.append(f"The flight's height was given as {self.above_ground_m:g} m.")
+        if self.ground_altitude_m is not None:
+            sentences.append(f"The ground's altitude was given as {self.ground_altitude_m:g} m.")
+        return sentences
+
+
+BY_TAGS = FlightHeight()
+
+
+def pose_of(path: Path, size: Size, height: FlightHeight = BY_TAGS) -> CameraPose:
+    """`size` is the upright photo's."""
     try:
         with Pillow.open(path) as image:
-            exif, xmp = image.getexif(), _xmp_numbers(image)
-            position, focal_px = _position_in(exif), _focal_px(exif.get_ifd(IFD.Exif), xmp, size)
+            exif = image.getexif()
+            xmp = _xmp_numbers(image)
+            position = _position_in(exif)
+            altitude_m = _altitude_in(exif)
+            focal_px = _focal_px(exif.get_ifd(IFD.Exif), xmp, size)
     except _UNREADABLE as error:
         raise NotPlacedError("its tags cannot be read") from error
-    present = {
-        "GPS position": position,
-        "height above take-off": "RelativeAltitude" in xmp,
-        "gimbal angles": {"GimbalYawDegree", "GimbalPitchDegree"} <= xmp.keys(),
-        "focal length": focal_px,
-    }
-    if not (position and focal_px and all(present.values())):
-        raise NotPlacedError("it has " + ", ".join(f"no {name}" for name, there in present.items() if not there))
-    if not LEAST_HEIGHT_M <= (height_m := xmp["RelativeAltitude"] + take_off_m) <= MOST_HEIGHT_M:
-        raise NotPlacedError(
-            f"its height is {height_m:g} m, not {LEAST_HEIGHT_M} to {MOST_HEIGHT_M} m: see --take-off-m"
-        )
-    if (turn_deg := _ROLL_OF_UPRIGHT_DEG.get(exif.get(Base.Orientation, 1))) is None:
+    if not position or not focal_px:
+        missing = [name for name, value in (("GPS position", position), ("focal length", focal_px)) if not value]
+        raise NotPlacedError(f"it has no {' and no '.join(missing)}")
+    height_m = height.of_photo(xmp.get("RelativeAltitude"), altitude_m)
+    upright_deg = _ROLL_OF_UPRIGHT_DEG.get(exif.get(Base.Orientation, 1))
+    if upright_deg is None:
         raise NotPlacedError("it is mirrored")
-    roll_deg = xmp.get("GimbalRollDegree", 0) + turn_deg
-    return CameraPose(position, height_m, xmp["GimbalYawDegree"], xmp["GimbalPitchDegree"], roll_deg, focal_px, size)
+    angles = _gimbal_angles(xmp)
+    if angles is None:
+        return CameraPose(position, height_m, 0, -90, 0, focal_px, size, has_angles=False)
+    yaw_deg, pitch_deg, roll_deg = angles
+    return CameraPose(position, height_m, yaw_deg, pitch_deg, roll_deg + upright_deg, focal_px, size)
 
 
 def position_of(path: Path) -> Position | None:
@@ -84,10 +122,27 @@ def position_of(path: Path) -> Position | None:
 
 def metres_between(a: "ArrayLike", b: "ArrayLike") -> Floats:
     """Along the great circle, for (..., 2) arrays of latitude and longitude that broadcast."""
-    start, end = np.radians(a), np.radians(b)
+    start = np.radians(a)
+    end = np.radians(b)
     halves = np.sin((end - start) / 2) ** 2
     haversine = halves[..., 0] + np.cos(start[..., 0]) * np.cos(end[..., 0]) * halves[..., 1]
     return np.asarray(2 * EARTH_RADIUS_M * np.arcsin(np.sqrt(np.clip(haversine, 0, 1))))
+
+
+def _checked_height(height_m: float, option: str) -> float:
+    if not LEAST_HEIGHT_M <= height_m <= MOST_HEIGHT_M:
+        allowed = f"{LEAST_HEIGHT_M} to {MOST_HEIGHT_M} m"
+        raise NotPlacedError(f"its height comes to {height_m:.0f} m, and not {allowed}. Check {option}")
+    return height_m
+
+
+def _gimbal_angles(xmp: dict[str, float]) -> tuple[float, float, float] | None:
+    """Yaw, pitch and roll."""
+    if "GimbalYawDegree" not in xmp or "GimbalPitchDegree" not in xmp:
+        return None
+    angles = xmp["GimbalYawDegree"], xmp["GimbalPitchDegree"], xmp.get("GimbalRollDegree", 0)
+    # A DJI Mini 2 writes +0.00 for all three, wherever it looks.
+    return angles if any(angles) else None
 
 
 def _xmp_numbers(image: Pillow.Image) -> dict[str, float]:
@@ -99,7 +154,7 @@ def _xmp_numbers(image: Pillow.Image) -> dict[str, float]:
 
 def _focal_px(exif: dict[int, object], xmp: dict[str, float], size: Size) -> float | None:
     """From the best source there is. Each holds for a photo that was shrunk, and none for one that was cropped."""
-    long, short = max(size), min(size)
+    short, long = sorted(size)
     calibrated = xmp.get("CalibratedFocalLength", 0) * long / (2 * xmp.get("CalibratedOpticalCenterX", 0) or math.nan)
     # A 16:9 photo is cut from a 4:3 sensor, to whose diagonal the equivalent refers.
     diagonal = math.hypot(long, short if long < 1.6 * short else 0.75 * long)
@@ -116,6 +171,15 @@ def _position_in(exif: Pillow.Exif) -> Position | None:
     longitude = _degrees(gps.get(GPS.GPSLongitude)) * (-1 if "W" in str(gps.get(GPS.GPSLongitudeRef)) else 1)
     # A receiver without a fix writes zeros.
     return (latitude, longitude) if abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude or longitude) else None
+
+
+def _altitude_in(exif: Pillow.Exif) -> float | None:
+    gps = exif.get_ifd(IFD.GPSInfo)
+    altitude_m = _number(gps.get(GPS.GPSAltitude))
+    if math.isnan(altitude_m):
+        return None
+    is_below_sea_level = gps.get(GPS.GPSAltitudeRef) in (1, b"\x01")
+    return -altitude_m if is_below_sea_level else altitude_m
 
 
 def _degrees(sexagesimal: object) -> float:
