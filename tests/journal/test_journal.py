@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from pickline.errors import PicklineError
 from pickline.journal.journal import Journal
 from pickline.journal.schema import FILE, MIGRATIONS
+from tests.support.peers import eventually
 
 
 def story(number, material="brick"):
@@ -49,6 +51,21 @@ def test_the_oldest_pieces_go_when_the_limit_is_reached(tmp_path):
     assert count > 2000
     assert rows(tmp_path, "SELECT count(*) FROM commands") == [(2 * count,)]
     assert (tmp_path / FILE).stat().st_size < 2.5e6
+
+
+@pytest.mark.parametrize("delete", [shutil.rmtree, lambda folder: (folder / FILE).unlink()])
+def test_a_journal_that_is_deleted_under_a_running_line_is_written_again_whole(tmp_path, delete):
+    with closing(Journal(tmp_path, 100)) as journal:
+        for event in story(1):
+            journal(event)
+        eventually(lambda: rows(tmp_path, "SELECT state FROM pieces") == [("picked",)])
+        delete(tmp_path)
+        for event in story(2):
+            journal(event)
+    assert journal.problem is None
+    assert rows(tmp_path, "SELECT unix_ms, state FROM pieces") == [(1, "picked"), (2, "picked")]
+    assert rows(tmp_path, "PRAGMA integrity_check") == [("ok",)]
+    assert rows(tmp_path, "PRAGMA auto_vacuum") == [(2,)]
 
 
 def test_a_journal_of_version_1_opens_whole(tmp_path):

@@ -13,6 +13,8 @@ from pickline_bridge.address import is_loopback
 
 
 class Listening(Section):
+    """The keys that a line's [console] section and the gate's have in common."""
+
     token_file: str | None = Field(None, min_length=1, description="a file that holds the token")
     host: str = Field("127.0.0.1", min_length=1, description="the address to listen on")
     port: int | None = Field(None, ge=1, le=65535, description="the port to listen on")
@@ -28,13 +30,7 @@ class Listening(Section):
         return self.model_copy(update={"token_file": self.token_file and anchored(folder, self.token_file)})
 
     def token(self) -> str | None:
-        token = Path(self.token_file).read_text("utf-8-sig", "replace").strip() if self.token_file else None
-        if token is not None and not (len(token) >= 16 and token.isascii() and token.isprintable()):
-            raise PicklineError(
-                f"{self.token_file} must hold one line of 16 or more plain characters.\n"
-                "Make one with `openssl rand -hex 16`."
-            )
-        return token
+        return read_token(self.token_file) if self.token_file else None
 
     def listen(self, usual_port: int, or_any: bool = True) -> socket.socket:
         listener = self._bound(usual_port, or_any)
@@ -52,6 +48,15 @@ class Listening(Section):
             raise PicklineError(
                 f"The console cannot listen on {self.host}: {error.strerror}.\nCheck console.host and port."
             ) from error
+
+
+def read_token(file: str) -> str:
+    token = Path(file).read_text("utf-8-sig", "replace").strip()
+    if not (len(token) >= 16 and token.isascii() and token.isprintable()):
+        raise PicklineError(
+            f"{file} must hold one line of 16 or more plain characters.\nMake one with `openssl rand -hex 16`."
+        )
+    return token
 
 
 def url_of(listener: socket.socket) -> str:

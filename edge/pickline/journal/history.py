@@ -1,56 +1,42 @@
-"""What a line did over a stretch of time, from the journal's sums for each quarter of an hour."""
+"""What a line did over a stretch of time, from the journal's sums."""
 
 import itertools
 import sqlite3
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import closing
-from dataclasses import dataclass, field
-from datetime import datetime, time, timedelta
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Literal
 
 from pickline.errors import PicklineError
-from pickline.journal.schema import FILE, QUARTER_MS
+from pickline.journal.audit import read_purity
+from pickline.journal.database import reading, version_of
+from pickline.journal.periods import (
+    Period,
+    PeriodKind,
+    Shifts,
+    periods_between,
+    quarter_at,
+    quarter_from,
+    start_of_quarter,
+    time_of,
+    unix_ms_of,
+)
+from pickline.journal.purity import Purity
+from pickline.journal.schema import BLOCK_QUARTERS, FILE, LOADS_VERSION
+from pickline.journal.sums import SUM_COLUMNS, SumRow, Sums
 
-Period = Literal["hour", "shift", "day"]
-MOST_ALARMS, LONGEST_GAP = 200, 31 * 96
-
-
-@dataclass(slots=True)
-class Sums:
-    label: str
-    start: datetime
-    pieces: int = 0
-    unweighed: int = 0
-    """Pieces of a material with no kg_per_m2."""
-    value_recovered: float = 0
-    value_lost: float = 0
-    value_unconfirmed: float = 0
-    by_material: Counter[str] = field(default_factory=Counter)
-    kg_by_material: dict[str, float] = field(default_factory=dict)
-    by_state: Counter[str] = field(default_factory=Counter)
-    skipped: Counter[str] = field(default_factory=Counter)
-
-    def add(self, material: str, state: str, reason: str, pieces: int, weighed: int, kg: float, value: float) -> None:
-        self.pieces += pieces
-        self.unweighed += pieces - weighed
-        self.by_material[material] += pieces
-        self.by_state[state] += pieces
-        if weighed:
-            self.kg_by_material[material] = self.kg_by_material.get(material, 0) + kg
-        if state == "skipped":
-            self.skipped[reason] += pieces
-        if state == "picked":
-            self.value_recovered += value
-        elif state == "unconfirmed":
-            self.value_unconfirmed += value
-        else:
-            self.value_lost += value
+EARLIEST = datetime(1971, 1, 1)
+LATEST = datetime(9000, 1, 1)
+MOST_ALARMS = 200
+MOST_PERIODS = 30_000
+MOST_IDLE_QUARTERS = 31 * 96
+"""A report that begins longer than this before the journal does has no rows for the time before it."""
 
 
 @dataclass(frozen=True, slots=True)
 class PastAlarm:
+    """An alarm in the journal. One that is still active has no `seconds`."""
+
     start: datetime
     seconds: int | None
     source: str
@@ -59,56 +45,93 @@ class PastAlarm:
 
 @dataclass(frozen=True, slots=True)
 class History:
+    """A stretch of time from `total.start` to `end`. Those are the times that were counted."""
+
     total: Sums
     end: datetime
+    by: PeriodKind
     periods: list[Sums]
-    """From the first with pieces to the last."""
+    """The oldest first. Idle ones have zeros, and those still to come are left out."""
     alarms: list[PastAlarm]
-    """The latest first."""
+    """The latest first, and MOST_ALARMS at most."""
+    alarm_count: int
+    purity: list[Purity]
 
 
-def shift_at(moment: datetime, shifts: Mapping[str, time]) -> tuple[str, datetime, datetime]:
-    """Its name, start and end, in local time."""
-    days = (moment.date() + timedelta(offset) for offset in (-1, 0, 1))
-    starts = sorted((datetime.combine(day, at), name) for day in days for name, at in shifts.items())
-    index = max(index for index, (start, _) in enumerate(starts) if start <= moment)
-    return starts[index][1], starts[index][0], starts[index + 1][0]
+def read_history(state_dir: str, start: datetime, end: datetime, by: PeriodKind, shifts: Shifts) -> History:
+    """`start` and `end` are moved outward to whole quarters of an hour."""
+    quarters = range(quarter_at(max(start, EARLIEST)), quarter_from(min(end, LATEST)))
+    start = start_of_quarter(quarters.start)
+    end = start_of_quarter(quarters.stop)
+    total = Sums("total", start, partial=end > datetime.now())
+    periods = []
+    with reading(Path(state_dir, FILE)) as database:
+        block_quarters = BLOCK_QUARTERS if version_of(database) >= LOADS_VERSION else ()
+        for period in _periods_to_show(database, quarters, by, shifts):
+            whole = range(quarter_at(period.start), quarter_at(period.end))
+            counted = range(max(whole.start, quarters.start), min(whole.stop, quarters.stop))
+            if not counted:  # the hour that the clocks skip in spring
+                continue
+            rows = _sum_rows(database, counted, block_quarters)
+            sums = Sums(period.label, period.start, partial=counted != whole or period.end > datetime.now())
+            sums.add(rows)
+            total.add(rows)
+            periods.append(sums)
+        alarms, alarm_count = _alarms(database, unix_ms_of(start), unix_ms_of(end))
+    purity = read_purity(state_dir, [(unix_ms_of(start), unix_ms_of(end))])
+    return History(total, end, by, periods, alarms, alarm_count, purity)
 
 
-def read_history(state_dir: str, start: datetime, end: datetime, by: Period, shifts: Mapping[str, time]) -> History:
-    start, end = max(start, datetime(1971, 1, 1)), min(end, datetime(9000, 1, 1))
-    path, span = Path(state_dir, FILE), (round(start.timestamp() * 1000), round(end.timestamp() * 1000))
-    total, periods, places = Sums("total", start), dict[datetime, Sums](), dict[int, Sums]()
-    try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
-            query = "SELECT DISTINCT quarter FROM sums WHERE quarter >= ? AND quarter < ? ORDER BY quarter"
-            for (quarter,) in database.execute(query, (span[0] // QUARTER_MS, -(-span[1] // QUARTER_MS))):
-                # The periods in between are kept too, or a stoppage would not show.
-                for each in range(max(next(reversed(places), quarter - 1) + 1, quarter - LONGEST_GAP), quarter + 1):
-                    label, begins = _period(datetime.fromtimestamp(each * QUARTER_MS / 1000), by, shifts)
-                    places[each] = periods.get(begins) or periods.setdefault(begins, Sums(label, begins))
-            query = """SELECT material, state, reason, sum(pieces), sum(weighed), sum(mass_kg), sum(value) FROM sums
-                WHERE quarter BETWEEN ? AND ? GROUP BY 1, 2, 3"""
-            for _, run in itertools.groupby(places, lambda quarter: places[quarter].start):
-                quarters = list(run)
-                for row in database.execute(query, (quarters[0], quarters[-1])):
-                    places[quarters[0]].add(*row)
-                    total.add(*row)
-            return History(total, end, list(periods.values()), list(_alarms(database, *span)))
-    except sqlite3.Error as error:
-        raise PicklineError(f"{path}: cannot read the journal: {error}.\nRun the line first, or use sudo.") from error
+def _periods_to_show(database: sqlite3.Connection, quarters: range, by: PeriodKind, shifts: Shifts) -> list[Period]:
+    now = quarter_at(datetime.now())
+    query = "SELECT quarter FROM sums WHERE quarter >= ? AND quarter < ? ORDER BY quarter"
+    bounds = [quarters.start, quarters.stop]
+    (first,) = database.execute(f"{query} LIMIT 1", bounds).fetchone() or [min(now, quarters.stop)]
+    (last,) = database.execute(f"{query} DESC LIMIT 1", bounds).fetchone() or [now]
+    start = first if first - quarters.start > MOST_IDLE_QUARTERS else quarters.start
+    stop = min(quarters.stop, max(now, last) + 1)
+    every_period = periods_between(start_of_quarter(start), start_of_quarter(stop), by, shifts)
+    periods = list(itertools.islice(every_period, MOST_PERIODS + 1))
+    if len(periods) > MOST_PERIODS:
+        raise PicklineError(f"That is over {MOST_PERIODS:,} rows, one for each {by}. Choose a shorter time.")
+    return periods
 
 
-def _period(moment: datetime, by: Period, shifts: Mapping[str, time]) -> tuple[str, datetime]:
-    if by == "shift":
-        name, start, _ = shift_at(moment, shifts)
-        return f"{start:%Y-%m-%d} {name}", start
-    start = moment.replace(minute=0) if by == "hour" else moment.replace(hour=0, minute=0)
-    return f"{start:%Y-%m-%d %H:%M}" if by == "hour" else f"{start:%Y-%m-%d}", start
+def _sum_rows(database: sqlite3.Connection, quarters: range, block_quarters: Sequence[int]) -> list[SumRow]:
+    columns = "material, state, reason, pieces, weighed, mass_kg, value"
+    selects = []
+    bounds = []
+    for length, part in _in_blocks(quarters, block_quarters):
+        table = "sums WHERE" if length == 1 else f"block_sums WHERE quarters = {length} AND"
+        selects.append(f"SELECT {columns} FROM {table} quarter >= ? AND quarter < ?")
+        bounds += [part.start, part.stop]
+    query = f"SELECT {SUM_COLUMNS} FROM ({' UNION ALL '.join(selects)}) GROUP BY 1, 2, 3"
+    return database.execute(query, bounds).fetchall()
 
 
-def _alarms(database: sqlite3.Connection, start_ms: int, end_ms: int) -> Iterator[PastAlarm]:
-    query = """SELECT unix_ms, (ended_unix_ms - unix_ms) / 1000, source, message FROM alarms
-        WHERE unix_ms < ? AND coalesce(ended_unix_ms, ?) >= ? ORDER BY rowid DESC LIMIT ?"""
-    for unix_ms, *rest in database.execute(query, (end_ms, end_ms, start_ms, MOST_ALARMS)):
-        yield PastAlarm(datetime.fromtimestamp(unix_ms // 1000), *rest)
+def _in_blocks(quarters: range, lengths: Sequence[int]) -> Iterator[tuple[int, range]]:
+    """Cuts a range into runs of whole blocks, the longest that fit. Gives each run with its blocks' length."""
+    if not quarters:
+        return
+    if not lengths:
+        yield 1, quarters
+        return
+    length, *shorter = lengths
+    middle = range(-(-quarters.start // length) * length, quarters.stop // length * length)
+    if not middle:
+        yield from _in_blocks(quarters, shorter)
+        return
+    yield from _in_blocks(range(quarters.start, middle.start), shorter)
+    yield length, middle
+    yield from _in_blocks(range(middle.stop, quarters.stop), shorter)
+
+
+def _alarms(database: sqlite3.Connection, start_ms: int, end_ms: int) -> tuple[list[PastAlarm], int]:
+    """The latest, and the number of all."""
+    within = "FROM alarms WHERE unix_ms < :end AND coalesce(ended_unix_ms, :end) >= :start"
+    span = {"start": start_ms, "end": end_ms}
+    query = f"""SELECT unix_ms, (ended_unix_ms - unix_ms) / 1000, source, message {within}
+        ORDER BY rowid DESC LIMIT {MOST_ALARMS}"""
+    latest = [PastAlarm(time_of(unix_ms), *rest) for unix_ms, *rest in database.execute(query, span)]
+    (count,) = database.execute(f"SELECT count(*) {within}", span).fetchone()
+    return latest, count
