@@ -1,14 +1,16 @@
 """Reads and rewrites a line's config."""
 
+import errno
 import json
 import math
+import os
 from pathlib import Path
 from typing import Any
 
 from pickline.config.schema import Config
 from pickline.config.settings import anchored, read_toml, validated
 from pickline.errors import PicklineError
-from pickline.files import write_whole
+from pickline.files import writing_whole
 from pickline.models import shipped_names
 
 SAME_PLACE_PX = 3
@@ -18,14 +20,20 @@ Changes = dict[tuple[str | int, ...], Any]
 
 def read_config(path: Path, source: str | None = None) -> Config:
     """The config as it is written. Its paths count from its folder. `source`, if given, replaces camera.source."""
-    data = read_toml(path)
-    if source and isinstance(data.setdefault("camera", {}), dict):
-        data["camera"]["source"] = source
+    return _config_of(read_toml(path), path, source)
+
+
+def _config_of(data: dict[str, Any], path: Path, source: str | None) -> Config:
+    camera = data.get("camera", {})
+    if source and isinstance(camera, dict):
+        data = data | {"camera": camera | {"source": source}}
     return _anchored(validated(Config, data, path), path.resolve(), keep_source=bool(source))
 
 
 def _anchored(config: Config, file: Path, keep_source: bool) -> Config:
-    camera, model, folder = config.camera, config.model, file.parent
+    camera = config.camera
+    model = config.model
+    folder = file.parent
     if not keep_source and "://" not in camera.source:
         camera = camera.model_copy(update={"source": anchored(folder, camera.source)})
 
@@ -59,24 +67,56 @@ def outdated_by(config: Config, changes: Changes) -> Changes:
     return frames | ({("camera", "below_mm"): None} if config.camera.below_mm else {})
 
 
-def rewrite_config(path: Path, changes: Changes) -> None:
-    """Keeps the comments, the file's owner and its permissions."""
-    import tomlkit
+class ReadOnlyConfigError(PicklineError):
+    """A config that cannot be written. `paste` is TOML with which a person can make the change."""
 
-    document = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
+    def __init__(self, path: Path, cause: str | None, paste: str) -> None:
+        super().__init__(f"{path} cannot be written: {cause}. Put these lines in it yourself:\n{paste}")
+        self.paste = paste
+
+
+def changed_config(path: Path, changes: Changes, source: str | None = None) -> Config:
+    """The config that `rewrite_config` would leave. It writes nothing."""
+    return _config_of(_changed(read_toml(path), changes), path, source)
+
+
+def rewrite_config(path: Path, changes: Changes, source: str | None = None) -> None:
+    """Keeps the comments, the file's owner and its permissions. `source` is for a config that has no camera.source."""
+    from pickline.config.toml_editing import edited, lines_to_paste
+
+    wanted = _changed(read_toml(path), changes)
+    _config_of(wanted, path, source)
+    text = edited(path.read_bytes().decode("utf-8-sig"), changes, wanted)
+    if text is None:
+        raise ReadOnlyConfigError(path, "its layout would be spoilt", lines_to_paste(wanted, changes))
+    try:
+        _write_durably(path.resolve(), text.encode())
+    except OSError as error:
+        raise ReadOnlyConfigError(path, error.strerror, lines_to_paste(wanted, changes)) from error
+
+
+def _changed(data: dict[str, Any], changes: Changes) -> dict[str, Any]:
     for (*way, key), value in changes.items():
-        table: Any = document
+        table: Any = data
         for step in way:
-            table = table[step]
+            table = table[step] if isinstance(step, int) else table.setdefault(step, {})
         if value is None:
             table.pop(key, None)
         else:
-            table[key] = value
-    validated(Config, document.unwrap(), path)
+            table[key] = json.loads(json.dumps(value))  # as TOML would give it back, with lists for tuples
+    return data
+
+
+def _write_durably(path: Path, data: bytes) -> None:
+    # Replacing a file takes only the folder's permission, so the file's own is checked here.
+    if not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise PermissionError(errno.EACCES, "it is read-only")
+    with writing_whole(path) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file)
+    folder = os.open(path.parent, os.O_RDONLY)
     try:
-        write_whole(path.resolve(), document.as_string().encode())
-    except OSError as error:
-        lines = "\n".join(f"{'.'.join(map(str, key))} = {json.dumps(value)}" for key, value in changes.items())
-        raise PicklineError(
-            f"{path} cannot be written: {error.strerror}. Set these in it yourself:\n{lines}"
-        ) from error
+        os.fsync(folder)
+    finally:
+        os.close(folder)
