@@ -1,33 +1,15 @@
-import json
 import shutil
-import urllib.error
-import urllib.request
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from pickline.twin.broker import free_port
+from tests.console.caller import Caller
+from tests.console.fake_line import FakeLine
 from tests.support.rig import Rig
 
 expect.set_options(timeout=30_000)
-
-
-class Caller:
-    def ask(self, path, body=None, method=None, **headers):
-        """The status and the body."""
-        headers = {"Content-Type": "application/json"} | {
-            name.replace("_", "-"): text for name, text in headers.items()
-        }
-        request = urllib.request.Request(self.url + path, body and json.dumps(body).encode(), headers, method=method)
-        try:
-            answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60)
-        except urllib.error.HTTPError as error:
-            answer = error
-        with answer:
-            return answer.status, answer.read()
-
-    def get(self, path):
-        return json.loads(self.ask(path)[1])
 
 
 class Site(Rig, Caller):
@@ -48,13 +30,39 @@ def site(tmp_path):
 
 
 @pytest.fixture
-def page():
+def line(tmp_path, colour_models):
+    """A console in this process, in front of a stand-in for the daemon. It has yet to be started."""
+    with closing(FakeLine(tmp_path)) as line:
+        yield line
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session, as Playwright keeps an event loop running in this thread."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def new_page(browser):
+    """Opens a page in a browser profile of its own, at an upright tablet's size. No page may throw an error."""
+    pages = []
+    errors = []
+
+    def opened():
         page = browser.new_page(viewport={"width": 820, "height": 1180}, has_touch=True)
-        page.set_default_timeout(60_000)
-        page.errors = []
-        page.on("pageerror", lambda error: page.errors.append(error))
+        page.set_default_timeout(30_000)
+        page.on("pageerror", lambda error: errors.append(error))
         page.on("dialog", lambda dialog: dialog.accept())
-        yield page
-        assert page.errors == []
+        pages.append(page)
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
+    assert errors == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()

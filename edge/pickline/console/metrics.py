@@ -22,8 +22,12 @@ COUNTERS = {
 
 
 class Metrics:
+    """A Prometheus collector for one status of a line."""
+
     def __init__(self, line: str, status: Event, age_s: float) -> None:
-        self._line, self._status, self._age_s = line, status, age_s
+        self._line = line
+        self._status = status
+        self._age_s = age_s
 
     def text(self) -> bytes:
         return generate_latest(self)

@@ -1,168 +1,175 @@
-"""Pictures of the pieces that the model doubted, the operators' corrections, and the dataset that they make."""
+"""The pieces that the line did not know or doubted, and the names that operators have given them."""
 
-import contextlib
-import os
-import re
-import threading
-import zipfile
-from collections import deque
-from collections.abc import Sequence
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
-
-import cv2
-import numpy as np
-import yaml
-from pydantic import BaseModel, ValidationError
 
 from pickline.arrays import Box
-from pickline.errors import PicklineError
-from pickline.files import write_whole
-from pickline.geometry import PADDING, framing, shifting, warp
-from pickline.photos import read_photo
-from pickline.tracking.piece import Piece
-from pickline.vision.card import PIECE, Card
-from pickline.vision.sighting import Sighting
-from pickline_bridge.messages import unix_ms
+from pickline.journal.database import open_database, reading, release_free_pages, transaction, used_bytes
 
-EVERY_S, WHEN_FULL_S, THUMBNAIL = 2.0, 60.0, 192
-WAITING, CORRECTED = ".waiting.json", ".corrected.json"
-"""The name tells, so that making room reads no file."""
-NOT_A_PIECE = "-"
+FILE = "review.sqlite"
+APPLICATION_ID = int.from_bytes(b"pkrv", "big")
+MIGRATIONS = (
+    """
+    CREATE TABLE corrections (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, unix_ms INTEGER NOT NULL, material TEXT NOT NULL,
+        examples_change INTEGER
+    );
+    CREATE TABLE doubts (
+        id TEXT NOT NULL UNIQUE, unix_ms INTEGER NOT NULL, material TEXT NOT NULL, score REAL NOT NULL,
+        correction INTEGER REFERENCES corrections ON DELETE SET NULL,
+        photo_side INTEGER NOT NULL, boxes TEXT NOT NULL, close_up BLOB NOT NULL, scene BLOB NOT NULL
+    );
+    CREATE INDEX doubts_by_correction ON doubts (correction, unix_ms);
+    """,
+)
+WAIT_S = 10
+_FIELDS = "id, unix_ms, material, score, close_up, scene, boxes, photo_side"
 
 
-class Doubt(BaseModel):
-    format: int = 1
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """A piece that is unknown or doubtful, with its pictures."""
+
     id: str
     unix_ms: int
+    material: str
+    """As the line named it."""
     score: float
+    close_up: bytes
+    """A JPEG, framed as an example is."""
+    scene: bytes
+    """A JPEG of the piece and its surroundings, at the detector's scale."""
+    boxes: Sequence[Box]
+    """What the detector found in the scene, this piece first."""
     photo_side: int
-    boxes: list[tuple[str, Box]]
-    """What the model saw in the picture, the doubted piece first."""
-    corrected: str | None = None
+    """The side of the photos that the detector was trained on."""
+
+
+@dataclass(frozen=True, slots=True)
+class WaitingDoubt:
+    """A doubt that no one has named, without its pictures."""
+
+    id: str
+    unix_ms: int
+    material: str
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class Correction:
+    """A name that an operator gave to one piece or several."""
+
+    number: int
+    unix_ms: int
+    material: str
+    examples_change: int | None
+    """The change to the line's examples that taught it. None if the line was not taught."""
+    ids: list[str]
 
 
 class Review:
+    """A line's file of doubts and corrections. The daemon adds to it, and the console corrects."""
+
     def __init__(self, state_dir: str) -> None:
-        self.folder = Path(state_dir, "review")
+        self.path = Path(state_dir, FILE)
 
-    def doubts(self, suffix: str, most: int | None = None) -> list[Doubt]:
-        """The latest first."""
-        return list(filter(None, map(self.read, self._ids(self._files(), suffix)[:most])))
+    @contextmanager
+    def opened(self) -> Iterator["ReviewRecords"]:
+        """What is done within is one transaction."""
+        database = open_database(self.path, APPLICATION_ID, MIGRATIONS, WAIT_S)
+        with closing(database), transaction(database):
+            yield ReviewRecords(database)
 
-    def read(self, piece_id: str) -> Doubt | None:
-        for suffix in (CORRECTED, WAITING):
-            with contextlib.suppress(OSError, ValidationError):
-                return Doubt.model_validate_json(self._path(piece_id, suffix).read_bytes())
-        return None
+    def doubt(self, piece_id: str) -> Doubt | None:
+        """Waits for no writer."""
+        if not self.path.exists():
+            return None
+        with reading(self.path) as database:
+            return ReviewRecords(database).doubt(piece_id)
 
-    def write(self, doubt: Doubt, picture: bytes | None = None) -> None:
-        if picture:
-            write_whole(self._path(doubt.id, ".jpg"), picture)
-        write_whole(self._path(doubt.id, CORRECTED if doubt.corrected else WAITING), doubt.model_dump_json().encode())
-        if doubt.corrected:
-            self._path(doubt.id, WAITING).unlink(missing_ok=True)
+    def add(self, doubts: Sequence[Doubt], most_mb: float) -> bool:
+        """Past the limit, the oldest that wait go. False if the corrected ones alone fill the room."""
+        with self.opened() as records:
+            for doubt in doubts:
+                records.insert(doubt)
+            return records.make_room(most_mb * 1e6)
 
-    def thumbnail(self, doubt: Doubt) -> bytes:
-        x0, y0, x1, y1 = box = doubt.boxes[0][1]
-        matrix = framing(box, THUMBNAIL, THUMBNAIL / (1.5 * max(x1 - x0, y1 - y0, 16)))
-        return cv2.imencode(".jpg", warp(read_photo(self._path(doubt.id, ".jpg")), matrix, (THUMBNAIL,) * 2, 0))[
-            1
-        ].tobytes()
 
-    def export(self, archive: IO[bytes], materials: Sequence[str]) -> None:
-        """The corrected pictures in YOLO's format, as a zip file. Their other pieces are model-labelled."""
-        corrected = [doubt for doubt in self.doubts(CORRECTED) if self._path(doubt.id, ".jpg").exists()]
-        if not corrected:
-            raise PicklineError("No piece has been corrected yet.")
-        boxes = {d.id: [(d.corrected, d.boxes[0][1])] * (d.corrected != NOT_A_PIECE) + d.boxes[1:] for d in corrected}
-        names = sorted({*materials, *(str(name) for each in boxes.values() for name, _ in each)})
-        with zipfile.ZipFile(archive, "w") as files:
-            files.writestr("corrections/data.yaml", yaml.safe_dump({"names": names}))
-            for doubt in corrected:
-                # Training takes a photo's long side for its scale, so each gets the side that the model expects.
-                side, centre = doubt.photo_side, np.reshape(doubt.boxes[0][1], (2, 2)).mean(axis=0)
-                image = read_photo(self._path(doubt.id, ".jpg"))
-                origin = np.clip(centre - side / 2, 0, np.maximum(np.subtract(image.shape[1::-1], side), 0)).round()
-                picture = warp(image, shifting(*-origin), (side, side), PADDING)
-                files.writestr(f"corrections/images/train/{doubt.id}.jpg", cv2.imencode(".jpg", picture)[1].tobytes())
-                rows = []
-                for name, box in boxes[doubt.id]:
-                    start, end = np.clip((np.reshape(box, (2, 2)) - origin) / side, 0, 1)
-                    if (end > start).all():
-                        rows.append(" ".join(map(str, (names.index(str(name)), *(start + end) / 2, *end - start))))
-                files.writestr(f"corrections/labels/train/{doubt.id}.txt", "\n".join(rows))
+class ReviewRecords:
+    """The review's tables, within one transaction."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def insert(self, doubt: Doubt) -> None:
+        pictures = doubt.close_up, doubt.scene, json.dumps(doubt.boxes), doubt.photo_side
+        row = doubt.id, doubt.unix_ms, doubt.material, doubt.score, *pictures
+        statement = f"INSERT OR IGNORE INTO doubts ({_FIELDS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        self._database.execute(statement, row)
 
     def make_room(self, most_bytes: float) -> bool:
-        """Deletes the oldest uncorrected pictures. False if the corrected ones alone fill the space."""
-        files = self._files()
-        used = sum(status.st_blocks * 512 for status in files.values())
-        for piece_id in reversed(self._ids(files, WAITING)) if used > most_bytes else ():
-            for name in (piece_id + WAITING, f"{piece_id}.jpg") if used > 0.9 * most_bytes else ():
-                used -= files[name].st_blocks * 512 if name in files else 0
-                (self.folder / name).unlink(missing_ok=True)
-        return used <= most_bytes
+        oldest = "SELECT rowid FROM doubts WHERE correction IS NULL ORDER BY unix_ms, rowid LIMIT 1"
+        while used_bytes(self._database) > most_bytes:
+            if not self._database.execute(f"DELETE FROM doubts WHERE rowid = ({oldest})").rowcount:
+                break
+        release_free_pages(self._database)
+        return bool(self._database.execute(oldest).fetchone())
 
-    def count(self, suffix: str) -> int:
-        return sum(1 for _ in self.folder.glob(f"*{suffix}"))
+    def doubt(self, piece_id: str) -> Doubt | None:
+        row = self._database.execute(f"SELECT {_FIELDS} FROM doubts WHERE id = ?", [piece_id]).fetchone()
+        if row is None:
+            return None
+        piece_id, unix_ms, material, score, close_up, scene, boxes, photo_side = row
+        return Doubt(piece_id, unix_ms, material, score, close_up, scene, json.loads(boxes), photo_side)
 
-    def _files(self) -> dict[str, os.stat_result]:
-        files = {}
-        for entry in os.scandir(self.folder) if self.folder.exists() else ():
-            with contextlib.suppress(FileNotFoundError):  # the other process has just removed it
-                files[entry.name] = entry.stat()
-        return files
+    def waiting(self, most: int) -> list[WaitingDoubt]:
+        """The latest first."""
+        query = """SELECT id, unix_ms, material, score FROM doubts WHERE correction IS NULL
+            ORDER BY unix_ms DESC, rowid DESC LIMIT ?"""
+        return [WaitingDoubt(*row) for row in self._database.execute(query, [most])]
 
-    def _ids(self, files: dict[str, os.stat_result], suffix: str) -> list[str]:
-        """The latest first. Pieces' numbers settle it within a tick of the clock."""
-        names = sorted(files, key=lambda name: (files[name].st_mtime_ns, len(name), name), reverse=True)
-        return [name.removesuffix(suffix) for name in names if name.endswith(suffix)]
+    def counts(self) -> tuple[int, int]:
+        """The pieces that wait, and those that have been named."""
+        total, named = self._database.execute("SELECT count(*), count(correction) FROM doubts").fetchone()
+        return total - named, named
 
-    def _path(self, piece_id: str, suffix: str) -> Path:
-        if not re.fullmatch(r"[0-9a-f]{12}-[0-9]+", piece_id):
-            raise FileNotFoundError(piece_id)
-        return self.folder / f"{piece_id}{suffix}"
+    def materials(self) -> list[str]:
+        """All that operators have given."""
+        return [name for (name,) in self._database.execute("SELECT DISTINCT material FROM corrections")]
 
+    def corrections(self, most: int = -1) -> list[Correction]:
+        """The latest first."""
+        rows = self._database.execute("SELECT number FROM corrections ORDER BY number DESC LIMIT ?", [most]).fetchall()
+        return [each for each in (self.correction(number) for (number,) in rows) if each]
 
-class Collector:
-    """Saves a doubted piece now and then, on a thread of its own."""
+    def correction(self, number: int) -> Correction | None:
+        row = self._database.execute("SELECT * FROM corrections WHERE number = ?", [number]).fetchone()
+        if row is None:
+            return None
+        _, unix_ms, material, examples_change = row
+        ids = self._database.execute("SELECT id FROM doubts WHERE correction = ?", [number])
+        return Correction(number, unix_ms, material, examples_change, [piece_id for (piece_id,) in ids])
 
-    def __init__(self, review: Review, below: float, most_mb: float, window_mm: tuple[float, float]) -> None:
-        self._review, self._below, self._most_bytes, self._window_mm = review, below, most_mb * 1e6, window_mm
-        self._next: deque[tuple[Piece, Sighting, Sequence[str], Card]] = deque(maxlen=1)
-        self._closing = threading.Event()
-        self.problem: str | None = None
-        self._thread = threading.Thread(target=self._serve, name="review", daemon=True)
-        self._thread.start()
+    def correction_of(self, piece_id: str) -> Correction | None:
+        row = self._database.execute("SELECT correction FROM doubts WHERE id = ?", [piece_id]).fetchone()
+        return self.correction(row[0]) if row and row[0] else None
 
-    def offer(self, piece: Piece, seen: Sighting, materials: Sequence[str], card: Card) -> None:
-        if piece.score < self._below:
-            self._next.append((piece, seen, materials, card))
+    def correct(self, ids: Sequence[str], material: str, unix_ms: int, examples_change: int | None) -> Correction:
+        statement = "INSERT INTO corrections VALUES (NULL, ?, ?, ?)"
+        number = self._database.execute(statement, [unix_ms, material, examples_change]).lastrowid
+        assert number
+        self._database.executemany("UPDATE doubts SET correction = ? WHERE id = ?", [(number, each) for each in ids])
+        return Correction(number, unix_ms, material, examples_change, list(ids))
 
-    def close(self) -> None:
-        self._closing.set()
-        self._thread.join()
+    def take_back(self, number: int) -> None:
+        """Its pieces wait again."""
+        self._database.execute("DELETE FROM corrections WHERE number = ?", [number])
 
-    def _serve(self) -> None:
-        room = 0.0
-        while not self._closing.wait(WHEN_FULL_S if self.problem else EVERY_S):
-            if not self._next:
-                continue
-            # The journal raises the alarm for a full disk.
-            with contextlib.suppress(OSError):
-                if room <= 0:  # weighing the folder is slow, so it is done for each twentieth of the limit
-                    room = self._most_bytes / 20 * self._review.make_room(self._most_bytes * 0.95)
-                    self.problem = (
-                        None if room else f"Corrections fill {self._review.folder}. Export them, and empty it."
-                    )
-                room -= self._save(*self._next.pop()) if room else 0
-
-    def _save(self, piece: Piece, seen: Sighting, materials: Sequence[str], card: Card) -> int:
-        image, found = seen.look.image, seen.look.detections.around(seen.index, card.min_score)
-        boxes = (found.boxes * np.tile(np.divide(image.shape[1::-1], self._window_mm), 2)).round(1).tolist()
-        # A class-agnostic detector's other pieces have no name yet, and as `unknown` they would teach falsely.
-        names = [piece.material, *(PIECE if card.class_agnostic else materials[each] for each in found.materials[1:])]
-        picture = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
-        fields = {"id": piece.id, "unix_ms": int(unix_ms()), "score": piece.score, "photo_side": card.photo_side}
-        self._review.write(Doubt.model_validate(fields | {"boxes": list(zip(names, boxes, strict=True))}), picture)
-        return len(picture) + 8192
+    def clear(self, through: int) -> None:
+        """Deletes the corrections up to this number, with their pictures."""
+        self._database.execute("DELETE FROM doubts WHERE correction <= ?", [through])
+        self._database.execute("DELETE FROM corrections WHERE number <= ?", [through])

@@ -12,8 +12,9 @@ async def _serve(listener: socket.socket, pipe: Connection) -> None:
     from pickline.console.relay import Relay
     from pickline.console.site import server_for
 
-    site, status = pipe.recv()
-    await server_for(make_app(site, Relay(pipe, status))).serve([listener])
+    setup = pipe.recv()
+    relay = Relay(pipe, on_lost=lambda: os._exit(0))  # the daemon is gone, and its port must be free for the next
+    await server_for(make_app(setup, relay)).serve([listener])
 
 
 if __name__ == "__main__":

@@ -18,9 +18,9 @@ STATIC = Path(__file__).with_name("static")
 SESSION_S = 30 * 86_400
 
 
-def guarded_app(name: str, token: Callable[[], str | None] | str | None, page: str, most_body: int = 10_000) -> FastAPI:
+def guarded_app(name: str, token: Callable[[], str | None], page: str, most_body: int = 10_000) -> FastAPI:
     """An app that serves `page` and signs browsers in. `token` reads the present token, or gives None for none."""
-    credentials = Credentials(name, token if callable(token) else lambda: token)
+    credentials = Credentials(name, token)
     # FastAPI's own pages of documentation load their scripts from a CDN.
     app = FastAPI(title="pickline", version=version("pickline"), docs_url=None, redoc_url=None)
     app.state.credentials = credentials

@@ -30,8 +30,8 @@ export class Poller {
   #latest = 0;
 
   /** `path` is a function, so that it can follow a control. `region` is the element that holds the data. */
-  constructor({ path, show, everyMs, region = document.body, timeoutMs = SILENT_MS }) {
-    this.#options = { path, show, everyMs, region, timeoutMs };
+  constructor({ path, show, everyMs, region = document.body, timeoutMs = SILENT_MS, as = "json" }) {
+    this.#options = { path, show, everyMs, region, timeoutMs, as };
     document.addEventListener("visibilitychange", () => this.#running && this.start());
   }
 
@@ -50,14 +50,15 @@ export class Poller {
 
   /** Fetches now. An answer to an earlier request is never shown after this. It does not throw. */
   async refresh() {
-    const { path, show, everyMs, region, timeoutMs } = this.#options;
+    const { path, show, everyMs, region, timeoutMs, as } = this.#options;
     const number = this.#supersede();
     if (!this.#running || document.hidden) return;
     let waitMs = everyMs;
     try {
-      const content = await request(path(), { timeoutMs });
+      const content = await request(path(), { timeoutMs, as });
       if (number !== this.#latest) return;
-      show(content);
+      await show(content);
+      if (number !== this.#latest) return;
       markFresh(region);
     } catch (error) {
       if (number !== this.#latest) return;

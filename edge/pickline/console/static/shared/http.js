@@ -17,7 +17,7 @@ export class RequestError extends Error {
 /** The path is relative, so that a proxy may serve the page under any prefix. */
 export const apiUrl = (path) => `api/${path}`;
 
-/** Gives the answer's JSON, or with `as: "response"` the response itself. Throws a RequestError. */
+/** Gives the answer's JSON, or with `as: "file"` its `blob` and its `name`. Throws a RequestError. */
 export async function exchange(path, { method = "GET", body, timeoutMs = 8000, as = "json" } = {}) {
   const silence = method === "GET" ? NO_ANSWER : MAYBE_SAVED;
   let response;
@@ -29,7 +29,7 @@ export async function exchange(path, { method = "GET", body, timeoutMs = 8000, a
       body: method === "GET" ? undefined : JSON.stringify(body ?? {}),
       signal: AbortSignal.timeout(timeoutMs),
     });
-    if (response.ok && as === "response") return response;
+    if (response.ok && as === "file") return { blob: await response.blob(), name: fileName(response) };
     text = await response.text();
   } catch {
     throw new RequestError(silence);
@@ -39,6 +39,11 @@ export async function exchange(path, { method = "GET", body, timeoutMs = 8000, a
   if (typeof content?.detail === "string") throw new RequestError(content.detail, response.status, content);
   if (PROXY_STATUSES.includes(response.status)) throw new RequestError(silence);
   throw new RequestError("pickline could not do that. Its log says why.", response.status);
+}
+
+function fileName(response) {
+  const [, name] = response.headers.get("Content-Disposition")?.split("UTF-8''") ?? [];
+  return decodeURIComponent(name ?? "");
 }
 
 function parsed(text) {

@@ -2,23 +2,28 @@
 import { button, make } from "./dom.js";
 import { RequestError } from "./http.js";
 
+// The controls stay off this long at least, as the second tap of a double tap would meet what comes next.
+const DOUBLE_TAP_MS = 300;
+
 /**
  * Runs `action` with the controls in `place` switched off, and tells whether it succeeded. It does not throw.
- * A text that `action` returns is shown as its success. `onRefused` gets the RequestError of a failure.
+ * A text or an element that `action` returns is shown as its success. `onRefused` gets the RequestError of a failure.
  */
 export async function save(place, action, { onRefused } = {}) {
   if (place.ariaBusy === "true") return false;
   const release = holdControls(place);
+  const doubleTapOver = new Promise((resolve) => setTimeout(resolve, DOUBLE_TAP_MS));
   showMessage(place, "Waiting for pickline…");
   try {
-    const text = await action();
-    showMessage(place, typeof text === "string" ? text : "", "good");
+    const result = await action();
+    showMessage(place, typeof result === "string" || result instanceof Node ? result : "", "good");
     return true;
   } catch (error) {
     showFailure(place, error);
     onRefused?.(error);
     return false;
   } finally {
+    await doubleTapOver;
     release();
   }
 }
