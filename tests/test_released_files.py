@@ -12,7 +12,9 @@ import pytest
 
 from pickline.config.effective import effective_config
 from pickline.config.operator_state import OperatorState
-from pickline.console.review import CORRECTED, WAITING, Review
+from pickline.console.review import Review
+from pickline.console.review_export import export_corrections
+from pickline.console.review_folder import adopt_review_folder
 from pickline.gate.config import GateConfig
 from pickline.gate.journal import GateJournal
 from pickline.gate.photo import Taxonomy
@@ -92,12 +94,16 @@ def test_a_journal_gives_the_same_report_before_a_line_has_opened_it(enter):
 def test_a_review_folder(enter):
     enter("line")
     review = Review("state")
-    (corrected,) = review.doubts(CORRECTED)
-    waiting = review.doubts(WAITING)
-    assert (corrected.corrected, len(corrected.boxes)) == ("wood", 4)
+    adopt_review_folder(review)
+    with review.opened() as records:
+        (correction,) = records.corrections()
+        corrected = records.doubt(*correction.ids)
+        waiting = [records.doubt(each.id) for each in records.waiting(10)]
+    assert (correction.material, len(corrected.boxes)) == ("wood", 4)
+    assert corrected.scene == (RELEASED / f"line/state/review/{corrected.id}.jpg").read_bytes()
     assert sorted(doubt.score for doubt in waiting) == [0.846, 0.949]
-    assert all(review.thumbnail(doubt).startswith(b"\xff\xd8") for doubt in (corrected, *waiting))
-    review.export(archive := io.BytesIO(), ["brick"])
+    assert all(doubt.close_up.startswith(b"\xff\xd8") for doubt in (corrected, *waiting))
+    export_corrections(review, archive := io.BytesIO(), ["brick"])
     assert b"wood" in zipfile.ZipFile(archive).read("corrections/data.yaml")
 
 

@@ -44,6 +44,13 @@ def run(
     video: Annotated[
         Path | None, typer.Option(help="Write an MP4 video with each piece outlined and named, when the line stops.")
     ] = None,
+    console: Annotated[
+        bool | None,
+        typer.Option(
+            help="Keep a recording's console up after its end, until Ctrl-C. --no-console serves no console at all. "
+            "Default: keep it up if you typed the command at a terminal, with no picker, --video or --json."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a line: camera in, pick commands out.
@@ -53,6 +60,7 @@ def run(
     Example: pickline run line.toml --events events.jsonl --arm
     """
     from pickline.camera.recording import Playback
+    from pickline.cli.recording_console import keep_console_up, started_by_hand, with_a_state_folder
     from pickline.config.effective import effective_config
     from pickline.config.file import read_config
     from pickline.daemon.source import open_source
@@ -68,19 +76,27 @@ def run(
             frames = Playback(frames)
         line = effective_config(config, source, frames.live)
         line = line.model_copy(update={"armed": line.armed or arm})
+        if console is False:
+            line = line.model_copy(update={"console": line.console.model_copy(update={"enabled": False})})
+        if console is None:
+            console = started_by_hand() and not (frames.live or video or as_json)
+        if console:
+            line = stack.enter_context(with_a_state_folder(line, config))
         annotator = None
         if video:
             _refuse_to_overwrite(video, Path(line.camera.source), config, events)
             annotator = stack.enter_context(_annotating(line, frames, video))
             frames = annotator.source
-        with start(line, frames, [*listeners, service], file=config) as daemon:
+        with start(line, frames, [*listeners, service], file=config, console=console) as daemon:
             if annotator:
                 annotator.watch(daemon)
             stack.enter_context(stopped_by_signals(daemon.stopping))
             service.tell("READY=1")
             status = daemon.run()
             service.tell("STOPPING=1")
-        print_json(status) if as_json else print_rows(status_rows(status))
+            print_json(status) if as_json else print_rows(status_rows(status))
+            if console:
+                keep_console_up(daemon, status)
     if daemon.events.loss:
         raise PicklineError(daemon.events.loss)
 

@@ -7,7 +7,7 @@ from functools import partial
 from pickline.belt.follower import BeltFollower, PiecesInView
 from pickline.belt.position import Position
 from pickline.belt.window import Window
-from pickline.camera.frame import Frame
+from pickline.camera.frame import Frame, Picture
 from pickline.config.schema import Config
 from pickline.daemon.look_worker import LookWorker
 from pickline.inspection.inspector import Inspection, Inspector, Pickable
@@ -19,15 +19,15 @@ from pickline.tracking.estimator import PieceEstimator
 from pickline.tracking.piece import Piece
 from pickline.tracking.placement import Viewpoint
 from pickline.tracking.tracker import Tracker
-from pickline.vision.card import PIECE, UNKNOWN, Card
+from pickline.vision.card import Card
 from pickline.vision.line_models import Models
 from pickline.vision.look import Look
 from pickline.vision.sighting import Sighting
 from pickline.vision.stereo import StereoMatcher
 from pickline.vision.window_detector import WindowDetector
 
-Reviewer = Callable[[Piece, Sighting, Sequence[str], Card], None]
-"""Told of each piece with the name that it had before any classifier."""
+Reviewer = Callable[[Piece, Sighting, Picture, Card], None]
+"""Told of each piece, with the name that it had before any classifier, and with its best view."""
 PieceObserver = Callable[[Piece, Sequence[Sighting]], None]
 """Told of each piece as it is reported. The list of its sightings grows for as long as the piece is in view."""
 
@@ -143,6 +143,5 @@ class Line:
             if self.observer:
                 self.observer(each.piece, each.sightings)
             if self.reviewer:
-                seen = max(reversed(each.sightings), key=lambda seen: seen.whole)
-                names = [UNKNOWN if name == PIECE else name for name in self.window_detector.materials]
-                self.reviewer(each.as_detected, seen, names, self.window_detector.models.detector.card)
+                view = each.best_view
+                self.reviewer(each.as_detected, view.sighting, view.picture, self.window_detector.models.detector.card)

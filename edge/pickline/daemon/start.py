@@ -43,8 +43,12 @@ def start(
     listeners: Sequence[Listener] = (),
     timer: StageTimer = no_timer,
     file: Path | None = None,
+    console: bool = False,
 ) -> Iterator[Daemon]:
-    """The caller opens and closes the source. Links and listeners are closed on the way out. `file` is the config's."""
+    """The caller opens and closes the source. Links and listeners are closed on the way out.
+
+    `file` is the config's. With `console`, a recording has a console too.
+    """
     cv2.setNumThreads(1)  # the pictures are so small that waking OpenCV's workers costs more than it saves
     window = window_of(config.belt, source.size, config.camera.lens)
     pickers = pickers_of(config)
@@ -58,7 +62,9 @@ def start(
             config = config.with_detector(chosen)
         loaded = Loaded.of(config)
         links, encoder = _open_links(stack, config)
-        sinks = EventSinks(stack, config, file, source.live)
+        sinks = EventSinks(stack, config)
+        if source.live or console:
+            sinks.open_console(window, file, source.live)
         events = stack.enter_context(closing(EventBus([*listeners, *sinks.listeners], not source.live, sinks.journal)))
         controls = Controls(state, lock, config.armed, loaded.recipes, sinks.requests, events)
         worker = stack.enter_context(closing(LookWorker(threaded=source.live and bool(pickers))))
