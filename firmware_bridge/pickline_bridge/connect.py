@@ -1,10 +1,29 @@
 """Opens what a URL names. Each kind is imported only when it is used, as its libraries take time to load."""
 
+from typing import TYPE_CHECKING
+
 from pickline_bridge.address import Address
 from pickline_bridge.link import Encoder, Link, RunSignal
 
+if TYPE_CHECKING:
+    from pickline_bridge.gcode.machine import Machine
 
-def open_link(address: Address, line: str, picker: str, lanes: int = 0) -> Link:
+
+def open_link(address: Address, line: str, picker: str, lanes: int = 0, machine: "Machine | None" = None) -> Link:
+    """`lanes` are an ejector row's, and `machine` is a G-code machine's layout."""
+    if address.scheme == "tcp":
+        from pickline_bridge.tcp import TcpLink
+
+        return TcpLink(address, lanes)
+    if address.scheme == "opc.tcp":
+        from pickline_bridge.opcua.link import OpcUaLink
+
+        return OpcUaLink(address, line, picker)
+    if address.scheme == "gcode":
+        from pickline_bridge.gcode.link import GcodeLink
+
+        assert machine
+        return GcodeLink(address, machine)
     if address.scheme == "serial":
         from pickline_bridge.serial import SerialLink
 

@@ -100,11 +100,11 @@ class MqttLink:
                 return problem
         if self._stop.active:
             return "Its stop input is active."
-        if problem := self._round_trip.problem:
+        if problem := self._round_trip.problem or self._single_robot.problem or self._state.problem:
             return problem
         if self._state.deaf_s - self._round_trip.beating_since_s > HEARTBEAT_LOST_S:
             return f"It does not hear the heartbeat. In the broker's ACL, let its login read {self._root}/#."
-        return self._single_robot.problem or self._state.problem
+        return None
 
     @property
     def stopped(self) -> bool:
