@@ -28,8 +28,9 @@ def picker(name, url, start_mm=900):
 def test_a_sound_line_passes_and_only_disarmed_heartbeats_are_published(clip, tmp_path, broker, closed):
     listener = closed(Client(broker.port))
     found = findings(config_for(clip, tmp_path, picker("arm1", f"mqtt://127.0.0.1:{broker.port}")))
-    checks = "config", "model", "camera", "belt", "frame rate", "exposure", "focus", "blur", "picker arm1", "distance"
+    checks = "config", "model", "camera", "belt", "frame rate", "exposure", "focus", "blur", "distance"
     assert {check: found[check]["result"] for check in checks} == dict.fromkeys(checks, "ok")
+    assert "no robot's state is heard" in found["picker arm1"]["detail"]
     assert {"clock", "power mode"} <= found.keys()
     assert {message.topic.rpartition("/")[2] for message in listener.heard} == {"heartbeat"}
     assert not any(heartbeat["armed"] for heartbeat in listener.objects("/heartbeat"))

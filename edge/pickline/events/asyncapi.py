@@ -12,7 +12,8 @@ from pickline.events.status import Status
 from pickline.tracking.piece import Piece
 from pickline_bridge.messages import Cancel, EncoderCount, Heartbeat, Outcome, Pick, PickerState
 
-LINE, PICKER = "pickline/{line}", "pickline/{line}/picker/{picker}"
+LINE = "pickline/{line}"
+PICKER = "pickline/{line}/picker/{picker}"
 TOPICS: dict[str, tuple[str, Any, str, int, bool]] = {
     # The address, the message, what the daemon does with it, the QoS, and whether it is retained.
     "pick": (f"{PICKER}/pick", Pick, "send", 0, False),
@@ -32,9 +33,12 @@ EVENTS = "piece", "alarm", "status"
 
 
 def as_yaml() -> str:
-    channels, operations = {}, {}
+    channels = {}
+    operations = {}
     for name, (address, kind, action, qos, retain) in TOPICS.items():
-        message = {"payload": _schema(name, kind)} | ({"contentType": "text/plain"} if name == "available" else {})
+        message: dict[str, Any] = {"payload": _schema(name, kind)}
+        if name == "available":
+            message["contentType"] = "text/plain"
         parameters = {key: {"description": text} for key, text in PARAMETERS.items() if f"{{{key}}}" in address}
         channels[name] = {"address": address, "parameters": parameters, "messages": {name: message}}
         bindings = {"mqtt": {"qos": qos, "retain": retain}}

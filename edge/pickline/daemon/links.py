@@ -1,0 +1,50 @@
+"""Opens the pickers' links and the OPC UA server that a config names."""
+
+from contextlib import ExitStack, closing
+
+from pickline.config.pickers import ArmConfig, EjectorConfig, PickerConfig
+from pickline.config.recipes import TakeConfig
+from pickline.config.schema import Config
+from pickline.errors import PicklineError
+from pickline.events.bus import Listener
+from pickline_bridge.address import Address
+from pickline_bridge.connect import open_link
+from pickline_bridge.link import Link
+
+
+def open_picker(picker: PickerConfig, config: Config) -> Link:
+    machine = None
+    if isinstance(picker, ArmConfig) and picker.gcode:
+        from pickline.planning.gantry import machine_of
+
+        machine = machine_of(picker.gcode)
+        _check_gantry(picker, set(machine.bins), config)
+    lanes = picker.lanes if isinstance(picker, EjectorConfig) else 0
+    return open_link(picker.address, config.name, picker.name, lanes, machine)
+
+
+def open_opcua_status(stack: ExitStack, config: Config) -> list[Listener]:
+    """The status is on the first OPC UA picker's server, unless it has one of its own. It closes with `stack`."""
+    urls = [picker.url for picker in config.picker if picker.address.scheme == "opc.tcp"]
+    url = config.opcua.url or next(iter(urls), None)
+    if url is None:
+        return []
+    from pickline_bridge.opcua.status import OpcUaStatus
+
+    return [stack.enter_context(closing(OpcUaStatus(Address.parse(url), config.name)))]
+
+
+def _check_gantry(arm: ArmConfig, bins: set[int], config: Config) -> None:
+    frame = arm.robot_frame
+    if frame is None or frame.up is None:
+        raise PicklineError(
+            f"{arm.name} has no frame with the belt under it, so pickline cannot tell it where to go.\n"
+            "Run `pickline calibrate`, and give the machine's X, Y and Z where its gripper touches the marks."
+        )
+    for name, rules in config.all_recipes.items():
+        unknown = {rule.bin for rule in rules.values() if isinstance(rule, TakeConfig)} - bins
+        if unknown:
+            raise PicklineError(
+                f"The recipe {name} uses bin {min(unknown)}, and {arm.name} does not know where that is.\n"
+                "Add the bin to its gcode.bins."
+            )

@@ -1,0 +1,1 @@
+"""A simulated G-code gantry: its motors, the two firmwares, and the judge of what it takes."""
