@@ -78,7 +78,9 @@ def simulate(
     ] = 0,
     picker: Annotated[
         list[str] | None,
-        typer.Option(help="Add an arm, and run in real time: mqtt, serial, modbus or a broker's URL."),
+        typer.Option(
+            help="Add an arm, in real time: mqtt, serial, modbus, tcp, opcua, gcode, marlin or a broker's URL."
+        ),
     ] = None,
     video: Annotated[Path | None, typer.Option(help="Save the clip, its config and its truth, and run on it.")] = None,
     model: ModelName = "detector",

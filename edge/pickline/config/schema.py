@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, field_v
 from pickline.config.belt import BeltConfig, EncoderConfig
 from pickline.config.camera import CameraConfig
 from pickline.config.networks import ClassifierConfig, ModelConfig
+from pickline.config.opcua import OpcUaConfig
 from pickline.config.pickers import AnyPicker, ArmConfig, EjectorConfig, PickerConfig
 from pickline.config.recipes import KeepConfig, MaterialConfig, Rule, TakeConfig
 from pickline.config.reporting import ConsoleConfig, FeedConfig, JournalConfig
@@ -38,6 +39,7 @@ class Config(Section):
     model: ModelConfig = Field(ModelConfig(), description="a [model] section")
     classifier: ClassifierConfig | None = Field(None, description="a [classifier] section with its materials")
     feed: FeedConfig = Field(FeedConfig(), description="a [feed] section")
+    opcua: OpcUaConfig = Field(OpcUaConfig(), description="an [opcua] section")
     journal: JournalConfig = Field(JournalConfig(), description="a [journal] section")
     console: ConsoleConfig = Field(ConsoleConfig(), description="a [console] section")
     materials: dict[str, MaterialConfig] = Field({}, description="a line for each, as in wood = { max_share = 0.05 }")
@@ -63,7 +65,7 @@ class Config(Section):
         names = [picker.name for picker in pickers]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two pickers are named {twice[0]}, and each needs a name of its own")
-        links = [picker.address for picker in pickers if not picker.address.is_broker]
+        links = [picker.address for picker in pickers if not picker.address.serves_many]
         for one, other in itertools.combinations(links, 2):
             if one.device == other.device and abs(one.register - other.register) < PLC_REGISTERS:
                 raise ValueError(f"two pickers share {one}, and each needs its own port, or {PLC_REGISTERS} registers")

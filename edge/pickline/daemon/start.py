@@ -15,13 +15,13 @@ from pickline.camera.frame import Source
 from pickline.camera.lens import Lens
 from pickline.config.belt import BeltConfig
 from pickline.config.operator_state import OperatorState
-from pickline.config.pickers import EjectorConfig
 from pickline.config.running import LineLock
 from pickline.config.schema import Config
 from pickline.daemon.controls import Controls
 from pickline.daemon.daemon import Daemon, RecordingClock
 from pickline.daemon.dispatch import Dispatcher
 from pickline.daemon.line import Line
+from pickline.daemon.links import open_opcua_status, open_picker
 from pickline.daemon.look_worker import LookWorker
 from pickline.daemon.sinks import EventSinks
 from pickline.errors import PicklineError
@@ -30,7 +30,7 @@ from pickline.planning.equipment import pickers_of
 from pickline.planning.planner import Planner
 from pickline.reloading import Loaded, Reloader
 from pickline.timing import StageTimer, no_timer
-from pickline_bridge.connect import open_encoder, open_link
+from pickline_bridge.connect import open_encoder
 from pickline_bridge.link import Encoder, Link
 
 log = logging.getLogger(__name__)
@@ -62,6 +62,7 @@ def start(
             config = config.with_detector(chosen)
         loaded = Loaded.of(config)
         links, encoder = _open_links(stack, config)
+        listeners = [*listeners, *open_opcua_status(stack, config)]
         sinks = EventSinks(stack, config)
         if source.live or console:
             sinks.open_console(window, file, source.live)
@@ -106,8 +107,7 @@ def window_of(belt: BeltConfig, picture: Size, lens: Sequence[float] | None = No
 def _open_links(stack: ExitStack, config: Config) -> tuple[dict[str, Link], Encoder | None]:
     links: dict[str, Link] = {}
     for picker in config.picker:
-        lanes = picker.lanes if isinstance(picker, EjectorConfig) else 0
-        links[picker.name] = stack.enter_context(closing(open_link(picker.address, config.name, picker.name, lanes)))
+        links[picker.name] = stack.enter_context(closing(open_picker(picker, config)))
     if not config.encoder:
         return links, None
     return links, stack.enter_context(closing(open_encoder(config.encoder.address, config.encoder.bits)))

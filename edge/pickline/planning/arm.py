@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from pickline.belt.position import Position
+from pickline.config.robot_frame import RobotFrame
 from pickline.planning.grasp import Grasp, jaw_grasp, suction_grasp
 from pickline.planning.orders import (
     COMMIT_S,
@@ -48,8 +49,7 @@ class Arm:
     travel_s: Mapping[int, float] = field(default_factory=dict)
     """To each bin and back, on top of the cycle."""
     across_mm: tuple[float, float] = (-math.inf, math.inf)
-    frame: Sequence[Sequence[float]] | None = None
-    """In its own coordinates: the belt's origin, and a millimetre along the belt and across it."""
+    frame: RobotFrame | None = None
     cup_mm: float | None = None
     """The suction cup's diameter. None for jaws."""
     wrist_deg: tuple[float, float] | None = None

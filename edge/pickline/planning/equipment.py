@@ -53,9 +53,9 @@ def _arm(arm: ArmConfig) -> Arm:
         payload_kg=arm.payload_kg or math.inf,
         travel_s=arm.travel_s,
         across_mm=arm.across_mm or (-math.inf, math.inf),
-        frame=arm.frame,
+        frame=arm.robot_frame,
         cup_mm=arm.cup_mm,
-        wrist_deg=arm.wrist_deg,
+        wrist_deg=arm.wrist_on_belt_deg,
         approach_mm=arm.approach_mm,
     )
 
