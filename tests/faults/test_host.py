@@ -1,21 +1,40 @@
 """The computer under the line fails: its model, its clock, its disk, and the process itself."""
 
+import math
 import signal
 import time
 from pathlib import Path
 
-from tests.support.peers import pickline
+from tests.support.peers import eventually, pickline
 
 
-def test_a_stalled_model_lets_the_outputs_go_off(rig, firmware):
+def test_a_stalled_main_loop_lets_the_outputs_go_off_in_the_middle_of_their_pulses(rig, firmware):
     rig.add_board(firmware, encoder=False)
+    rig.config["picker"][0]["min_pulse_ms"] = 2000
+    rig.start()
+
+    def open_at(time_s):
+        states = {lane: on for at_s, lane, on in rig.board.changes() if at_s <= time_s}
+        return {lane for lane, on in states.items() if on}
+
+    eventually(lambda: open_at(math.inf), 30)
+    stalled_s = rig.scene.now_s()
+    rig.camera_fault("stalled")
+    rig.alarm("daemon", "The main loop has stalled")
+    rig.camera_fault("")
+    rig.expect("alarm", source="daemon", active=False)
+    assert open_at(stalled_s)
+    assert not open_at(stalled_s + 1.2), "a pulse outlasted the heartbeat"
+    rig.stop()
+
+
+def test_a_stalled_model_raises_an_alarm_and_the_line_recovers(with_arm):
+    rig = with_arm
     rig.start()
     rig.picks_again()
     rig.process.send_signal(signal.SIGUSR1)
     rig.alarm("daemon", "The model has stalled")
-    stalled_s = rig.scene.now_s()
     rig.expect("alarm", source="daemon", active=False)
-    assert [change for change in rig.board.changes() if stalled_s < change[0] < stalled_s + 1] == []
     rig.picks_again()
     rig.audit()
 

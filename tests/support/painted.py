@@ -65,7 +65,7 @@ class Scene(Sequence):
 
 
 class LivePainting:
-    """A live source. `fault()` is silent, frozen, dark, covered or nothing."""
+    """A live source. `fault()` is silent, frozen, dark, covered, stalled or nothing."""
 
     live, problem, size = True, None, (LENGTH, WIDTH)
 
@@ -79,6 +79,8 @@ class LivePainting:
         if (index := int(scene.now_s() * scene.fps)) == self._index:
             return None
         self._index, fault = index, self._fault()
+        if fault == "stalled":
+            time.sleep(2)
         if fault in ("dark", "covered"):
             self._image = self._painter.noise.added_to(
                 np.full((WIDTH, LENGTH, 3), 5 if fault == "dark" else 140, np.uint8)

@@ -19,7 +19,7 @@ from pickline.config.running import LineLock
 from pickline.config.schema import Config
 from pickline.daemon.controls import Controls
 from pickline.daemon.daemon import Daemon, RecordingClock
-from pickline.daemon.dispatch import Dispatcher
+from pickline.daemon.dispatch import Clock, Dispatcher
 from pickline.daemon.line import Line
 from pickline.daemon.links import open_opcua_status, open_picker
 from pickline.daemon.look_worker import LookWorker
@@ -52,7 +52,7 @@ def start(
     cv2.setNumThreads(1)  # the pictures are so small that waking OpenCV's workers costs more than it saves
     window = window_of(config.belt, source.size, config.camera.lens)
     pickers = pickers_of(config)
-    clock = time.monotonic if source.live else RecordingClock()
+    clock = clock_of(source)
     with ExitStack() as stack:
         state = stack.enter_context(closing(OperatorState(config.state_dir)))
         lock = stack.enter_context(closing(LineLock(config)))
@@ -92,6 +92,10 @@ def start(
         )
     if sinks.journal and sinks.journal.problem:
         events.loss = f"The journal's last records were lost. {sinks.journal.problem}"
+
+
+def clock_of(source: Source) -> Clock:
+    return time.monotonic if source.live else RecordingClock()
 
 
 def window_of(belt: BeltConfig, picture: Size, lens: Sequence[float] | None = None) -> Window:

@@ -16,10 +16,11 @@ from pickline.tracking.placement import lies_alike, usual_sightings
 from pickline.tracking.track import Track
 from pickline.vision.card import PIECE, UNKNOWN
 from pickline.vision.naming import NO_PIECE, Namer
+from pickline.vision.piece_name import Naming
 from pickline.vision.shape import Shape
 from pickline.vision.sighting import Sighting
 from pickline.vision.stereo import StereoMatcher, View
-from pickline.vision.window_detector import Naming, WindowDetector
+from pickline.vision.window_detector import WindowDetector
 
 NEARLY_DUE = 0.75
 """Of the way to a piece's last look."""

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from pickline.geometry import area
 from pickline.vision.naming import Namer
+from pickline.vision.piece_name import Naming
 from pickline.vision.sighting import Sighting
 from pickline.vision.stereo import View, baseline_mm
-from pickline.vision.window_detector import Naming
 
 MOST_VIEWS = 2
 CERTAIN = 0.7

@@ -7,10 +7,10 @@ import numpy as np
 from pickline.tracking.piece import Piece
 from pickline.tracking.placement import Parallax, Placement, Viewpoint, locate, on_belt
 from pickline.tracking.track import Track
+from pickline.vision.piece_name import Naming
 from pickline.vision.relief import Relief
 from pickline.vision.shape import Shape
 from pickline.vision.sighting import EDGE, Sighting
-from pickline.vision.window_detector import Naming
 
 GRASP_RADIUS_MM = 10.0
 """The height at the grasp point is that of the surface within this distance."""

@@ -1,7 +1,6 @@
 """The networks at work on the window: a frame's pixels in, and boxes, outlines and materials out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,11 +11,12 @@ from pickline.camera.frame import Picture
 from pickline.geometry import close_up
 from pickline.materials import Spellings
 from pickline.timing import StageTimer
-from pickline.vision.card import PIECE, UNKNOWN
+from pickline.vision.card import PIECE
 from pickline.vision.detections import Detections
 from pickline.vision.line_models import Models
 from pickline.vision.look import Look
 from pickline.vision.naming import Namer, materials_of
+from pickline.vision.piece_name import Naming
 from pickline.vision.predictor import CROWDED
 from pickline.vision.shape import Shape
 from pickline.vision.sighting import Sighting
@@ -26,19 +26,6 @@ FAINT_SHARE = 0.5
 
 MIN_SCORE_ALONE = 0.5
 """A class-agnostic detector doubts a piece mostly for its neighbours. A doubtful one with none is a stain."""
-
-
-@dataclass(frozen=True, slots=True)
-class Naming:
-    """A name that a network has given a piece."""
-
-    material: str
-    score: float
-
-    @property
-    def certainty(self) -> float:
-        """An unknown piece has the score of the likeliest material, so is the more certain the lower that is."""
-        return 1 - self.score if self.material == UNKNOWN else self.score
 
 
 class WindowDetector:
