@@ -365,7 +365,6 @@ channels:
     messages:
       piece:
         payload:
-          description: One piece of waste, with its place on the belt.
           properties:
             id:
               type: string
@@ -397,15 +396,12 @@ channels:
               anyOf:
               - type: number
               - type: 'null'
-              default: null
             whole:
-              default: true
               type: boolean
             detected_as:
               anyOf:
               - type: string
               - type: 'null'
-              default: null
             height_source:
               anyOf:
               - enum:
@@ -413,17 +409,14 @@ channels:
                 - default
                 type: string
               - type: 'null'
-              default: null
             grasp_height_mm:
               anyOf:
               - type: number
               - type: 'null'
-              default: null
             volume_mm3:
               anyOf:
               - type: number
               - type: 'null'
-              default: null
             grasp_mm:
               maxItems: 2
               minItems: 2
@@ -441,9 +434,7 @@ channels:
               anyOf:
               - type: number
               - type: 'null'
-              default: null
             buried:
-              default: false
               type: boolean
             outline_mm:
               anyOf:
@@ -456,7 +447,6 @@ channels:
                   type: array
                 type: array
               - type: 'null'
-              default: null
             event:
               const: piece
             unix_ms:
@@ -630,8 +620,8 @@ channels:
       command:
         payload:
           additionalProperties: false
-          description: Disarming always works. Arming and recipes work where feed.allow says so. A retained one
-            is ignored.
+          description: Disarming and marking a load always work. Arming and recipes need feed.allow. A retained
+            one is ignored.
           properties:
             armed:
               anyOf:
@@ -641,6 +631,33 @@ channels:
             recipe:
               anyOf:
               - type: string
+              - type: 'null'
+              default: null
+            load:
+              anyOf:
+              - additionalProperties: false
+                description: Ends the open load or batch, and begins the next. With the ticket of the open load
+                  it changes nothing.
+                properties:
+                  ticket:
+                    anyOf:
+                    - maxLength: 100
+                      minLength: 1
+                      type: string
+                    - type: 'null'
+                    default: null
+                    description: The gate's ticket, or any name for a batch. Letter case does not matter.
+                  note:
+                    anyOf:
+                    - maxLength: 200
+                      type: string
+                    - type: 'null'
+                    default: null
+                  end:
+                    default: false
+                    description: If true, the open load ends and none begins.
+                    type: boolean
+                type: object
               - type: 'null'
               default: null
             expires_unix_ms:

@@ -31,7 +31,8 @@ def test_no_pick_waits_for_a_look_of_130_ms():
         line = simulated(stack, episode, detector=detector, live=True)
         stack.callback(detector.may_end.release, 100)
         daemon, sent_during_looks = line.daemon, 0
-        for line.clock.now_s, frame in line.camera.arrivals():
+        for arrived_s, frame in line.camera.arrivals():
+            line.clock.now_s = arrived_s
             sent = line.links["first"].sent
             daemon.step(frame)
             if began_s is not None:

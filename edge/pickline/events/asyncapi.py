@@ -1,5 +1,6 @@
 """The MQTT topics as an AsyncAPI 3 document, from the types of the messages."""
 
+from dataclasses import make_dataclass
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -9,7 +10,7 @@ from pydantic import TypeAdapter
 from pickline.events.alarms import Alarm
 from pickline.events.feed import Command
 from pickline.events.status import Status
-from pickline.tracking.piece import Piece
+from pickline.tracking.piece import EVENT_FIELDS
 from pickline_bridge.messages import Cancel, EncoderCount, Heartbeat, Outcome, Pick, PickerState
 
 LINE = "pickline/{line}"
@@ -21,7 +22,7 @@ TOPICS: dict[str, tuple[str, Any, str, int, bool]] = {
     "heartbeat": (f"{PICKER}/heartbeat", Heartbeat, "send", 1, False),
     "outcome": (f"{PICKER}/outcome", Outcome, "receive", 1, False),
     "state": (f"{PICKER}/state", PickerState, "receive", 1, False),
-    "piece": (f"{LINE}/piece", Piece, "send", 1, False),
+    "piece": (f"{LINE}/piece", make_dataclass("Piece", EVENT_FIELDS.items()), "send", 1, False),
     "alarm": (f"{LINE}/alarm", Alarm, "send", 1, False),
     "status": (f"{LINE}/status", Status, "send", 1, True),
     "available": (f"{LINE}/available", Literal["online", "offline"], "send", 1, True),
@@ -53,7 +54,6 @@ def _schema(name: str, kind: Any) -> dict[str, Any]:
     schema: dict[str, Any] = _in_draft_7(whole, whole.pop("$defs", {}))
     if name in EVENTS:
         fields = schema["properties"]
-        fields |= fields.pop("shape", {}).get("properties", {})
         fields |= {"event": {"const": name}, "unix_ms": {"type": "integer"}}
         schema["required"] = list(fields)
     return schema

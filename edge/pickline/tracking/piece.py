@@ -49,8 +49,11 @@ class Piece:
         return self.y_mm + self.shape.grasp_mm[1]
 
     def as_event(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _OWN} | {name: getattr(self.shape, name) for name in _OF_SHAPE}
+        own = {name: getattr(self, name) for name in _OWN_FIELDS}
+        return own | {name: getattr(self.shape, name) for name in _SHAPE_FIELDS}
 
 
-_OWN = [field.name for field in fields(Piece) if field.name not in ("shape", "relief")]
-_OF_SHAPE = [field.name for field in fields(Shape)]
+_OWN_FIELDS = {field.name: field.type for field in fields(Piece) if field.name not in ("shape", "relief")}
+_SHAPE_FIELDS = {field.name: field.type for field in fields(Shape)}
+EVENT_FIELDS = _OWN_FIELDS | _SHAPE_FIELDS
+"""The names and the types of what `as_event` gives."""
