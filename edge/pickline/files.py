@@ -41,7 +41,8 @@ def writing_whole(path: Path) -> Iterator[BinaryIO]:
 
 def cache_folder() -> Path:
     """For what can be made again. systemd sets the first of these."""
-    own, shared = os.environ.get("CACHE_DIRECTORY"), os.environ.get("XDG_CACHE_HOME")
+    own = os.environ.get("CACHE_DIRECTORY")
+    shared = os.environ.get("XDG_CACHE_HOME")
     return Path(own) if own else Path(shared or Path.home() / ".cache") / "pickline"
 
 

@@ -114,7 +114,8 @@ class Reloader:
             self._load_all(config)  # a line that had no recipe has no segmenter yet
 
     def _watch_examples(self) -> ExamplesWatcher | None:
-        config, models = self.loaded.config, self.loaded.models
+        config = self.loaded.config
+        models = self.loaded.models
         if not (config.state_dir and models.namers and models.detector.card.class_agnostic):
             return None
         return ExamplesWatcher(models.namers[0], examples_file(config))

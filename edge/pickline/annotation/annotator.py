@@ -37,8 +37,10 @@ from pickline.geometry import scaled
 
 log = logging.getLogger(__name__)
 
-LEAST_AREA_PX, MOST_AREA_PX = 640 * 360, 1280 * 720
-MOST_FRAMES_QUEUED, MOST_NOTES_QUEUED = 3, 500
+LEAST_AREA_PX = 640 * 360
+MOST_AREA_PX = 1280 * 720
+MOST_FRAMES_QUEUED = 3
+MOST_NOTES_QUEUED = 500
 
 Progress = Callable[[Iterable[Frame], str, float | None], Iterable[Frame]]
 """Takes the frames, a description of the work and their number, and hands the frames on."""
@@ -48,13 +50,15 @@ class Annotator:
     """Start the line on `source`, have the annotator `watch` it, and `write` the video when the line has stopped."""
 
     def __init__(self, config: Config, source: Source, video: Path) -> None:
-        self._config, self._video = config, video
+        self._config = config
+        self._video = video
         self.source = Tap(source, self._after_frame)
         self.window = window_of(config.belt, source.size, config.camera.lens)
         self._size = video_size(source.size)
         self._latency_s = config.camera.latency_ms / 1000
         self._observer: Observer | None = None
-        self._latest_s, self._frames = 0.0, 0
+        self._latest_s = 0.0
+        self._frames = 0
         if video.suffix.lower() != ".mp4" or video.is_dir():
             raise PicklineError(f"{video} cannot be the annotated video. Give a file name that ends in .mp4.")
         check_writable(video)
@@ -75,7 +79,8 @@ class Annotator:
         count = self._recorder.frames if self._recorder else self._frames
         if not count:
             return
-        overlay, replay = Overlay(self.window, self._size), Replay(self._timeline, self.window.length_mm)
+        overlay = Overlay(self.window, self._size)
+        replay = Replay(self._timeline, self.window.length_mm)
         with (
             writing_whole(self._video) as file,
             closing(VideoWriter(file, self._video, self._size, FOR_WATCHING)) as writer,

@@ -21,8 +21,10 @@ class Course:
 
     def __init__(self, passage: Passage, travel_at: Callable[[float], float], length_mm: float) -> None:
         """`length_mm` is the window's."""
-        self._passage, self._length_mm = passage, length_mm
-        self._times_s, self._boxes = passage.times_s, passage.boxes
+        self._passage = passage
+        self._length_mm = length_mm
+        self._times_s = passage.times_s
+        self._boxes = passage.boxes
         self._travels_mm = np.array([travel_at(time_s) for time_s in passage.times_s])
         self._centres_mm = (passage.boxes[:, 0] + passage.boxes[:, 2]) / 2
         self._entry_mm_s = self._speed(self._times_s, self._centres_mm)
@@ -56,7 +58,8 @@ class Course:
 
     def _speed(self, times_s: Floats, centres_mm: Floats) -> float:
         """From the first of these looks on. It is the fastest such stretch nearby, as a stop may lie in any."""
-        least_mm, speeds = PACE_SHARE * self._length_mm, [LEAST_SPEED_SHARE * self._length_mm]
+        least_mm = PACE_SHARE * self._length_mm
+        speeds = [LEAST_SPEED_SHARE * self._length_mm]
         for start in np.flatnonzero(np.abs(centres_mm - centres_mm[0]) <= least_mm):
             ways_mm = np.abs(centres_mm[start:] - centres_mm[start])
             far_enough = np.flatnonzero(ways_mm >= least_mm)

@@ -39,7 +39,9 @@ class Observer:
     """Its methods run on the line's thread, and leave all that takes time to the worker."""
 
     def __init__(self, config: Config, window: Window, daemon: Daemon, timeline: Timeline, worker: Worker) -> None:
-        self._daemon, self._timeline, self._worker = daemon, timeline, worker
+        self._daemon = daemon
+        self._timeline = timeline
+        self._worker = worker
         # The line outlines only what its recipe wants. This looker outlines the rest, and never runs its detector.
         models, _ = unprepared(config.model_copy(update={"recipe": {OTHERS: TakeConfig(bin=0)}}))
         self._window_detector = WindowDetector(window, models, no_timer)
@@ -94,7 +96,8 @@ class Observer:
 
     def _add_passage(self, number: int, piece: Piece, sightings: list[Sighting]) -> None:
         """On the worker's thread."""
-        shape, best = piece.shape, best_sighting(sightings)
+        shape = piece.shape
+        best = best_sighting(sightings)
         if not shape.outline_mm and best.whole:
             shape = self._window_detector.outline([best])[0] or shape
         self._timeline.add_passage(Passage.of(number, piece, shape, sightings))

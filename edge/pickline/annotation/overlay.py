@@ -21,9 +21,12 @@ LETTER_ASPECT = 0.85
 
 
 class Overlay:
+    """What is drawn over the frames of one video."""
+
     def __init__(self, window: Window, size: Size) -> None:
         """`size` is that of the pictures to draw on."""
-        self._lens, self._size_mm = window.lens, window.size_mm
+        self._lens = window.lens
+        self._size_mm = window.size_mm
         self._from_mm = np.linalg.inv(window.to_mm)
         self._zoom = np.divide(size, window.picture_size)
         self._border = self.to_pixels(_border(*window.size_mm))
@@ -65,7 +68,8 @@ def _draw_counts(image: Image, counts: Counter[str]) -> None:
     x = y = 0
     for tag in tags:
         if x and x + tag.shape[1] > image.shape[1]:
-            x, y = 0, y + tag.shape[0]
+            x = 0
+            y = y + tag.shape[0]
         paste(image, tag, x, y)
         x += tag.shape[1]
 

@@ -23,11 +23,16 @@ class ReplayFrame:
 
 
 class Replay:
+    """A reader of a timeline, which gives what was true at each frame's time."""
+
     def __init__(self, timeline: Timeline, length_mm: float) -> None:
         """`length_mm` is the window's."""
-        self._timeline, self._length_mm = timeline, length_mm
-        self._passages, self._reports = timeline.passages(), timeline.reports()
-        self._next_passage, self._next_report = next(self._passages, None), next(self._reports, None)
+        self._timeline = timeline
+        self._length_mm = length_mm
+        self._passages = timeline.passages()
+        self._reports = timeline.reports()
+        self._next_passage = next(self._passages, None)
+        self._next_report = next(self._reports, None)
         self._near: dict[Passage, Course] = {}
         """The pieces in and around the window."""
         self._counts = Counter[str]()

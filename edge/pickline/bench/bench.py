@@ -27,11 +27,13 @@ LATER = ("name", "outline", "height")
 
 def bench(config: Config, live_seconds: float, listeners: Sequence[Listener] = ()) -> dict[str, Any]:
     """A recording runs to its end at full speed. The config's pickers, encoder, feed and journal are left alone."""
-    watch, times = Stopwatch(), list[float]()
+    watch = Stopwatch()
+    times = list[float]()
     with embedded_broker() as url, closing(open_source(config.camera, decoder_threads=1)) as source:
         started_s = time.monotonic()
         with start(with_stand_in(config, url), source, listeners, timer=watch.timer) as daemon:
-            meter, ready_s = CpuMeter(), time.monotonic()
+            meter = CpuMeter()
+            ready_s = time.monotonic()
             with suppress(EOFError):
                 while not source.live or time.monotonic() < ready_s + live_seconds:
                     with meter.decoding():
@@ -41,8 +43,10 @@ def bench(config: Config, live_seconds: float, listeners: Sequence[Listener] = (
                     # The first frame waited while the models loaded, and a pick may go out between two frames.
                     watch.begin(max(frame.decoded_s, ready_s) if frame else time.monotonic())
                     daemon.step(frame)
-            cpu_s, status = meter.working_s(), daemon.status()
-            travel_mm, stages = status["travel_mm"], {name: list(each) for name, each in watch.stages.items()}
+            cpu_s = meter.working_s()
+            status = daemon.status()
+            travel_mm = status["travel_mm"]
+            stages = {name: list(each) for name, each in watch.stages.items()}
             daemon.dispatcher.take(daemon.line.finish(), daemon.line.run_id)
     around = (stages.get(name, []) for name in ("warp", "decode"))
     return {

@@ -45,7 +45,8 @@ def add_peer(result: dict[str, Any], config: Config, weights: Path | None) -> No
 
 def _fastest_belt(config: Config, result: dict[str, Any], samples: list[Sample]) -> dict[str, int]:
     """Each limit on the speed, the lowest first, for this window and this load of pieces."""
-    length_mm, limits = config.belt.length_mm, {}
+    length_mm = config.belt.length_mm
+    limits = {}
     if result["belt_m"] > 0:
         times = [float(sample["ms"] or 0) for sample in samples] or [1]
         slowing = max(statistics.median(times[-3:]) / statistics.median(times[:3]), 1)

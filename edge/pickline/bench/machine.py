@@ -15,7 +15,8 @@ _VECTOR_UNITS = ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "avx512_bf16", "a
 
 
 def hardware() -> dict[str, Any]:
-    text, board = Path("/proc/cpuinfo").read_text(), Path("/proc/device-tree/model")
+    text = Path("/proc/cpuinfo").read_text()
+    board = Path("/proc/device-tree/model")
     cpu = dict(re.findall(r"^(.+?)\s*: (.*)$", text, re.MULTILINE))
     flags = cpu.get("flags", cpu.get("Features", "")).split()
     name = board.read_text().rstrip("\0") if board.exists() else cpu.get("model name", platform.machine())

@@ -30,7 +30,8 @@ def tables_of(result: dict[str, Any]) -> dict[str, Table]:
             ("throttled", f"for {sum(throttled)} s" if throttled else "the device does not tell", "", ""),
         ]
     if peer := result.get("peer"):
-        own, theirs = result["frame_to_command"], peer["frame_to_tracks"]
+        own = result["frame_to_command"]
+        theirs = peer["frame_to_tracks"]
         tables["Beside Ultralytics track, on the same window"] = [
             ("", "median ms", "p99 ms", "CPU ms a frame"),
             (
@@ -68,7 +69,8 @@ def _series(samples: list[dict[str, Any]]) -> dict[str, list[float]]:
 
 
 def _summary(result: dict[str, Any]) -> Table:
-    machine, best = result["hardware"], result["best"]
+    machine = result["hardware"]
+    best = result["best"]
     decoding = "included" if result["decoding_cpu_s"] is None else f"({result['decoding_cpu_s']} s) left out"
     hardware = (
         machine["processor"],

@@ -8,6 +8,8 @@ Sample = dict[str, float | None]
 
 
 class Sensors:
+    """The device's temperature, clock and power, as far as Linux gives them."""
+
     def __init__(self, root: Path = Path("/sys")) -> None:
         self._root = root
         self._throttles, self._energy = self._throttle_count(), (time.monotonic(), self._energy_uj())
@@ -25,7 +27,8 @@ class Sensors:
         }
 
     def _throttled(self) -> bool | None:
-        before, self._throttles = self._throttles, self._throttle_count()
+        before = self._throttles
+        self._throttles = self._throttle_count()
         brakes = [
             _number(kind.with_name("cur_state"))
             for kind in self._root.glob("class/thermal/cooling_device*/type")
@@ -40,7 +43,8 @@ class Sensors:
             volts, amperes = (_number(label.with_name(f"{kind}{channel}_input")) for kind in ("in", "curr"))
             if volts is not None and amperes is not None:
                 rails[label.read_text().strip()] = volts * amperes / 1e6
-        (then_s, before), self._energy = self._energy, (time.monotonic(), self._energy_uj())
+        (then_s, before) = self._energy
+        self._energy = (time.monotonic(), self._energy_uj())
         if rails:
             # Where there is a rail for the whole module, the others are parts of it.
             return round(rails.get("VDD_IN", sum(rails.values())), 2)

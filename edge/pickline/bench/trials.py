@@ -41,7 +41,8 @@ def try_all(config: Config, only: str | None) -> list[dict[str, Any]]:
 
 def sustain(config: Config, seconds: int) -> list[Sample]:
     """A sample for each second of looking without a pause."""
-    look, sensors = _window_detector(config), Sensors()
+    look = _window_detector(config)
+    sensors = Sensors()
     return [{"ms": _median_ms(look, 1), **sensors.sample()} for _ in range(seconds)]
 
 

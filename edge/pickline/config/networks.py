@@ -8,6 +8,8 @@ from pickline.config.settings import Section
 
 
 class ModelConfig(Section):
+    """The networks that find, outline and name pieces, and their runtime."""
+
     file: str = Field("detector", description="an ONNX file, or a shipped model's name")
     segmenter: str | None = Field(None, description='an ONNX file, a shipped model\'s name, or "none"')
     embedder: str = Field("embedder", description="an ONNX file, or a shipped model's name")
@@ -19,8 +21,10 @@ class ModelConfig(Section):
 
 
 class ClassifierConfig(Section):
+    """A classifier that renames the pieces of some materials."""
+
     materials: tuple[str, ...] = Field(
-        min_length=1, description='the detector\'s materials whose pieces get a second look, as in ["plastic"]'
+        min_length=1, description='the detector\'s materials whose pieces it renames, as in ["plastic"]'
     )
     file: str = Field("classifier", description="an ONNX file, or a shipped model's name")
     min_score: float | None = Field(None, gt=0, lt=1, description="a threshold in place of the classifier's own")

@@ -27,6 +27,8 @@ def _on_a_quarter(start: time) -> time:
 
 
 class Config(Section):
+    """A line's config, as docs/config.md describes it."""
+
     VARIANTS: ClassVar = {"<arm>": ArmConfig, "<ejector>": EjectorConfig, "<take>": TakeConfig, "<keep>": KeepConfig}
 
     format: int = Field(FORMAT, ge=1, le=FORMAT, description=f"{FORMAT}, or upgrade pickline to read a newer config")

@@ -100,7 +100,9 @@ class Daemon:
         self._tell(position)
 
     def status(self) -> Status:
-        line, dispatcher, controls = self.line, self.dispatcher, self.controls
+        line = self.line
+        dispatcher = self.dispatcher
+        controls = self.controls
         position = line.position or Position(0, 0, 0)
         return {
             "run_id": line.run_id,

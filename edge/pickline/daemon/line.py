@@ -10,7 +10,7 @@ from pickline.belt.window import Window
 from pickline.camera.frame import Frame, Picture
 from pickline.config.schema import Config
 from pickline.daemon.look_worker import LookWorker
-from pickline.inspection.inspector import Inspection, Inspector, Pickable
+from pickline.inspection.inspector import Inspection, Pickable, PieceInspector
 from pickline.inspection.pipeline import LookPipeline
 from pickline.planning.equipment import first_deadline
 from pickline.timing import StageTimer
@@ -51,7 +51,7 @@ class Line:
         estimator = PieceEstimator(Viewpoint(x_mm, y_mm, config.camera.height_mm))
         tracker = Tracker(window.length_mm, odometer_trusted=self.belt.pieces.bear_out_odometer)
         stereo = StereoMatcher(window, config.camera.height_mm) if config.camera.height_mm else None
-        inspector = Inspector(self.window_detector, stereo, estimator, pickable, timer)
+        inspector = PieceInspector(self.window_detector, stereo, estimator, pickable, timer)
         self._pipeline = LookPipeline(self.window_detector, tracker, inspector, timer)
         self._looking: Future[tuple[Look, list[Inspection]]] | None = None
         self._collected: tuple[Look, list[Inspection]] | None = None

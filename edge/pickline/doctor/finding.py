@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """The result of one of the doctor's checks, with its remedy."""
+
     check: str
     result: Literal["ok", "warning", "failed", "skipped"]
     detail: str

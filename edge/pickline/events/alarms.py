@@ -23,6 +23,8 @@ class Alarm(TypedDict):
 
 
 class Alarms:
+    """A line's active alarms, by their sources."""
+
     def __init__(self, events: EventBus) -> None:
         self._events = events
         self._since_s: dict[str, float] = {}

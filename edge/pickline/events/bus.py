@@ -24,17 +24,22 @@ ALARM_S = 2.0
 
 
 class EventBus:
+    """The way from the line to its listeners: a queue, and the thread that empties it."""
+
     def __init__(self, listeners: Sequence[Listener], patient: bool, journal: Listener | None = None) -> None:
         """If listeners fall far behind, a `patient` line waits for them, and another drops events.
 
         The `journal` never blocks, and is told directly so that no other listener can hold it up.
         """
-        self._listeners, self._patient, self._journal = listeners, patient, journal
+        self._listeners = listeners
+        self._patient = patient
+        self._journal = journal
         self._held: deque[Event] = deque()
         self._queue: queue.Queue[Event | None] = queue.Queue(MOST_QUEUED)
         self.loss: str | None = None
         """Set once an event has been lost."""
-        self._lost_s, self._releasing = 0.0, threading.Lock()
+        self._lost_s = 0.0
+        self._releasing = threading.Lock()
         self._thread = threading.Thread(target=self._serve, name="events", daemon=True)
         self._thread.start()
 
@@ -79,7 +84,8 @@ class EventBus:
             self._lose(str(error))
 
     def _lose(self, cause: str) -> None:
-        self.loss, self._lost_s = f"Events were lost: {cause}.", time.monotonic()
+        self.loss = f"Events were lost: {cause}."
+        self._lost_s = time.monotonic()
 
 
 def json_lines(file: BinaryIO) -> Listener:

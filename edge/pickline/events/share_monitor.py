@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pickline.events.bus import Event
 from pickline.materials import Spellings
 
-PIECES, LEAST_PIECES = 500, 100
+PIECES = 500
+LEAST_PIECES = 100
 CLEARS_AT = 0.9
 """Of the limit, so that a share which hovers there raises one alarm."""
 

@@ -11,7 +11,8 @@ class SystemdNotifier:
     """A listener for the status, which only a main loop that turns gives out."""
 
     def __init__(self) -> None:
-        self._address, self._frames = os.environ.get("NOTIFY_SOCKET", ""), 0
+        self._address = os.environ.get("NOTIFY_SOCKET", "")
+        self._frames = 0
 
     def __call__(self, event: Event) -> None:
         if event["event"] == "status":

@@ -50,7 +50,7 @@ class _Answers:
     """Whether both views of its stereo pair showed it whole."""
 
 
-class Inspector:
+class PieceInspector:
     """Puts the tracks that are pieces to the networks, and hands their answers to the estimator."""
 
     def __init__(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from pickline.belt.follower import LookRequest, PiecesInView
-from pickline.inspection.inspector import Inspection, Inspector
+from pickline.inspection.inspector import Inspection, PieceInspector
 from pickline.timing import StageTimer
 from pickline.tracking.track import Track
 from pickline.tracking.tracker import Tracker
@@ -14,7 +14,9 @@ from pickline.vision.window_detector import WindowDetector
 class LookPipeline:
     """From requests for looks to pieces. It serves one thread at a time."""
 
-    def __init__(self, detector: WindowDetector, tracker: Tracker, inspector: Inspector, timer: StageTimer) -> None:
+    def __init__(
+        self, detector: WindowDetector, tracker: Tracker, inspector: PieceInspector, timer: StageTimer
+    ) -> None:
         self._detector = detector
         self._tracker = tracker
         self._inspector = inspector

@@ -78,7 +78,8 @@ def _outline(piece: Piece) -> Floats:
     """From the piece's centre. For a piece with no outline, its box stands in."""
     if piece.shape.outline_mm:
         return np.array(piece.shape.outline_mm)
-    x, y = piece.length_mm / 2, piece.width_mm / 2
+    x = piece.length_mm / 2
+    y = piece.width_mm / 2
     return np.array([(-x, -y), (x, -y), (x, y), (-x, y)])
 
 

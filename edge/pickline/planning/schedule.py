@@ -28,7 +28,8 @@ def best_schedule(windows: Sequence[PickWindow], free_s: float, price_per_s: flo
             for free, value, taken in front
             if (at_s := max(free, window.opens_s)) <= window.closes_s
         ]
-        ranked, front = sorted(front + longer, key=lambda state: (state[0], -state[1])), []
+        ranked = sorted(front + longer, key=lambda state: (state[0], -state[1]))
+        front = []
         for state in ranked:
             if not front or state[1] > front[-1][1]:
                 front.append(state)

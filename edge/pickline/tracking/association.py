@@ -28,6 +28,8 @@ AGREEING_SHARE = 0.1
 
 @dataclass(frozen=True, slots=True)
 class Association:
+    """The belt's shift between two looks, and the matches that follow from it."""
+
     shift_mm: float
     matches: list[Match]
     measured: bool
@@ -139,7 +141,9 @@ def _proposed_shifts(pair: LookPair) -> list[float]:
 
 def _telling_steps(pair: LookPair, shift_mm: float, matches: list[Match]) -> list[Step]:
     """The steps since the look before of what moves. A box that has never moved may be a fixture, and has no say."""
-    recent, jitter_mm, steps = set(pair.recent), JITTER * pair.length_mm, []
+    recent = set(pair.recent)
+    jitter_mm = JITTER * pair.length_mm
+    steps = []
     for each in matches:
         step = each.track.step_to(each.sighting, pair.travel_mm + shift_mm) if each.track in recent else None
         if not (step and step.rigid and (each.track.moves or step.along_mm > jitter_mm)):

@@ -72,7 +72,8 @@ def is_printed_on(track: Track, other: Track, other_is_sure: bool) -> bool:
 
     The other lies around it now, or in several of its looks. A faint one must do the latter, and fit closely.
     """
-    (material, score), (its_material, _) = track.vote(), other.vote()
+    (material, score) = track.vote()
+    (its_material, _) = other.vote()
     if material != its_material or score >= SURE or other.stationary:
         return False
     if other_is_sure and lies_within(track.box, other.box) and area(track.box) < area(other.box):
@@ -91,7 +92,8 @@ def is_double(track: Track, other: Track) -> bool:
     overlap = iou(track.box, other.box)
     if other.counted and (overlap > ALIKE_IOU or not seen_together(track, other)):
         return True
-    (material, score), (its_material, its_score) = track.vote(), other.vote()
+    (material, score) = track.vote()
+    (its_material, its_score) = other.vote()
     if is_printed_on(other, track, other_is_sure=True):
         return other.counted
     return score < min(its_score, SURE) and (material == its_material or overlap > DOUBTFUL_IOU)
@@ -146,11 +148,14 @@ def _stands_still(step: Step) -> bool:
 
 def _difference(step: Step, shift_mm: float) -> float:
     """Between the later picture around the box, and the earlier one this far upstream, in grey levels."""
-    later, earlier = step.later.look.image, step.earlier.look.image
-    (rows, columns), size_mm = later.shape[:2], step.later.look.size_mm
+    later = step.later.look.image
+    earlier = step.earlier.look.image
+    (rows, columns) = later.shape[:2]
+    size_mm = step.later.look.size_mm
     x0, y0, x1, y1 = _in_pixels(step.later.box, columns / size_mm[0], rows / size_mm[1])
     shift = round(shift_mm * columns / size_mm[0])
-    x0, x1 = max(x0, shift, 0), min(x1, columns + shift, columns)
+    x0 = max(x0, shift, 0)
+    x1 = min(x1, columns + shift, columns)
     part = later[y0:y1, x0:x1]
     if x1 <= x0 or not part.size:
         return math.inf

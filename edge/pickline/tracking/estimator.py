@@ -67,7 +67,9 @@ class PieceEstimator:
         return any(abs(each - self._camera.y_mm) * (1 - 1 / parallax.far) > MOST_HIDDEN_MM for each in sides_mm)
 
     def _shape(self, placement: Placement, appearance: Appearance) -> Shape:
-        outline, seen, parallax = appearance.outline, appearance.outlined, placement.parallax
+        outline = appearance.outline
+        seen = appearance.outlined
+        parallax = placement.parallax
         tail, y0, front, y1 = placement.box
         if not outline or placement.rolled_unseen:
             return Shape.of_box(front - tail, y1 - y0)

@@ -14,13 +14,16 @@ TIGHT, LOOSE = 0.12, 0.5
 """The slack of a match, as a share of the travel since the track was seen."""
 MOST_SLACK = 0.1
 """Of the window's length."""
-LEAST_LIKENESS, STAYED_IOU = 0.3, 0.6
+LEAST_LIKENESS = 0.3
+STAYED_IOU = 0.6
 LONGEST_ROLL = 0.16
 """Of the window's length."""
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
+    """A sighting, and the track that it continues."""
+
     track: Track
     sighting: Sighting
     likeness: float
@@ -85,7 +88,8 @@ def _likeness(track: Track, seen: Sighting, travel_mm: float, slack_mm: float) -
         offsets.append(seen.front - front)
     along = _clipped(_shared(offsets[0], offsets[-1]), slack_mm) if offsets else 0
     across = _clipped(_shared(seen.y0 - y0, seen.y1 - y1), slack_mm / 2)
-    tail, front = max(tail + along, 0), min(front + along, length_mm)
+    tail = max(tail + along, 0)
+    front = min(front + along, length_mm)
     if front <= tail:
         return 0
     margin = MARGIN * length_mm
@@ -103,7 +107,9 @@ def _likeness(track: Track, seen: Sighting, travel_mm: float, slack_mm: float) -
 def _overlap_of_part(known: Sequence[float], seen_tail: float, seen: Sighting, margin: float) -> float:
     """The IoU along the belt, times the share of the narrower one that the wider one covers across it."""
     tail, y0, front, y1 = known
-    seen_front, seen_y0, seen_y1 = seen.front + margin, seen.y0 - margin, seen.y1 + margin
+    seen_front = seen.front + margin
+    seen_y0 = seen.y0 - margin
+    seen_y1 = seen.y1 + margin
     along = (min(front, seen_front) - max(tail, seen_tail)) / (max(front, seen_front) - min(tail, seen_tail))
     across = (min(y1, seen_y1) - max(y0, seen_y0)) / min(y1 - y0, seen_y1 - seen_y0)
     return max(along, 0) * max(across, 0)

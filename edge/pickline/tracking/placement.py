@@ -104,7 +104,8 @@ def on_belt(seen: Sighting, camera: Viewpoint, parallax: Parallax) -> Box:
 def _parallax_of_boxes(whole: list[Sighting], camera: Viewpoint) -> Parallax | None:
     if not camera.height_mm or not whole:
         return None
-    first, last = whole[0], whole[-1]
+    first = whole[0]
+    last = whole[-1]
     length_mm = last.look.size_mm[0]
     baseline_mm = last.travel_mm - first.travel_mm
     if baseline_mm < LEAST_BASELINE * length_mm:

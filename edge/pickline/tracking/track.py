@@ -15,7 +15,8 @@ MOST_SLANT = 0.5
 """The most that a piece which rides may seem to move across the belt, for its way along it."""
 MOVED = 0.05
 """Of the window's length. What has gone this far downstream is no fixture."""
-MOST_SIGHTINGS, MOST_SCORES = 24, 300
+MOST_SIGHTINGS = 24
+MOST_SCORES = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +74,8 @@ class Track:
         """Those of its sightings. Looks between which the belt has hardly moved share one."""
         self._scored_at_mm = travel_mm
         self.box: Box = first.tail - travel_mm, first.y0, first.front - travel_mm, first.y1
-        self.tail_unseen, self.front_unseen = first.tail_cut, first.front_cut
+        self.tail_unseen = first.tail_cut
+        self.front_unseen = first.front_cut
         self.longest_step: Step | None = None
         """Of those in which it followed the belt."""
         self.counted = False
@@ -159,7 +161,8 @@ class Track:
         self.vouched_for = self.vouched_for or part.vouched_for or part.part_of is self
         reported = self.reported or part.reported
         third = next(iter({self.stands_for, part.stands_for} - {self, part}), None)
-        self.counted, self.part_of = reported or third is not None, None if reported else third
+        self.counted = reported or third is not None
+        self.part_of = None if reported else third
 
     def vote(self) -> tuple[int, float]:
         """The material's index and its mean score."""
@@ -195,9 +198,11 @@ class Track:
         tail = min(tail, seen.tail) if seen.tail_cut else seen.tail
         front = max(front, seen.front) if seen.front_cut else seen.front
         if seen.whole:
-            y0, y1 = seen.y0, seen.y1
+            y0 = seen.y0
+            y1 = seen.y1
         elif not self._seen_whole:
-            y0, y1 = min(y0, seen.y0), max(y1, seen.y1)
+            y0 = min(y0, seen.y0)
+            y1 = max(y1, seen.y1)
         self.box = tail - travel_mm, y0, front - travel_mm, y1
         self._seen_whole = self._seen_whole or seen.whole
         self.tail_unseen = self.tail_unseen and seen.tail_cut

@@ -25,7 +25,8 @@ PROOF = 1.0
 """Of the window. Pieces must move as the odometer says for this far before looks go by distance alone."""
 GONE = 1.05
 """Of the window. A track is forgotten when its tail is past this."""
-MOST_LOOKS, MOST_COUNTED = 300, 2000
+MOST_LOOKS = 300
+MOST_COUNTED = 2000
 MOST_MISSES, GHOST_MISSES = 100, 3
 """A track is forgotten when so many looks in a row have missed it: if it has moved with the belt, and if not."""
 
@@ -79,7 +80,9 @@ class Tracker:
 
     def update(self, look: Look, min_score: float, min_piece_mm: float, min_score_alone: float) -> None:
         """The limits are those of the detector that made the look. The last is for a piece that touches no other."""
-        self._min_score, self._min_piece_mm, self._min_score_alone = min_score, min_piece_mm, min_score_alone
+        self._min_score = min_score
+        self._min_piece_mm = min_piece_mm
+        self._min_score_alone = min_score_alone
         self._forget()
         sightings = sightings_in(look)
         self._absorb(sightings, self._associate(look, sightings))
@@ -111,7 +114,8 @@ class Tracker:
         return {each.sighting: each.track for each in found.matches}
 
     def _absorb(self, sightings: list[Sighting], matched: dict[Sighting, Track]) -> None:
-        travel_mm, found = self._travel_mm, set(matched.values())
+        travel_mm = self._travel_mm
+        found = set(matched.values())
         missing = [track for track in self._tracks if track not in found]
         new = {seen: Track(seen, travel_mm, self._latest is None) for seen in sightings if seen not in matched}
         self._splits.note_joined(missing, matched, travel_mm)
@@ -150,7 +154,8 @@ class Tracker:
             self.speed_mm_s = max(found.shift_mm, 0) / elapsed_s
 
     def _forget(self) -> None:
-        gone_mm, kept = GONE * self._length_mm - self._travel_mm, []
+        gone_mm = GONE * self._length_mm - self._travel_mm
+        kept = []
         for track in self._tracks:
             most_misses = MOST_MISSES if track.longest_step or track.vouched_for else GHOST_MISSES
             if track.box[0] < gone_mm and track.misses < most_misses:
@@ -169,7 +174,8 @@ class Tracker:
         ready = [track for track in tracks if not track.counted and self._is_sure(track, look)]
         pieces = []
         for track in sorted(ready, key=lambda track: -presence(track, 0)):
-            track.part_of, track.counted = self._same_piece(track, look), True
+            track.part_of = self._same_piece(track, look)
+            track.counted = True
             if track.part_of:
                 track.part_of.vouched_for = True
             elif not self._has_come_back(track):

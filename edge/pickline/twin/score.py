@@ -29,6 +29,8 @@ class Report:
 
 @dataclass(frozen=True, slots=True)
 class Score:
+    """How well a line's reports agree with the truth."""
+
     pieces: int
     found: int
     named_right: int
@@ -58,7 +60,8 @@ def score(truth: Truth, reports: Sequence[Report]) -> Score:
     errors: dict[int, float] = {}
     for error, number, index in pairs:
         if index not in finders and number not in errors:
-            finders[index], errors[number] = number, error
+            finders[index] = number
+            errors[number] = error
     on_pieces = len({number for _, number, _ in pairs})
     median, p95 = np.percentile(list(errors.values()) or [0], [50, 95]).round(2).tolist()
     found = [(truth.pieces[index], reports[number]) for index, number in finders.items()]
@@ -89,13 +92,15 @@ def score(truth: Truth, reports: Sequence[Report]) -> Score:
 
 def error_on(piece: TruePiece, belt_mm: float, y_mm: float) -> float | None:
     """The distance of a point from the piece's centre, or None if it is outside the piece's box."""
-    along, across = abs(belt_mm - piece.belt_mm), abs(y_mm - piece.y_mm)
+    along = abs(belt_mm - piece.belt_mm)
+    across = abs(y_mm - piece.y_mm)
     return math.hypot(along, across) if along <= piece.length_mm / 2 and across <= piece.width_mm / 2 else None
 
 
 def depth_in(piece: TruePiece, belt_mm: float, y_mm: float) -> float:
     """How far a point lies inside the piece's outline, or else its box. Negative outside."""
-    x, y = piece.belt_mm - belt_mm, y_mm - piece.y_mm
+    x = piece.belt_mm - belt_mm
+    y = y_mm - piece.y_mm
     if piece.outline_mm is None:
         return min(piece.length_mm / 2 - abs(x), piece.width_mm / 2 - abs(y))
     return cv2.pointPolygonTest(np.array(piece.outline_mm, np.float32), (x, y), measureDist=True)

@@ -48,6 +48,8 @@ class Drive(BaseModel):
 
 
 class TruePiece(BaseModel):
+    """A piece as it really lies on the simulated belt."""
+
     model_config = ConfigDict(frozen=True)
 
     material: str
@@ -61,6 +63,8 @@ class TruePiece(BaseModel):
 
 
 class Truth(BaseModel):
+    """The simulated belt's drive and all its pieces."""
+
     format: int = 1
     drive: Drive
     pieces: list[TruePiece]

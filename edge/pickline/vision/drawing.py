@@ -16,7 +16,9 @@ from pickline.vision.card import UNKNOWN
 Colour = tuple[int, int, int]
 """Blue, green, red."""
 
-BLACK, GREY, WHITE = (0, 0, 0), (190, 190, 190), (255, 255, 255)
+BLACK = (0, 0, 0)
+GREY = (190, 190, 190)
+WHITE = (255, 255, 255)
 HUES_DEG = {
     "brick": 8,
     "wood": 35,
@@ -36,8 +38,11 @@ TEXT_SHARE = 1 / 45
 """Of the side of a square with the picture's area."""
 SUBPIXEL_BITS = 4
 
-TILE_PX, TILE_GAP_PX, CAPTION_PX = 160, 4, 12
-MOST_TILES, MOST_COLUMNS = 240, 12
+TILE_PX = 160
+TILE_GAP_PX = 4
+CAPTION_PX = 12
+MOST_TILES = 240
+MOST_COLUMNS = 12
 SHEET_COLOUR = (40, 40, 40)
 
 
@@ -123,7 +128,8 @@ def contact_sheet(close_ups: Sequence[Image], captions: Sequence[str], total: in
 
 
 def _tile(close_up: Image | None, caption: str) -> Image:
-    side, caption_height = TILE_PX + 2 * TILE_GAP_PX, 2 * CAPTION_PX
+    side = TILE_PX + 2 * TILE_GAP_PX
+    caption_height = 2 * CAPTION_PX
     tile = np.full((side + caption_height, side, 3), SHEET_COLOUR, np.uint8)
     if close_up is not None and close_up.size:
         _centre(tile[:side], _fitted(close_up, (TILE_PX, TILE_PX)))

@@ -136,7 +136,8 @@ def _segmenter_of(config: Config, detector: Card) -> Runner | None:
 
 def _beside_the_detector(config: Config, name: str, precision: str | None) -> Runner:
     """Its pictures are too small to share between threads."""
-    runtime, precision = config.model.runtime, precision if name in shipped_names() else None
+    runtime = config.model.runtime
+    precision = precision if name in shipped_names() else None
     return Runner(model_for(name, runtime, precision), runtime, 1)
 
 
@@ -155,7 +156,8 @@ def _warn_of_gaps(config: Config, detector: Card, segmenter: Card) -> None:
             "model.segmenter outlines only its own materials, which this detector does not tell, so pieces go by "
             "their boxes. Take the key out of the config: the shipped segmenter outlines any piece."
         )
-    detected, outlined = Spellings(detector.materials), Spellings(segmenter.materials)
+    detected = Spellings(detector.materials)
+    outlined = Spellings(segmenter.materials)
     in_recipes = {material for rules in config.all_recipes.values() for material in rules}
     if named := sorted(material for material in in_recipes if material in detected and material not in outlined):
         log.warning("The segmenter does not know %s, so such pieces go by their boxes.", ", ".join(named))

@@ -76,12 +76,15 @@ def shape_of(own: Image, others: Image, mm_per_px: float, centre: tuple[float, f
         return None
     if len(contours) > 1:
         own = own & cv2.fillPoly(np.zeros_like(own), [rim], (1,))
-    moments, x0, y0 = cv2.moments(own, binaryImage=True), centre[0] - 0.5, centre[1] - 0.5
+    moments = cv2.moments(own, binaryImage=True)
+    x0 = centre[0] - 0.5
+    y0 = centre[1] - 0.5
     across = math.atan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2 + math.pi / 2
     grasp = _grasp_point(own, moments["m10"] / moments["m00"], moments["m01"] / moments["m00"])
     outline = cv2.approxPolyDP(rim, OUTLINE_TOLERANCE_PX, closed=True).tolist()
     clearance_px, buried = _among(rim, others) if cv2.countNonZero(others) else (math.inf, False)
-    cos, sin = math.cos(across), math.sin(across)
+    cos = math.cos(across)
+    sin = math.sin(across)
     extent = [x * cos + y * sin for ((x, y),) in cv2.convexHull(rim).tolist()]
     return Shape(
         grasp_mm=((grasp[0] - x0) * mm_per_px, (grasp[1] - y0) * mm_per_px),

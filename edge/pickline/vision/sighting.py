@@ -69,7 +69,8 @@ class Sighting:
 
 
 def sightings_in(look: Look) -> list[Sighting]:
-    start_mm, end_mm = EDGE * look.size_mm[0], (1 - EDGE) * look.size_mm[0]
+    start_mm = EDGE * look.size_mm[0]
+    end_mm = (1 - EDGE) * look.size_mm[0]
     rows = zip(look.detections.boxes.tolist(), look.detections.scores.tolist(), strict=True)
     return [
         Sighting(look, index, tail, y0, front, y1, tail < start_mm, front > end_mm, scores, min(sum(scores), 1))
