@@ -1,14 +1,14 @@
 """A robot arm: it takes one piece at a time, anywhere within its reach."""
 
 import math
-from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from pickline.belt.position import Position
 from pickline.config.robot_frame import RobotFrame
 from pickline.planning.grasp import Grasp, jaw_grasp, suction_grasp
+from pickline.planning.opportunity_cost import Arrival, OpportunityCost
 from pickline.planning.orders import (
     COMMIT_S,
     GRACE_S,
@@ -20,19 +20,17 @@ from pickline.planning.orders import (
     objection,
 )
 from pickline.planning.recipe import RecipeRule
-from pickline.planning.schedule import PickWindow, best_schedule, marginal_rate
+from pickline.planning.schedule import PickWindow, best_schedule
 
-REACH_MARGIN_MM = 10.0
-"""Kept clear at both ends of a reach, so that a corrected order stays inside."""
+REACH_MARGIN_MM = 5.0
+"""Kept clear at both ends of a reach, so that an order which is too little off to be corrected stays inside."""
 CORRECT_PAST_MM = 4.0
 WITHDRAW_PAST_MM = 8.0
 """Within the lead time an order can no longer be corrected. One that is further off than this is cancelled."""
+LATE_COMMIT_S = 0.02
+"""A busy arm commits within this of the last moment, as a better piece may still come into view."""
 LOOKAHEAD = 48
 """Pieces weighed together."""
-HISTORY = 32
-"""So many of the last pieces show what a second of the arm's time is worth."""
-PRICE_SHARE = 0.65
-"""Of that worth. A piece in hand is surer than one that may come."""
 
 
 @dataclass(slots=True, eq=False)
@@ -59,7 +57,9 @@ class Arm:
     _latest: Candidate | None = field(default=None, init=False)
     """The piece of its latest order."""
     _free_before_latest_s: float = field(default=-math.inf, init=False)
-    _lately: deque[Candidate] = field(default_factory=lambda: deque(maxlen=HISTORY), init=False)
+    _cost: OpportunityCost = field(init=False)
+    _run_id: str | None = field(default=None, init=False)
+    """That of the pieces from which the cost is known."""
 
     @property
     def gripper(self) -> Literal["jaws", "suction"]:
@@ -94,7 +94,9 @@ class Arm:
         candidates, windows = self._in_prospect(waiting, position, now_s, earliest_s)
         if not candidates:
             return []
-        schedule = best_schedule(windows, earliest_s, self._price_per_s(candidates, position))
+        schedule = best_schedule(windows, earliest_s, self._cost_of_being_busy(candidates, position, now_s))
+        if self._cost.contested:
+            latest_s -= COMMIT_S - LATE_COMMIT_S
         return [self._order(candidates[index], due_s, position) for index, due_s in schedule if due_s <= latest_s]
 
     def review(self, order: Order, position: Position, now_s: float) -> Order:
@@ -144,16 +146,21 @@ class Arm:
             windows.append(PickWindow(opens_s, closes_s, candidate.rule.value, self.busy_s(candidate.rule)))
         return candidates, windows
 
-    def _price_per_s(self, candidates: list[Candidate], position: Position) -> float:
-        lately = self._lately
-        if lately and lately[-1].piece.run_id != candidates[0].piece.run_id:
-            lately.clear()
-        newest_mm = lately[-1].piece.belt_mm if lately else -math.inf
-        lately.extend(candidate for candidate in candidates if candidate.piece.belt_mm > newest_mm)
-        # Besides the time over which they came, the arm has the time for which one stays in reach.
-        span_mm = lately[-1].piece.belt_mm - lately[0].piece.belt_mm + self.end_mm - self.start_mm
-        jobs = ((candidate.rule.value, self.busy_s(candidate.rule)) for candidate in lately)
-        return PRICE_SHARE * marginal_rate(jobs, span_mm / position.speed_mm_s + self.cycle_s)
+    def _cost_of_being_busy(
+        self, candidates: list[Candidate], position: Position, now_s: float
+    ) -> Callable[[float], float]:
+        """By the time until which the arm is busy."""
+        newest = candidates[-1].piece
+        if newest.run_id != self._run_id:
+            self._run_id = newest.run_id
+            self._cost = OpportunityCost(self.end_mm - self.start_mm)
+        for candidate in candidates:
+            self._cost.note(Arrival(candidate.piece.belt_mm, candidate.rule.value, self.busy_s(candidate.rule)))
+        self._cost.refresh(position.speed_mm_s)
+        # The next piece becomes known about where the last one did, or else it is past those that are weighed.
+        unseen_mm = newest.belt_mm if len(candidates) == LOOKAHEAD else position.travel_at(now_s) - newest.x_mm
+        horizon_s = position.time_at(max(unseen_mm, newest.belt_mm) + self.start_mm)
+        return lambda until_s: self._cost(until_s - horizon_s)
 
     def _order(self, candidate: Candidate, due_s: float, position: Position) -> Order:
         self._latest = candidate
