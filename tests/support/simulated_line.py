@@ -124,7 +124,7 @@ def simulated(stack, episode, listeners=(), detector=None, live=False):
     encoder = SimulatedEncoder(truth.drive, clock)
     stand_ins = {
         "daemon.start.clock_of": lambda _: clock,
-        "daemon.start.open_link": lambda _, line, name, *more: links[name],
+        "daemon.start.open_picker": lambda picker, _: links[picker.name],
         "daemon.start.open_encoder": lambda *_: encoder,
         "daemon.start.open_run_signal": lambda *_: SimulatedRunSignal(episode.stops_s, clock),
         "daemon.dispatch.unix_ms_at_zero": lambda _: 0,

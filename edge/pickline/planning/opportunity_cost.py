@@ -16,6 +16,8 @@ STEPS_A_CYCLE = 16
 MOST_STEPS = 2000
 LIGHT_LOAD = 0.25
 """An arm that is busy for a smaller share of the time has time to spare."""
+WITHOUT_HINDSIGHT = 0.7
+"""The imagined future is planned with hindsight, which the arm will not have. So only this share of a cost counts."""
 REFRESH_AFTER = 0.25
 """The cost is worked out again when the history, or the belt's speed, has changed by this share."""
 
@@ -97,4 +99,4 @@ def _costs_of_delays(opens_s: Floats, stay_s: float, values: Floats, busy_s: Flo
     horizons = np.arange(opens[len(opens) // 2] + 1)
     unseen = np.searchsorted(opens, horizons)
     worth = best[unseen[:, None], horizons[:, None] + np.arange(delays)].mean(axis=0)
-    return step_s * np.arange(delays), worth[0] - worth
+    return step_s * np.arange(delays), WITHOUT_HINDSIGHT * (worth[0] - worth)
