@@ -154,7 +154,7 @@ def changing_speed(at_s, speed):
 
 @pytest.mark.parametrize(("speed", "withdrawn"), [(700, None), (0, "belt speed changed")])
 def test_an_order_is_corrected_or_withdrawn_when_the_speed_changes(speed, withdrawn):
-    position_at = changing_speed(1.26, speed)
+    position_at = changing_speed(1.21, speed)
     (_, first), (_, second) = play([piece(1, 0)], position_at=position_at)[0]
     assert (second.revision, second.due_s, second.withdrawn) == (1, first.due_s, withdrawn)
     assert withdrawn or second.x_mm == pytest.approx(position_at(second.due_s).travel_mm)

@@ -10,7 +10,7 @@ from pickline.arrays import Floats
 from pickline.tracking.piece import Piece
 from pickline.vision.relief import Relief
 
-CELLS_ACROSS_CUP = 12
+CELLS_ACROSS_CUP = 24
 """The grid on which a cup's place is sought, where the piece has no relief."""
 MOST_CELLS = 128
 LEAST_MEASURED = 0.5
@@ -92,12 +92,12 @@ def _blank_relief(outline: Floats, cup_mm: float) -> Relief:
 
 
 def _room_mm(outline: Floats, grid: Relief) -> Floats:
-    """For each cell, its distance from the outline, or 0 outside."""
+    """For each cell, the least that its distance from the outline can be on this grid, or 0 outside."""
     rows, columns = grid.heights_mm.shape
     corners = np.round((outline - grid.origin_mm) / grid.cell_mm).astype(np.int32)
     inside = cv2.fillPoly(np.zeros((rows + 2, columns + 2), np.uint8), [corners + 1], (1,))
     to_outside = cv2.distanceTransform(inside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
-    return np.asarray(np.maximum(to_outside - 1, 0) * grid.cell_mm)
+    return np.asarray(np.maximum(to_outside - 1.5, 0) * grid.cell_mm)
 
 
 def _unevenness_mm(relief: Relief, cup_mm: float) -> Floats:
