@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Data = Annotated[
-    Path, typer.Argument(help="Photos: COCO, YOLO, VOC, LabelMe, mask images, a folder for each class, or unlabelled.")
+    Path, typer.Argument(help="Photos: COCO, YOLO, VOC, LabelMe, VIA, masks, a folder for each class, or unlabelled.")
 ]
 Out = Annotated[Path, typer.Option(help="A new folder for the copy.")]
 Similarity = Annotated[
@@ -31,7 +31,7 @@ Exact = Annotated[
     bool, typer.Option("--exact", help="Go by identical files and clusterID alone. Needs no training libraries.")
 ]
 
-data = typer.Typer(help="Split, check, describe or blur a dataset.", no_args_is_help=True, rich_markup_mode=None)
+data = typer.Typer(help="Label, split, check, describe or blur a dataset.", no_args_is_help=True, rich_markup_mode=None)
 
 
 @data.command()
@@ -62,14 +62,16 @@ def split(
     links = None if random else _links(inventory, exact, similarity, within_m)
     result = split_dataset(inventory, links, shares, seed, out, progress)
     for name, counts in result["splits"].items():
-        if missing := [material for material, count in counts["pieces"].items() if not count]:
+        missing = [material for material, count in counts["pieces"].items() if not count]
+        if missing:
             log.warning("%s has no %s. Add photos of other scenes that show it.", name, ", ".join(missing))
     if as_json:
         print_json(result)
         return
     print("{out}: {photos} photos in {clusters} clusters, the largest of {largest_cluster}".format(**result))
     print_rows(counts_table(result["splits"]))
-    if cut := result["beside_a_cut"]:
+    cut = result["beside_a_cut"]
+    if cut:
         print(f"A cluster was too large and was cut, so {len(cut)} photos are like one in another split.")
         print("--json names them. They, and frames near them, flatter a model: test on another recording if you can.")
 
@@ -78,7 +80,7 @@ def split(
 def check(
     data: Data, exact: Exact = False, similarity: Similarity = None, within_m: WithinM = None, as_json: AsJson = False
 ) -> None:
-    """Find leaks between splits, duplicates with different labels, doubled polygons and boxes outside the picture.
+    """Find damaged or empty label files, leaks between splits, conflicting or doubled labels, and boxes outside.
 
     The status is 1 if there are any. Photos that are only `alike`, with other pieces in them, do not count.
 
@@ -135,13 +137,14 @@ def blur(
     Example: pickline data blur my-site --out my-site-public --hide window
     """
     from pickline.datasets.curation.blurring import blur_dataset
-    from pickline.datasets.curation.marks import find_marks
+    from pickline.datasets.curation.private_regions import find_private_regions
     from pickline.datasets.curation.writing import require_room
     from pickline.datasets.formats.layout import root_of
     from pickline.extras import extra
 
     require_room(out, root_of(data))
-    result = blur_dataset(find_marks(data, hide or (), progress), extra("find_faces") if faces else None, out, progress)
+    private = find_private_regions(data, hide or (), progress)
+    result = blur_dataset(private, extra("find_faces") if faces else None, out, progress)
     if as_json:
         print_json(result)
         return

@@ -27,6 +27,8 @@ class Label:
 
 @dataclass(frozen=True, slots=True)
 class Photo:
+    """A picture file and its labels."""
+
     path: Path
     size: Size
     labels: tuple[Label, ...]
@@ -46,5 +48,7 @@ class Photo:
 
 @dataclass(frozen=True, slots=True)
 class Dataset:
+    """The labelled photos of one split, and the materials in them."""
+
     photos: tuple[Photo, ...]
     materials: tuple[str, ...]

@@ -40,8 +40,10 @@ def classes_of(photo: Photo, materials: Sequence[str]) -> Image:
     require_outlines(photo)
     classes = np.zeros(photo.size[::-1], np.uint8)
     for label in photo.labels:
-        if covered := cover(photo.size, label.polygons):
-            classes[covered[0]][covered[1] > 127] = materials.index(label.material) + 1
+        covered = cover(photo.size, label.polygons)
+        if covered:
+            region, share = covered
+            classes[region][share > 127] = materials.index(label.material) + 1
     return classes
 
 
@@ -56,7 +58,9 @@ def labels_in(mask: Image, material: str) -> list[Label]:
     labels = []
     for number in range(1, count):
         x, y, width, height, _ = boxes[number].tolist()
-        own, x, y = (regions[y : y + height, x : x + width] == number).view(np.uint8), left + x, top + y
+        own = (regions[y : y + height, x : x + width] == number).view(np.uint8)
+        x += left
+        y += top
         labels.append(Label(material, (x, y, x + width, y + height), tuple(outlines_of(own, (x, y)))))
     return labels
 

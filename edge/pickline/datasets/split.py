@@ -25,13 +25,15 @@ def hold_out(dataset: Dataset) -> tuple[Dataset, Dataset]:
         unit = "photos" if sum(labelled.values()) < 2 else "clusters of photos"
         raise PicklineError(f"Training needs at least 2 labelled {unit}, as some are held out; found {len(labelled)}.")
     held = (_share_of(labelled) or {min(labelled, key=labelled.__getitem__)}) | _share_of(empty)
-    learn, check = (tuple(p for p in ranked if (_group(p) in held) == side) for side in (False, True))
+    learn = tuple(photo for photo in ranked if _group(photo) not in held)
+    check = tuple(photo for photo in ranked if _group(photo) in held)
     return replace(dataset, photos=learn), replace(dataset, photos=check)
 
 
 def _share_of(sizes: dict[Hashable, int]) -> set[Hashable]:
     """The first groups that bring the count nearer to the share."""
-    room, taken = round(HELD_OUT_SHARE * sum(sizes.values())), set()
+    room = round(HELD_OUT_SHARE * sum(sizes.values()))
+    taken = set()
     for group, size in sizes.items():
         if size < 2 * room:
             room -= size

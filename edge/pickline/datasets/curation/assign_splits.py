@@ -8,12 +8,13 @@ from pickline.arrays import Floats, Ints
 from pickline.datasets.curation.links import PhotoLink
 from pickline.errors import PicklineError
 
-MOST_DEALS, CLUSTERS_DEALT = 50, 20_000
+MOST_DEALS = 50
+CLUSTERS_DEALT = 20_000
 """Several deals are tried, and fewer as the clusters grow in number, since the first is then even."""
 
 
 def deal_at_random(count: int, shares: Sequence[float], seed: int) -> Ints:
-    """Each photo's split, with no regard to likeness or class."""
+    """Each photo's split, with no regard to similarity or class."""
     _require(count, "photos", shares)
     sizes = [max(1, int(share * count + 1e-6)) for share in shares[1:]]
     sides = np.repeat(np.arange(len(shares)), [count - sum(sizes), *sizes])
@@ -27,14 +28,15 @@ def deal_clusters(clusters: Ints, pieces: Ints, links: Sequence[PhotoLink], shar
     np.add.at(loads, clusters, np.column_stack([pieces, np.ones(len(pieces))]))
     loads /= np.maximum(loads.sum(axis=0), 1)
     cut = [link for link in links if clusters[link.first] != clusters[link.second]]
-    targets, random = np.array(shares)[:, None], np.random.default_rng(seed)
+    targets = np.array(shares)[:, None]
+    random = np.random.default_rng(seed)
 
-    def fault(sides: Ints) -> float:
+    def cost(sides: Ints) -> float:
         held = np.array([loads[sides == side].sum(axis=0) for side in range(len(shares))])
         return float(np.abs(held - targets).mean()) + len(beside_a_cut(sides[clusters], cut)) / len(clusters)
 
     deals = (_deal(loads, targets, random) for _ in range(np.clip(CLUSTERS_DEALT // len(loads), 1, MOST_DEALS)))
-    return np.asarray(min(deals, key=fault)[clusters])
+    return np.asarray(min(deals, key=cost)[clusters])
 
 
 def beside_a_cut(sides: Ints, links: Sequence[PhotoLink]) -> set[int]:
@@ -46,7 +48,8 @@ def beside_a_cut(sides: Ints, links: Sequence[PhotoLink]) -> set[int]:
 def _deal(loads: Floats, targets: Floats, random: np.random.Generator) -> Ints:
     """Large clusters and rare classes go first, each to the split that it fills least. A second round mends."""
     order = np.argsort(-loads.max(axis=1) * random.uniform(0.5, 1, len(loads)))
-    sides, held = np.full(len(loads), -1), np.zeros((len(targets), loads.shape[1]))
+    sides = np.full(len(loads), -1)
+    held = np.zeros((len(targets), loads.shape[1]))
     for number in [*order, *order]:
         if sides[number] >= 0:
             held[sides[number]] -= loads[number]

@@ -1,4 +1,4 @@
-"""A copy of a dataset that may be passed on: faces and marked regions hidden, and no tags in its photos."""
+"""A copy of a dataset that may be passed on: faces and private regions hidden, and no tags in its photos."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,13 +9,15 @@ import numpy as np
 
 from pickline.arrays import Box, Floats, Image
 from pickline.datasets.curation.inventory import Item, Progress
-from pickline.datasets.curation.marks import Marked
+from pickline.datasets.curation.private_regions import PrivateRegions
 from pickline.datasets.curation.writing import write_dataset
 from pickline.geometry import bounds, corners
 from pickline.photos import read_photo
 from pickline.survey.tags import position_of
 
-CELLS, FACE_MARGIN, RIM_PX = 4, 0.25, 2
+FACE_MARGIN = 0.25
+RIM_PX = 2
+CELLS = 4
 """A region keeps no more than CELLS by CELLS colours, so that no sharpening brings it back."""
 NOT_FOUND = (
     "faces under {} px, turned away, on their side, masked or seen from above; people's bodies; number plates; "
@@ -27,13 +29,17 @@ _QUALITY = {".jpg": [cv2.IMWRITE_JPEG_QUALITY, 95], ".jpeg": [cv2.IMWRITE_JPEG_Q
 FindFaces = Callable[[Image], list[Box]]
 
 
-def blur_dataset(marked: Marked, find_faces: FindFaces | None, out: Path, progress: Progress) -> dict[str, Any]:
-    inventory, regions = marked.inventory, marked.regions
+def blur_dataset(
+    private: PrivateRegions, find_faces: FindFaces | None, out: Path, progress: Progress
+) -> dict[str, Any]:
+    inventory = private.inventory
+    regions = private.regions
     faces: dict[str, list[list[int]]] = {}
 
     def put(item: Item, to: Path) -> None:
         image = read_photo(item.photo.path)
-        if found := find_faces(image) if find_faces else []:
+        found = find_faces(image) if find_faces else []
+        if found:
             faces[inventory.name_of(item)] = [[round(side) for side in box] for box in found]
         outlines = [part for label in regions[item.photo.path] for part in label.polygons or [corners(*label.box)]]
         for outline in [*outlines, *map(_around, found)]:
@@ -55,10 +61,13 @@ def blur_dataset(marked: Marked, find_faces: FindFaces | None, out: Path, progre
 def blur_region(image: Image, outline: Floats) -> None:
     box = bounds(outline) + np.array([-1, -1, 1, 1]) * (RIM_PX + 1)
     x0, y0, x1, y1 = np.clip(box, 0, image.shape[1::-1] * 2).astype(int).tolist()
-    if not (region := image[y0:y1, x0:x1]).size:
+    region = image[y0:y1, x0:x1]
+    if not region.size:
         return
-    inside, points = np.zeros(region.shape[:2], np.uint8), [np.round(outline - (x0, y0)).astype(np.int32)]
-    cv2.polylines(cv2.fillPoly(inside, points, (1,)), points, True, (1,), 2 * RIM_PX)
+    inside = np.zeros(region.shape[:2], np.uint8)
+    points = [np.round(outline - (x0, y0)).astype(np.int32)]
+    cv2.fillPoly(inside, points, (1,))
+    cv2.polylines(inside, points, True, (1,), 2 * RIM_PX)
     cells = np.clip([(x1 - x0) // 8, (y1 - y0) // 8], 1, CELLS).tolist()
     coarse = cv2.resize(cv2.resize(region, cells, interpolation=cv2.INTER_AREA), inside.shape[::-1])
     np.copyto(region, coarse, where=inside[..., None] > 0)

@@ -16,13 +16,18 @@ from pickline.datasets.masks import fill
 from pickline.geometry import best_pairs, bounds, ious
 from pickline.survey.tags import position_of
 
-DOUBLED_IOU, SAME_PIECE_IOU, OVERHANG_PX, COMPARED_AT_PX = 0.85, 0.5, 1.0, 128
+DOUBLED_IOU = 0.85
+SAME_PIECE_IOU = 0.5
+OVERHANG_PX = 1.0
+COMPARED_AT_PX = 128
 ALIKE = "alike"
 """The one kind of problem that is only worth a look."""
 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
+    """One thing that is wrong with a dataset, and the photos that it concerns."""
+
     kind: str
     photos: list[str]
     detail: str
@@ -32,11 +37,21 @@ def problems_in(inventory: Inventory, links: Sequence[PhotoLink]) -> list[Proble
     items = {item.photo.path: item for item in inventory.items}.values()
     return [
         *(Problem("unreadable", [], fault) for fault in inventory.faults),
+        *_empty_files(inventory),
         *_leaks(inventory, links),
         *_conflicts(inventory, links),
         *(Problem("doubled", [inventory.name_of(item)], each) for item in items for each in _doubled(item.photo)),
         *(Problem("outside", [inventory.name_of(item)], each) for item in items for each in _outside(item.photo)),
     ]
+
+
+def _empty_files(inventory: Inventory) -> Iterator[Problem]:
+    """An export made before the labels were saved would teach a model that there is nothing to find."""
+    labelled = {item.file for item in inventory.items if item.photo.labels}
+    listed = Counter(item.file for item in inventory.items)
+    for file in inventory.annotation_files:
+        if listed[file] and file not in labelled:
+            yield Problem("empty", [], f"{file} lists {listed[file]} photos, and no piece in any of them")
 
 
 def _why(link: PhotoLink) -> str:
@@ -45,7 +60,8 @@ def _why(link: PhotoLink) -> str:
 
 def _leaks(inventory: Inventory, links: Sequence[PhotoLink]) -> Iterator[Problem]:
     """Each photo is named once, with the one most like it in an earlier split."""
-    items, named = inventory.items, dict[int, Problem]()
+    items = inventory.items
+    named: dict[int, Problem] = {}
     for link in strongest_first(links):
         if len({items[link.first].split, items[link.second].split} - {None}) == 2:
             early, late = sorted(link[:2], key=lambda number: list(SPLITS).index(str(items[number].split)))
@@ -69,19 +85,20 @@ def _only_alike(link: PhotoLink, first: Photo, second: Photo) -> bool:
 def _conflicts(inventory: Inventory, links: Sequence[PhotoLink]) -> Iterator[Problem]:
     named = set()
     for link in strongest_first(links):
-        first, second = inventory.items[link.first], inventory.items[link.second]
-        identical = link.reason == IDENTICAL
         if link.reason not in (IDENTICAL, SAME_PICTURE) or link.second in named:
             continue
         named.add(link.second)
-        if first.file and second.file and (difference := _difference(first, second, identical)):
-            yield Problem(
-                "conflict", [inventory.name_of(first), inventory.name_of(second)], f"{_why(link)}, {difference}"
-            )
+        first = inventory.items[link.first]
+        second = inventory.items[link.second]
+        difference = _difference(first, second, identical=link.reason == IDENTICAL)
+        if first.file and second.file and difference:
+            pair = [inventory.name_of(first), inventory.name_of(second)]
+            yield Problem("conflict", pair, f"{_why(link)}, {difference}")
 
 
 def _difference(first: Item, second: Item, identical: bool) -> str | None:
-    ours, theirs = first.photo.labels, second.photo.labels
+    ours = first.photo.labels
+    theirs = second.photo.labels
     if _summary(ours) != _summary(theirs):
         return f"labelled {_summary(ours)} and {_summary(theirs)}"
     if identical and ours:
@@ -113,8 +130,10 @@ def _overlap(first: Label, second: Label) -> float:
     if not (first.polygons and second.polygons):
         return float(ious(np.array([first.box]), np.array([second.box]))[0, 0])
     box = bounds(np.vstack([*first.polygons, *second.polygons]))
-    zoom, size = COMPARED_AT_PX / np.maximum(box[2:] - box[:2], 1), (COMPARED_AT_PX, COMPARED_AT_PX)
-    ours, theirs = (fill(size, [(part - box[:2]) * zoom for part in x.polygons]) for x in (first, second))
+    zoom = COMPARED_AT_PX / np.maximum(box[2:] - box[:2], 1)
+    size = (COMPARED_AT_PX, COMPARED_AT_PX)
+    ours = fill(size, [(part - box[:2]) * zoom for part in first.polygons])
+    theirs = fill(size, [(part - box[:2]) * zoom for part in second.polygons])
     return float(np.minimum(ours, theirs).sum() / max(np.maximum(ours, theirs).sum(), 1))
 
 

@@ -18,18 +18,27 @@ NEIGHBOURS = 20
 STANDS_OUT = 0.4
 """A fixed camera's photos all look alike, so a pair must be this much nearer than the last of those neighbours."""
 WITHIN_M = 500.0
-OVERLAP, OVERLAP_M, ROAMING_M = 0.65, 100.0, 10.0
+OVERLAP_M = 100.0
+ROAMING_M = 10.0
+OVERLAP = 0.65
 """Photos from a camera that travels overlap long before they look alike."""
-FEWEST_FRAMES, SCENE_CUT = 8, 0.7
+FEWEST_FRAMES = 8
+SCENE_CUT = 0.7
 STEADY = {3: 0.68, 10: 0.4}
 """In a video, one step is at most this share of a leap of so many frames: the first for fast belts, then for slow."""
-THUMBNAIL_PX, SAME_PIXELS, PIXELS_STAND_OUT = 24, 0.01, 0.1
+THUMBNAIL_PX = 24
+PIXELS_STAND_OUT = 0.1
+SAME_PIXELS = 0.01
 """Saving a picture again moves its embedding as far as other pieces would, but hardly changes its pixels."""
 ROWS_AT_ONCE = 256
-SAME_PICTURE, LOOK_ALIKE, FRAMES = "the same picture", "look alike", "consecutive frames"
+SAME_PICTURE = "the same picture"
+LOOK_ALIKE = "look alike"
+FRAMES = "consecutive frames"
 
 
 class PhotoLink(NamedTuple):
+    """Two photos, by their numbers, that must not be in different splits."""
+
     first: int
     second: int
     similarity: float
@@ -39,7 +48,7 @@ class PhotoLink(NamedTuple):
 
 
 def strongest_first(links: Iterable[PhotoLink]) -> list[PhotoLink]:
-    """Frames go before likeness, so that a video is cut into unbroken runs."""
+    """Frames go before similarity, so that a video is cut into unbroken runs."""
     return sorted(links, key=lambda link: (not link.firm, link.reason != FRAMES, -link.similarity))
 
 
@@ -61,7 +70,8 @@ def thumbnail(image: Image) -> Floats:
 def nearest(embeddings: Floats) -> tuple[Ints, Floats]:
     """Each photo's most similar others, and their similarities. Only a few rows of all pairs exist at a time."""
     count = min(NEIGHBOURS, len(embeddings) - 1)
-    others, similarities = [], []
+    others = []
+    similarities = []
     for start in range(0, len(embeddings), ROWS_AT_ONCE):
         rows = embeddings[start : start + ROWS_AT_ONCE] @ embeddings.T
         np.fill_diagonal(rows[:, start:], -np.inf)

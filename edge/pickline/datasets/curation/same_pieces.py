@@ -10,20 +10,28 @@ from pickline.datasets.labels import Photo
 from pickline.geometry import resize, scaled
 from pickline.photos import read_photo
 
-SIDE, MOST_POINTS = 1024, 1000
-FEWEST_PIECES, FEWEST_POINTS, SAME_FROM = 5, 100, 12
+SIDE = 1024
+MOST_POINTS = 1000
+SAME_FROM = 12
+FEWEST_PIECES = 5
+FEWEST_POINTS = 100
 """With fewer pieces or points than these, finding no match proves nothing."""
-NEARER, SLACK_PX = 0.8, 4
+LOWE_RATIO = 0.8
+SLACK_PX = 4
 
 
 def pieces_differ(first: Photo, second: Photo) -> bool:
     """True if no shift, turn, zoom or mirror lays the texture of one's labelled pieces on the other's."""
     if min(len(first.labels), len(second.labels)) < FEWEST_PIECES:
         return False
-    sift, ours, theirs = cv2.SIFT.create(MOST_POINTS, contrastThreshold=0.02), _pieces_of(first), _pieces_of(second)
-    own = sift.detectAndCompute(*ours)
-    others = (sift.detectAndCompute(theirs[0][:, ::step], theirs[1][:, ::step]) for step in (1, -1))
-    return all(min(len(own[0]), len(each[0])) >= FEWEST_POINTS and _agreeing(own, each) < SAME_FROM for each in others)
+    sift = cv2.SIFT.create(MOST_POINTS, contrastThreshold=0.02)
+    ours = sift.detectAndCompute(*_pieces_of(first))
+    grey, mask = _pieces_of(second)
+    for direction in (1, -1):
+        theirs = sift.detectAndCompute(grey[:, ::direction], mask[:, ::direction])
+        if min(len(ours[0]), len(theirs[0])) < FEWEST_POINTS or _agreeing(ours, theirs) >= SAME_FROM:
+            return False
+    return True
 
 
 def _pieces_of(photo: Photo) -> tuple[Image, Image]:
@@ -40,7 +48,8 @@ def _pieces_of(photo: Photo) -> tuple[Image, Image]:
 def _agreeing(ours: Any, theirs: Any) -> int:
     """How many matching points one movement explains."""
     matches = cv2.BFMatcher().knnMatch(ours[1], theirs[1], 2)
-    pairs = {theirs[0][a.trainIdx].pt: ours[0][a.queryIdx].pt for a, b in matches if a.distance < NEARER * b.distance}
+    clear = [best for best, second in matches if best.distance < LOWE_RATIO * second.distance]
+    pairs = {theirs[0][match.trainIdx].pt: ours[0][match.queryIdx].pt for match in clear}
     if len(pairs) < SAME_FROM:
         return 0
     _, agree = cv2.estimateAffine2D(np.array([*pairs]), np.array([*pairs.values()]), ransacReprojThreshold=SLACK_PX)

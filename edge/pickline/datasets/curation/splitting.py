@@ -32,9 +32,12 @@ def split_dataset(
     progress: Progress,
 ) -> dict[str, Any]:
     """With no `links` the split is random, and each photo is a cluster."""
-    items, names, parts = inventory.items, list(shares), list(shares.values())
+    items = inventory.items
+    names = list(shares)
+    parts = list(shares.values())
     if links is None:
-        clusters, sides = np.arange(len(items)), deal_at_random(len(items), parts, seed)
+        clusters = np.arange(len(items))
+        sides = deal_at_random(len(items), parts, seed)
     else:
         clusters = cluster(len(items), links, parts)
         sides = deal_clusters(clusters, _pieces(items), links, parts, seed)

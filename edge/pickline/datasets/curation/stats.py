@@ -12,6 +12,7 @@ from pickline.datasets.curation.inventory import Item
 from pickline.datasets.formats.spelling import SPLITS
 from pickline.errors import PicklineError
 from pickline.files import write_whole
+from pickline.geometry import area
 from pickline.pages import Table, html_page, html_table
 
 TITLE = "Dataset statistics"
@@ -23,7 +24,8 @@ def counts_by_split(items: Sequence[Item]) -> dict[str, dict[str, Any]]:
     materials = sorted({label.material for item in items for label in item.photo.labels}, key=str.casefold)
     counts = {}
     for split in (*SPLITS, None):
-        if own := [item for item in items if item.split == split]:
+        own = [item for item in items if item.split == split]
+        if own:
             pieces = Counter(label.material for item in own for label in item.photo.labels)
             counts[split or NO_SPLIT] = {
                 "photos": len(own),
@@ -44,9 +46,10 @@ def counts_table(splits: Mapping[str, Mapping[str, Any]]) -> Table:
 def statistics(items: Sequence[Item]) -> dict[str, Any]:
     """A piece's size is the side of a square with its box's area, as in COCO."""
     sides: dict[str, list[float]] = {}
-    for label in (label for item in items if not item.photo.named_whole for label in item.photo.labels):
-        x0, y0, x1, y1 = label.box
-        sides.setdefault(label.material, []).append(math.sqrt((x1 - x0) * (y1 - y0)))
+    boxed = [item.photo for item in items if not item.photo.named_whole]
+    for photo in boxed:
+        for label in photo.labels:
+            sides.setdefault(label.material, []).append(math.sqrt(area(label.box)))
     return {
         "splits": counts_by_split(items),
         "photo_sizes": dict(Counter("{}x{}".format(*item.photo.size) for item in items).most_common()),
@@ -59,7 +62,8 @@ def statistics(items: Sequence[Item]) -> dict[str, Any]:
 def _histogram(values: Sequence[int]) -> dict[str, int]:
     if not values:
         return {}
-    low, width = min(values), (max(values) - min(values)) // MOST_BARS + 1
+    low = min(values)
+    width = (max(values) - low) // MOST_BARS + 1
     counts = np.bincount((np.array(values) - low) // width).tolist()
     starts = range(low, max(values) + 1, width)
     return {f"{x} to {x + width - 1}" if width > 1 else str(x): n for x, n in zip(starts, counts, strict=True)}

@@ -13,6 +13,7 @@ import numpy as np
 
 from pickline.datasets.curation.inventory import Inventory, Item, Progress
 from pickline.datasets.formats.class_folders import UNLABELLED
+from pickline.datasets.formats.documents import read_json
 from pickline.datasets.formats.layout import CLUSTERS
 from pickline.datasets.formats.spelling import PHOTO_FOLDERS, key
 from pickline.datasets.labels import Label
@@ -32,23 +33,29 @@ def require_room(out: Path, source: Path) -> None:
 
 
 def write_dataset(
-    inventory: Inventory, out: Path, put: Callable[[Item, Path], object], progress: Progress, public: bool = False
+    inventory: Inventory,
+    out: Path,
+    put: Callable[[Item, Path], object],
+    progress: Progress,
+    public: bool = False,
+    info: Mapping[str, Any] | None = None,
 ) -> None:
-    """`put` writes one photo. `out` appears whole or not at all."""
+    """`put` writes one photo, and `info` adds to COCO's field of that name. `out` appears whole or not at all."""
     require_room(out, inventory.source.root)
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
+    loose = NO_SPLIT if any(item.split for item in inventory.items) else ""
     with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
-        root, loose = Path(scratch, "dataset"), NO_SPLIT if any(item.split for item in inventory.items) else ""
+        root = Path(scratch, "dataset")
         files: dict[Path, dict[PurePosixPath, Item]] = {}
         for item, name in progress(list(zip(inventory.items, _names(inventory), strict=True)), "Writing"):
             folder = root / (item.split or loose)
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             put(item, folder / name)
-            files.setdefault(folder / (COCO if item.file and not inventory.source.classes else CLUSTERS), {})[name] = (
-                item
-            )
+            file = folder / (COCO if item.file and not inventory.source.classes else CLUSTERS)
+            files.setdefault(file, {})[name] = item
         heading = _heading(inventory, public)
+        heading["info"].update(info or {})
         for file, items in files.items():
             file.write_text(json.dumps(heading | _records(items, heading["categories"], file.name == COCO)))
         _write_notes(inventory, root, heading["categories"])
@@ -57,9 +64,12 @@ def write_dataset(
 
 def _names(inventory: Inventory) -> list[PurePosixPath]:
     """Within its split's folder. Where two photos would meet, the later gets a number."""
-    names, taken, mixed = [], set(), any(item.file for item in inventory.items)
+    names = []
+    taken = set()
+    mixed = any(item.file for item in inventory.items)
+    dropped = (*PHOTO_FOLDERS, UNLABELLED)
     for item in inventory.items:
-        path, dropped = item.photo.path, (*PHOTO_FOLDERS, UNLABELLED)
+        path = item.photo.path
         folders = [name for name in inventory.source.folders_of(path) if name.lower() not in dropped]
         if path in inventory.source.classes:
             folders = [item.photo.labels[0].material]
@@ -74,8 +84,8 @@ def _names(inventory: Inventory) -> list[PurePosixPath]:
 
 def _heading(inventory: Inventory, public: bool) -> dict[str, Any]:
     """A COCO source keeps its credits, and the ids of its categories."""
-    source = json.loads(inventory.cocos[0].read_bytes()) if inventory.cocos else {}
-    ids = {key(each["name"]): each["id"] for each in source.get("categories", []) if isinstance(each["id"], int)}
+    source = read_json(inventory.annotation_files[0]) if inventory.annotation_files else {}
+    ids = {key(each.get("name")): each["id"] for each in source.get("categories", []) if isinstance(each["id"], int)}
     fresh = itertools.count(max(ids.values(), default=0) + 1)
     names = {key(x.material): x.material for item in inventory.items for x in (*item.photo.crowds, *item.photo.labels)}
     categories: list[dict[str, Any]] = [
@@ -89,16 +99,17 @@ def _heading(inventory: Inventory, public: bool) -> dict[str, Any]:
 
 def _records(items: Mapping[PurePosixPath, Item], categories: Sequence[Any], with_labels: bool) -> dict[str, Any]:
     ids = {key(category["name"]): category["id"] for category in categories}
-    images, notes = [], list[dict[str, Any]]()
+    images = []
+    annotations: list[dict[str, Any]] = []
     for number, (name, item) in enumerate(items.items(), 1):
         photo = item.photo
         image = {"id": number, "file_name": str(name), "width": photo.size[0], "height": photo.size[1]}
         image["hasCategories"] = [ids[key(label.material)] for label in photo.labels]
         images.append(image if photo.cluster is None else image | {"clusterID": photo.cluster})
         for label in (*photo.labels, *photo.crowds):
-            own = {"id": len(notes) + 1, "image_id": number, "category_id": ids[key(label.material)]}
-            notes.append(own | _shape(label) | {"iscrowd": int(label in photo.crowds)})
-    return {"images": images, "annotations": notes} if with_labels else {"images": images}
+            own = {"id": len(annotations) + 1, "image_id": number, "category_id": ids[key(label.material)]}
+            annotations.append(own | _shape(label) | {"iscrowd": int(label in photo.crowds)})
+    return {"images": images, "annotations": annotations} if with_labels else {"images": images}
 
 
 def _shape(label: Label) -> dict[str, Any]:

@@ -22,11 +22,15 @@ def classes_of(folders: Mapping[Path, tuple[str, ...]], listed: Collection[str],
 
     `listed` are the names in a classes.txt, which settle any doubt.
     """
-    ways, names = {way for way in folders.values() if not set_aside(way)}, set(map(key, listed))
-    levels = [{key(way[depth]) for way in ways if len(way) > depth} for depth in range(max(map(len, ways), default=0))]
-    if depths := [depth for depth, level in enumerate(levels) if level & names][:1]:
+    ways = {way for way in folders.values() if not set_aside(way)}
+    names = set(map(key, listed))
+    deepest = max(map(len, ways), default=0)
+    levels = [{key(way[depth]) for way in ways if len(way) > depth} for depth in range(deepest)]
+    depths = [depth for depth, level in enumerate(levels) if level & names][:1]
+    if depths:
         ways = {way for way in ways if len(way) > depths[0] and key(way[depths[0]]) in names}
-    depths = depths or [depth for depth, level in enumerate(levels) if len(level) > 1 and not _is_filing(level)]
+    else:
+        depths = [depth for depth, level in enumerate(levels) if len(level) > 1 and not _is_filing(level)]
     if not depths:
         return {}
     if len(depths) > 1:

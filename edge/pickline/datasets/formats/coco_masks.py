@@ -9,32 +9,45 @@ import numpy as np
 from pickline.arrays import Floats, Size
 from pickline.datasets.masks import outlines_of
 
+MOST_PIXELS = 250_000_000
+"""As for a photo."""
+
 
 def outlines(mask: Mapping[str, Any], size: Size | None) -> list[Floats]:
     """The runs go down the columns, outside and inside by turns. Only the columns with a run inside are unpacked."""
     height, width = map(int, mask["size"])
-    runs = np.array(_unpacked(mask["counts"]) if isinstance(mask["counts"], str) else mask["counts"], np.int64)
-    if (runs < 0).any() or runs.sum() != height * width or size not in (None, (width, height)):
+    counts = mask["counts"]
+    runs = np.array(_unpacked(counts) if isinstance(counts, str) else counts, np.int64)
+    fits = size in (None, (width, height)) and height * width <= MOST_PIXELS
+    if not fits or ((runs < 0) | (runs > MOST_PIXELS)).any() or runs.sum() != height * width:
         raise ValueError("a run-length mask does not fit its picture")
     runs = runs[: len(runs) // 2 * 2]
     if not runs[1::2].any():
         return []
-    left, runs[0] = divmod(int(runs[0]), height)
+    empty_columns = int(runs[0]) // height
+    runs[0] %= height
     runs = np.append(runs, -runs.sum() % height)
     columns = np.repeat((np.arange(len(runs)) % 2).astype(np.uint8), runs).reshape(-1, height)
-    top, skipped, tall, wide = cv2.boundingRect(columns)
-    return outlines_of(cv2.transpose(columns[skipped : skipped + wide, top : top + tall]), (left + skipped, top))
+    top, left, tall, wide = cv2.boundingRect(columns)
+    return outlines_of(cv2.transpose(columns[left : left + wide, top : top + tall]), (empty_columns + left, top))
 
 
 def _unpacked(text: str) -> list[int]:
-    """Five bits a character, the lowest first. From the fourth on, a run is given by how it differs from its like."""
+    """Five bits a character, the lowest first. From the fourth on, a run is given less the one two before it."""
     runs: list[int] = []
-    value = shift = 0
-    for code in (ord(character) - 48 for character in text):
-        value, shift = value | (code & 31) << shift, shift + 5
+    value = 0
+    shift = 0
+    for character in text:
+        code = ord(character) - 48
+        value |= (code & 31) << shift
+        shift += 5
         if shift > 40:
             raise ValueError("a run-length mask is damaged")
-        if not code & 32:
-            runs.append(value - (1 << shift if code & 16 else 0) + (runs[-2] if len(runs) > 2 else 0))
-            value = shift = 0
+        if code & 32:
+            continue
+        if code & 16:
+            value -= 1 << shift
+        runs.append(value + (runs[-2] if len(runs) > 2 else 0))
+        value = 0
+        shift = 0
     return runs

@@ -11,14 +11,17 @@ from pickline.photos import is_photo
 _NEVER_PHOTOS = ("annotations", "segmentationclass", "segmentationobject")
 _HIDDEN = (".", "__MACOSX", "@eaDir")
 
+Way = tuple[str, ...]
+"""The names of the folders on the way from the dataset's own."""
+
 
 @dataclass(frozen=True, slots=True)
 class Place:
     """Where a folder of photos lies."""
 
     split: str | None
-    folders: tuple[str, ...]
-    """Those on the way from the dataset's own, less the one that names the split."""
+    folders: Way
+    """Less the one that names the split."""
 
 
 def files_under(folder: Path) -> Iterator[Path]:
@@ -51,18 +54,29 @@ def photos_among(files: list[Path], root: Path) -> list[Path]:
 def places_of(photos: list[Path], root: Path, labelled: bool) -> dict[Path, Place]:
     """By folder. The outermost split counts, so that train/test holds a class called test."""
     ways = {folder: folder.relative_to(root).parts for folder in {photo.parent for photo in photos}}
-    cuts = {
-        folder: next((depth for depth, name in enumerate(way) if split_of(name)), None) for folder, way in ways.items()
-    }
-    if not labelled:  # beside train/brick, extra/test is a class too
-        outermost = min((cut for cut in cuts.values() if cut is not None), default=None)
-        cuts = {folder: cut if cut == outermost else None for folder, cut in cuts.items()}
-    named = {(ways[folder], cut) for folder, cut in cuts.items() if cut is not None}
-    lone = len({split_of(way[cut]) for way, cut in named}) == 1 and all(cut == len(way) - 1 for way, cut in named)
-    among_classes = lone and not labelled and sum(cut is None for cut in cuts.values()) >= 2
-    return {
-        folder: Place(None, way)
-        if (cut := cuts[folder]) is None or among_classes
-        else Place(split_of(way[cut]), way[:cut] + way[cut + 1 :])
-        for folder, way in ways.items()
-    }
+    depths = _depths_of_splits(set(ways.values()))
+    if not labelled:
+        depths = _among_class_folders(depths, len(ways))
+    places = {}
+    for folder, way in ways.items():
+        depth = depths.get(way)
+        if depth is None:
+            places[folder] = Place(None, way)
+        else:
+            places[folder] = Place(split_of(way[depth]), way[:depth] + way[depth + 1 :])
+    return places
+
+
+def _depths_of_splits(ways: set[Way]) -> dict[Way, int]:
+    """Which of its folders is the first to name a split, for each way that has one."""
+    depths = {way: [depth for depth, name in enumerate(way) if split_of(name)] for way in ways}
+    return {way: found[0] for way, found in depths.items() if found}
+
+
+def _among_class_folders(depths: dict[Way, int], folders: int) -> dict[Way, int]:
+    """Beside train/brick, extra/test is a class. So is a lone folder `test` beside `brick` and `wood`."""
+    outermost = min(depths.values(), default=0)
+    depths = {way: depth for way, depth in depths.items() if depth == outermost}
+    splits = {split_of(way[outermost]) for way in depths}
+    lone = len(splits) == 1 and all(len(way) == outermost + 1 for way in depths)
+    return {} if lone and folders - len(depths) >= 2 else depths

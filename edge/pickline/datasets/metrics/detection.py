@@ -30,13 +30,15 @@ def measure(
     no_claim: str | None = None,
 ) -> BoxAccuracy:
     """Findings under the name `no_claim` do not count against the precision, unless the labels use it too."""
-    curves, truth = precision_curves(photos, found, materials), _truth(photos, found, materials)
+    curves = precision_curves(photos, found, materials)
+    truth = _truth(photos, found, materials)
     named, scores, right = _verdicts(truth, found, len(materials))
     counts = np.bincount([material for _, material, _, _ in truth], minlength=len(materials))
     present = np.flatnonzero(counts).tolist()
 
-    def figures(among: list[int], said: Floats) -> dict[str, Any]:
-        hits, pieces = right[said & (scores >= min_score)], int(counts[among].sum())
+    def figures(among: list[int], counted: Floats) -> dict[str, Any]:
+        hits = right[counted & (scores >= min_score)]
+        pieces = int(counts[among].sum())
         return {
             "pieces": pieces,
             "map50": round(curves[0][:, among].mean(), 4) if pieces else 0,
@@ -57,9 +59,8 @@ def precision_curves(photos: Sequence[Photo], found: Sequence[Detections], mater
         for photo, detections in enumerate(found)
         for row, material in np.argwhere(detections.scores >= FAINTEST_SCORE).tolist()
     ]
-    return np.asarray(
-        _match(_truth(photos, found, materials), rows, len(photos), len(materials)).eval["precision"][..., 0, 0]
-    )
+    matching = _match(_truth(photos, found, materials), rows, len(photos), len(materials))
+    return np.asarray(matching.eval["precision"][..., 0, 0])
 
 
 def best_threshold(photos: Sequence[Photo], found: Sequence[Detections], materials: Sequence[str]) -> float:
@@ -104,7 +105,8 @@ def _match(truth: Rows, rows: Rows, photos: int, materials: int) -> COCOeval:
     with contextlib.redirect_stdout(io.StringIO()):
         kind = "segm" if any(isinstance(row[2], dict) for row in truth[:1] + rows[:1]) else "bbox"
         matching = COCOeval(_coco(truth, photos, materials), _coco(rows, photos, materials), kind)
-        matching.params.areaRng, matching.params.maxDets = [[0, 1e18]], [1000]
+        matching.params.areaRng = [[0, 1e18]]
+        matching.params.maxDets = [1000]
         matching.evaluate()
         matching.accumulate()
     return matching

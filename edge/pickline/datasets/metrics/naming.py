@@ -10,25 +10,33 @@ from pickline.datasets.labels import Photo
 from pickline.roc import area_under, roc
 from pickline.vision.accuracy import ClassAccuracy, NamingAccuracy
 
-Said = Sequence[tuple[Floats, Floats]]
-"""For each piece of a photo, the chance of each material and the features."""
-BINS, Z_95 = 10, 1.96
+Predictions = Sequence[tuple[Floats, Floats]]
+"""For each piece of a photo, the probability of each material and the features."""
+BINS = 10
+Z_95 = 1.96
 
 
-def named(photos: Sequence[Photo], results: Sequence[Said], materials: Sequence[str]) -> tuple[Ints, Floats, Floats]:
-    """For each piece its true material, the chances, and the features. A material that the model lacks has none."""
+def named(
+    photos: Sequence[Photo], results: Sequence[Predictions], materials: Sequence[str]
+) -> tuple[Ints, Floats, Floats]:
+    """For each piece its true material, the probabilities, and the features. A material that the model lacks has 0."""
     truth = np.array([materials.index(label.material) for photo in photos for label in photo.labels], int)
-    probabilities, features = (np.array([said[part] for each in results for said in each]) for part in (0, 1))
+    pieces = [piece for predictions in results for piece in predictions]
+    probabilities = np.array([piece[0] for piece in pieces])
+    features = np.array([piece[1] for piece in pieces])
     probabilities = probabilities.reshape(len(truth), -1 if len(truth) else 0)
     return truth, np.pad(probabilities, ((0, 0), (0, len(materials) - probabilities.shape[1]))), features
 
 
 def measure_names(
-    photos: Sequence[Photo], results: Sequence[Said], materials: Sequence[str], min_score: float
+    photos: Sequence[Photo], results: Sequence[Predictions], materials: Sequence[str], min_score: float
 ) -> NamingAccuracy:
     truth, probabilities, _ = named(photos, results, materials)
-    found, best, count = probabilities.argmax(axis=1), probabilities.max(axis=1), max(len(truth), 1)
-    right, sure = found == truth, best >= min_score
+    found = probabilities.argmax(axis=1)
+    best = probabilities.max(axis=1)
+    count = max(len(truth), 1)
+    right = found == truth
+    sure = best >= min_score
     gaps = np.bincount(np.minimum(best * BINS, BINS - 1).astype(int), right - best)
     return NamingAccuracy(
         photos=len(photos),
@@ -59,5 +67,6 @@ def _of_material(labelled: Floats, found: Floats, scores: Floats) -> ClassAccura
 
 def wilson(hits: int, count: int) -> tuple[float, float]:
     """The 95% interval of a share."""
-    middle, half = hits + Z_95**2 / 2, Z_95 * math.sqrt(hits * (count - hits) / count + Z_95**2 / 4)
+    middle = hits + Z_95**2 / 2
+    half = Z_95 * math.sqrt(hits * (count - hits) / count + Z_95**2 / 4)
     return round((middle - half) / (count + Z_95**2), 4), round((middle + half) / (count + Z_95**2), 4)
