@@ -54,7 +54,8 @@ def draw_any_belt(rng: Generator, library: Library, side: int) -> Image:
 
 
 def _surface(rng: Generator, library: Library, side: int) -> Floats:
-    size, base = (side, side), colour(rng, *weighted(rng, COLOURS))
+    size = (side, side)
+    base = colour(rng, *weighted(rng, COLOURS))
     marks = rng.uniform(0, 0.08) * clouds(rng, size, log_uniform(rng, 30, 200))
     marks += rng.uniform(0, 0.04) * clouds(rng, size, log_uniform(rng, 2, 12))
     if rng.random() < 0.45:
@@ -81,7 +82,8 @@ def _add_ribs(rng: Generator, belt: Floats) -> None:
     """Straight cleats, or chevrons, closed or open in the middle."""
     side = len(belt)
     steps = np.arange(side, dtype=np.float32)
-    pitch, rise = log_uniform(rng, 10, 160), rng.uniform(-1.3, 1.3) * (rng.random() < 0.7)
+    pitch = log_uniform(rng, 10, 160)
+    rise = rng.uniform(-1.3, 1.3) * (rng.random() < 0.7)
     lanes = weighted(rng, {1: 6, 2: 1, 3: 1}) if rise else 1
     sideways = abs((steps[:, None] + rng.normal(0, 8)) % (side / lanes) - side / lanes / 2)
     phase = (steps + rise * sideways + rng.uniform(0, pitch)) % pitch
@@ -107,7 +109,8 @@ def _add_links(rng: Generator, belt: Floats) -> None:
 
 def _add_splice(rng: Generator, belt: Floats) -> None:
     """A band across the whole belt: laced with metal hooks, vulcanised, taped or creased."""
-    side, laced = len(belt), rng.random() < 0.4
+    side = len(belt)
+    laced = rng.random() < 0.4
     distance = abs(_across(rng, side, 0.04 if laced else 0.2))
     half_width = log_uniform(rng, 2, 14) if laced else log_uniform(rng, 0.7, 30)
     band = np.clip(half_width + 0.5 - distance, 0, 1)
@@ -140,7 +143,8 @@ def _add_dust(rng: Generator, belt: Floats) -> None:
 
 def _add_stains(rng: Generator, belt: Floats) -> None:
     """Flat, wet or dried patches with winding edges, through which the belt's own surface shows."""
-    size, grain = belt.shape[1::-1], log_uniform(rng, 15, 90)
+    size = belt.shape[1::-1]
+    grain = log_uniform(rng, 15, 90)
     level = clouds(rng, size, grain) + 0.3 * clouds(rng, size, grain / 3) + 0.12 * clouds(rng, size, 3)
     cover = np.clip((level - rng.uniform(0.8, 1.8)) * log_uniform(rng, 1, 8), 0, 1)
     if rng.random() < 0.5:
@@ -153,7 +157,8 @@ def _add_scratches(rng: Generator, belt: Floats) -> None:
     """Scattered over the belt, or together in one scuffed place."""
     side = len(belt)
     marks = np.zeros((side, side), np.uint8)
-    centre, spread = rng.uniform(0, side, 2), log_uniform(rng, 10, side)
+    centre = rng.uniform(0, side, 2)
+    spread = log_uniform(rng, 10, side)
     for _ in range(int(log_uniform(rng, 2, 70))):
         heading = rng.normal(0, 0.08) if rng.random() < 0.6 else rng.uniform(0, math.pi)
         start = rng.normal(centre, (1.6 * spread, spread))
@@ -167,8 +172,10 @@ def _add_scuff(rng: Generator, belt: Floats) -> None:
     """Powder of any colour, rubbed into the belt in one place where a piece has been dragged."""
     side = len(belt)
     steps = np.arange(side, dtype=np.float32)
-    length, width = log_uniform(rng, 12, 70), log_uniform(rng, 8, 35)
-    along, across = (steps - rng.uniform(0, side)) / length, (steps[:, None] - rng.uniform(0, side)) / width
+    length = log_uniform(rng, 12, 70)
+    width = log_uniform(rng, 8, 35)
+    along = (steps - rng.uniform(0, side)) / length
+    across = (steps[:, None] - rng.uniform(0, side)) / width
     patch = np.exp(-(along**4) - across**4).astype(np.float32)
     strokes = rng.standard_normal((int(side / rng.uniform(1.3, 3)), int(side / log_uniform(rng, 3, 25))), np.float32)
     level = cv2.resize(strokes, (side, side)) + 0.6 * clouds(rng, (side, side), log_uniform(rng, 2, 10))
@@ -201,7 +208,8 @@ def _add_glare(rng: Generator, belt: Floats) -> None:
     small = side // 4
     glare: Floats = np.zeros((small, small), np.float32)
     for _ in range(rng.integers(1, 4)):
-        centre, (width, height) = rng.uniform(0, small, 2), (log_uniform(rng, 1.5, small / 2) for _ in range(2))
+        centre = rng.uniform(0, small, 2)
+        width, height = (log_uniform(rng, 1.5, small / 2) for _ in range(2))
         if rng.random() < 0.6:
             pool = lamp((small, small), (small / 2, small / 2), small / 5)
             zoom = 5 * np.array([width, height]) / small

@@ -35,16 +35,18 @@ MIX = {
     "anything": 4,
 }
 """How often each material comes."""
-SHORTEST_PX, MOST_PIECES = 6.5, 18
+SHORTEST_PX = 6.5
+MOST_PIECES = 18
 LONG_SHARE = 0.2
 DRAWN_LENGTHS_PX = (48, 96, 192)
-POOL, FRESH_SHARE = 24, 0.15
+POOL = 24
+FRESH_SHARE = 0.15
 """Drawing takes longer than laying, so drawn pieces and belts are kept for a while, and used again."""
 
 
 @dataclass(frozen=True, slots=True)
 class Lighting:
-    """How the pieces of one scene cast their shadows."""
+    """The light of one scene: how its pieces cast their shadows."""
 
     heading: float
     reach: float
@@ -63,7 +65,9 @@ class Composer:
     """An endless source of labelled scenes."""
 
     def __init__(self, rng: Generator, library: Library, side: int) -> None:
-        self._rng, self._library, self._side = rng, library, side
+        self._rng = rng
+        self._library = library
+        self._side = side
         self._pieces: dict[tuple[str, int], deque[Cutout]] = defaultdict(lambda: deque(maxlen=POOL))
         self._belts: deque[Image] = deque(maxlen=10 * POOL)
         self._mix = {name: share for name, share in MIX.items() if name in materials.DRAWN or name in library.cutouts}
@@ -77,7 +81,8 @@ class Composer:
 
     def piece(self, material: str, length_px: float, fresh_share: float = FRESH_SHARE) -> Cutout:
         """A real or a drawn one, with detail enough for this length."""
-        rng, real = self._rng, self._library.cutouts.get(material)
+        rng = self._rng
+        real = self._library.cutouts.get(material)
         if real and (material not in materials.DRAWN or rng.random() < 0.5):
             return one_of(rng, real)
         drawn_px = next((each for each in DRAWN_LENGTHS_PX if each >= length_px), DRAWN_LENGTHS_PX[-1])
@@ -101,7 +106,8 @@ class Composer:
 
     def add_pieces(self, scene: Scene) -> None:
         """Of about one size, apart or in piles, mixed or of one material."""
-        rng, lighting = self._rng, Lighting.random(self._rng)
+        rng = self._rng
+        lighting = Lighting.random(self._rng)
         usual_px = log_uniform(rng, 11, 45) if rng.random() < 0.28 else rng.uniform(35, 150)
         count = min(math.ceil(log_uniform(rng, 0.2, 2.6) * (self._side / usual_px) ** 2), MOST_PIECES)
         count = int(rng.integers(math.ceil(count / 3), count + 1))
@@ -112,7 +118,7 @@ class Composer:
             if rng.random() < 0.5 / count:
                 length_px = log_uniform(rng, SHORTEST_PX, 1.5 * self._side)
             length_px = max(length_px, SHORTEST_PX)
-            self._drop(scene, self.piece(only or self.any_material(), length_px), length_px, lighting, piled)
+            self._add_piece(scene, self.piece(only or self.any_material(), length_px), length_px, lighting, piled)
         if rng.random() < LONG_SHARE:
             self._add_long_piece(scene, lighting)
         for _ in range(weighted(rng, {0: 5, 1: 3, 2: 2})):
@@ -129,26 +135,24 @@ class Composer:
         return np.asarray(turning(angle) @ scaling(scale, scale * stretch) @ cutout.centred)
 
     def lay(self, scene: Scene, cutout: Cutout, matrix: Floats, lighting: Lighting, gain: float = 1) -> None:
-        outline = project(matrix, cutout.outline)
         if lighting.darkness:
-            _cast_shadow(scene.image, outline, replace(lighting, reach=lighting.reach * self._rng.uniform(0.3, 1)))
-        offset = math.cos(lighting.heading), math.sin(lighting.heading)
-        if pasted := paste(scene.image, cutout, matrix, offset, gain, lighting.contact):
-            # Translucent pieces count as covering the belt too.
-            scene.claim(cutout.material, [outline], pasted[0], cv2.convertScaleAbs(pasted[1], alpha=1.75))
+            own = replace(lighting, reach=lighting.reach * self._rng.uniform(0.3, 1))
+            _cast_shadow(scene.image, project(matrix, cutout.outline), own)
+        offset = (math.cos(lighting.heading), math.sin(lighting.heading))
+        scene.lay(cutout, matrix, offset, gain, lighting.contact, opacity_gain=1.75)
 
-    def _drop(self, scene: Scene, cutout: Cutout, length_px: float, lighting: Lighting, piled_share: float) -> None:
-        rng, pose = self._rng, self.pose(cutout, length_px)
-        outline = project(pose, cutout.outline)
-        piled = rng.random() < piled_share and scene.owners.any()
-        for _ in range(3):
-            place = scene.beside(rng, outline) if piled else rng.uniform(0, 1, 2) * scene.size
-            inside = place.min() >= 0 and place.max() <= self._side
-            if inside and scene.hides(outline + place) <= (MOST_COVERED if piled else 0):
-                clear = cutout.material in ("plastic", "glass") and rng.random() < 0.3
-                cutout = _see_through(cutout) if clear else self._recoloured(cutout)
-                self.lay(scene, cutout, shifting(*place) @ pose, lighting, self._gain())
-                return
+    def _add_piece(
+        self, scene: Scene, cutout: Cutout, length_px: float, lighting: Lighting, piled_share: float
+    ) -> None:
+        rng = self._rng
+        pose = self.pose(cutout, length_px)
+        piled = rng.random() < piled_share and bool(scene.owners.any())
+        place = scene.place_for(rng, project(pose, cutout.outline), piled, tries=3, centre_inside=True)
+        if place is None:
+            return
+        clear = cutout.material in ("plastic", "glass") and rng.random() < 0.3
+        cutout = _see_through(cutout) if clear else self._recoloured(cutout)
+        self.lay(scene, cutout, shifting(*place) @ pose, lighting, self._gain())
 
     def _add_long_piece(self, scene: Scene, lighting: Lighting) -> None:
         """A rod or a plank about as long as the scene. Lying square, it is easily taken for a splice or a rail."""
@@ -170,8 +174,10 @@ class Composer:
         heading = rng.uniform(0, math.tau) if rng.random() < 0.5 else rng.integers(4) * math.pi / 2
         along = np.array([math.cos(heading), math.sin(heading)])
         place = rng.uniform(0.2, 0.8, 2) * scene.size - 2 * length_px * along
-        alike, cutout = rng.random() < 0.4, self.piece(material, length_px)
-        aligned, pose = alike and rng.random() < 0.4, self.pose(cutout, length_px)
+        alike = rng.random() < 0.4
+        cutout = self.piece(material, length_px)
+        aligned = alike and rng.random() < 0.4
+        pose = self.pose(cutout, length_px)
         for _ in range(rng.integers(3, 8)):
             cutout = cutout if alike else self.piece(material, length_px)
             pose = pose if aligned else self.pose(cutout, length_px * rng.uniform(0.85, 1.15))
@@ -191,22 +197,25 @@ class Composer:
             sleeve = np.arange(sprite.size[0]) < sprite.size[0] * rng.uniform(0.4, 0.68)
             sprite.paint(any_colour(rng), np.broadcast_to(sleeve.astype(np.float32), sprite.size[::-1]))
         sprite.emboss(0.04, bumps=0.15)
-        arm, scale = sprite.cutout("arm"), log_uniform(rng, 0.7, 2.2)
+        arm = sprite.cutout("arm")
+        scale = log_uniform(rng, 0.7, 2.2)
         inside_px = rng.uniform(50, 150)
         tip = shifting(inside_px - arm.outline[:, 0].max(), -sprite.size[1] / 2)
         edge = shifting(-self._side / 2, rng.uniform(-0.4, 0.4) * self._side) @ turning(rng.normal(0, 0.4))
         whole = shifting(self._side / 2, self._side / 2) @ turning(rng.integers(4) * math.pi / 2)
         matrix = whole @ edge @ scaling(scale, scale * one_of(rng, (-1, 1))) @ tip
-        if scene.hides(project(matrix, arm.outline)) <= MOST_COVERED and (
-            pasted := paste(scene.image, arm, matrix, (3, 3), darkness=0.3)
-        ):
-            scene.owners[pasted[0]][pasted[1] > 127] = 0
+        if scene.hides(project(matrix, arm.outline)) > MOST_COVERED:
+            return
+        pasted = paste(scene.image, arm, matrix, (3, 3), darkness=0.3)
+        if pasted:
+            region, mask = pasted
+            scene.owners[region][mask > 127] = 0
 
     def _gain(self) -> float:
         return math.exp(self._rng.normal(0, 0.2))
 
     def _recoloured(self, cutout: Cutout) -> Cutout:
-        """Now and then with its colour channels exchanged, so that no colour is taken for the mark of a piece."""
+        """Now and then with its colour channels exchanged, so that no colour is taken for the sign of a piece."""
         if self._rng.random() < 0.88:
             return cutout
         return replace(cutout, pixels=cutout.pixels.take([*self._rng.permutation(3), 3], axis=2))

@@ -15,6 +15,8 @@ MARGIN_PX = 4
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Cutout:
+    """A piece on a transparent ground, ready to be laid on a belt."""
+
     material: str
     pixels: Image
     """BGRA."""

@@ -60,7 +60,8 @@ class Library:
         known = [each for each in materials if each in self.prints] or [*self.prints]
         picture = np.rot90(one_of(rng, self.prints[one_of(rng, known)]), int(rng.integers(4)))
         height, width = (max(round(side * rng.uniform(0.5, 1)), 1) for side in picture.shape[:2])
-        top, left = rng.integers(picture.shape[0] - height + 1), rng.integers(picture.shape[1] - width + 1)
+        top = rng.integers(picture.shape[0] - height + 1)
+        left = rng.integers(picture.shape[1] - width + 1)
         part = picture[top : top + height, left : left + width]
         return cv2.resize(part, size).astype(np.float32) * np.float32(rng.uniform(0.9, 1.4))
 

@@ -90,7 +90,8 @@ def rubber(rng: Generator, library: Library, length_px: int) -> Sprite:
 def metal(rng: Generator, library: Library, length_px: int) -> Sprite:
     """Rebar, bolts and pipes, and foil and plate."""
     shape = weighted(rng, {shapes.rod: 7, shapes.crumpled: 2, shapes.plank: 1})
-    sprite, rusty = Sprite(rng, shape(rng), length_px), shape is shapes.rod and rng.random() < 0.4
+    sprite = Sprite(rng, shape(rng), length_px)
+    rusty = shape is shapes.rod and rng.random() < 0.4
     sprite.paint(colour(rng, (10, 28), (0.3, 0.7), (0.15, 0.5)) if rusty else colour(rng, (190, 260), (0, 0.2)))
     sprite.shade(rng.uniform(0, 0.12) * library.grain(rng, sprite.size, METALLIC))
     if shape is shapes.rod and rng.random() < 0.5:

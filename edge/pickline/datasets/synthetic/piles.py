@@ -13,7 +13,8 @@ from pickline.photos import read_photo
 
 SEED = 2027
 PHOTOS = 40
-HEAPS, PIECES_A_HEAP = 3, 8
+HEAPS = 3
+PIECES_A_HEAP = 8
 
 
 def compose_piles(dataset: Dataset, folder: Path) -> Dataset:

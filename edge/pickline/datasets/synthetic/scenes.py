@@ -22,12 +22,16 @@ MOST_COVERED = 0.55
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Laid:
+    """A piece in a scene, with its whole outline."""
+
     material: str
     outline: Floats
     area: float
 
 
 class Scene:
+    """A picture that pieces are laid on, with the piece that is on top at each pixel."""
+
     def __init__(self, image: Image) -> None:
         self.image = image
         self.size = image.shape[1], image.shape[0]
@@ -38,21 +42,45 @@ class Scene:
     def note(self, label: Label, matrix: Floats) -> None:
         """Records a piece that the picture already shows. `matrix` leads from its photo to the picture."""
         polygons = [project(matrix, part) for part in label.polygons or (corners(*label.box),)]
-        if covered := cover(self.size, polygons):
-            self.claim(label.material, polygons, *covered)
+        covered = cover(self.size, polygons)
+        if covered:
+            self._claim(label.material, polygons, *covered)
 
     def drop(self, rng: Generator, cutout: Cutout, scale: float, piled: bool, gain: float = 1) -> None:
         """Lays a piece at a random angle: against another if `piled`, else on free belt, if there is room."""
         pose = turning(rng.uniform(0, math.tau)) @ scaling(scale, scale * rng.choice([-1, 1])) @ cutout.centred
-        outline = project(pose, cutout.outline)
-        for _ in range(6):
-            place = self.beside(rng, outline) if piled and self._laid else rng.uniform(0, self.size)
+        place = self.place_for(rng, project(pose, cutout.outline), piled, tries=6)
+        if place is not None:
+            shadow = (rng.normal(0, 2 * scale), rng.normal(0, 2 * scale))
+            self.lay(cutout, shifting(*place) @ pose, shadow, gain * math.exp(rng.normal(0, 0.1)))
+
+    def place_for(
+        self, rng: Generator, outline: Floats, piled: bool, tries: int, centre_inside: bool = False
+    ) -> Floats | None:
+        """A random place for a centred outline: against another piece if `piled`, else on free belt."""
+        for _ in range(tries):
+            place = self._beside(rng, outline) if piled and self._laid else rng.uniform(0, self.size)
+            if centre_inside and ((place < 0) | (place > self.size)).any():
+                continue
             if self.hides(outline + place) <= (MOST_COVERED if piled else 0):
-                matrix = shifting(*place) @ pose
-                shadow = rng.normal(0, 2 * scale), rng.normal(0, 2 * scale)
-                if pasted := paste(self.image, cutout, matrix, shadow, gain * math.exp(rng.normal(0, 0.1))):
-                    self.claim(cutout.material, [outline + place], *pasted)
-                return
+                return place
+        return None
+
+    def lay(
+        self,
+        cutout: Cutout,
+        matrix: Floats,
+        shadow_px: tuple[float, float],
+        gain: float,
+        darkness: float = 0.5,
+        opacity_gain: float = 1,
+    ) -> None:
+        """Paints a piece and records it. With an `opacity_gain`, a translucent piece counts as covering the belt."""
+        pasted = paste(self.image, cutout, matrix, shadow_px, gain, darkness)
+        if pasted:
+            region, mask = pasted
+            outline = project(matrix, cutout.outline)
+            self._claim(cutout.material, [outline], region, cv2.convertScaleAbs(mask, alpha=opacity_gain))
 
     def labels(self) -> tuple[Label, ...]:
         """Boxes around what can be seen of each piece."""
@@ -60,7 +88,8 @@ class Scene:
         for number in self._labelled():
             laid = self._laid[number - 1]
             x, y, width, height = cv2.boundingRect((self.owners == number).view(np.uint8))
-            seen, whole = np.array([x, y, x + width, y + height]), bounds(laid.outline)
+            seen = np.array([x, y, x + width, y + height])
+            whole = bounds(laid.outline)
             # The outline is finer than the mask, so it decides each side that nothing hides.
             box = np.clip(np.where(abs(seen - whole) < 2, whole, seen), 0, self.size * 2)
             labels.append(Label(laid.material, tuple(box.tolist())))
@@ -68,7 +97,8 @@ class Scene:
 
     def numbered(self) -> Image:
         """For each pixel, the number from 1 of its piece among `labels()`, or 0."""
-        numbers, labelled = np.zeros(len(self._laid) + 1, np.int16), self._labelled()
+        numbers = np.zeros(len(self._laid) + 1, np.int16)
+        labelled = self._labelled()
         numbers[labelled] = np.arange(1, len(labelled) + 1)
         return np.asarray(numbers[self.owners])
 
@@ -86,13 +116,13 @@ class Scene:
         visible = np.bincount(self.owners.ravel(), minlength=len(self._laid) + 1)
         return [n for n, laid in enumerate(self._laid, 1) if visible[n] >= max(LEAST_VISIBLE * laid.area, 12)]
 
-    def claim(self, material: str, polygons: list[Floats], region: tuple[slice, slice], mask: Image) -> None:
+    def _claim(self, material: str, polygons: list[Floats], region: tuple[slice, slice], mask: Image) -> None:
         """Records a piece that has been painted in this region."""
         area = sum(cv2.contourArea(polygon.astype(np.float32)) for polygon in polygons)
         self._laid.append(_Laid(material, np.vstack(polygons), area))
         self.owners[region][mask > 127] = len(self._laid)
 
-    def beside(self, rng: Generator, outline: Floats) -> Floats:
+    def _beside(self, rng: Generator, outline: Floats) -> Floats:
         """A place at which a piece with this outline lies against, or partly on, one of the others."""
         other = self._laid[rng.integers(len(self._laid))].outline
         distance = rng.uniform(0.45, 0.95) * (np.ptp(other, axis=0).mean() + np.ptp(outline, axis=0).mean()) / 2

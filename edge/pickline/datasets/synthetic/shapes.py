@@ -86,7 +86,8 @@ def moulded(rng: Generator) -> Floats:
 
 def hand(rng: Generator, arm: float = 0.15) -> Floats:
     """A hand or a glove whose fingers point along x. `arm` is the length behind the wrist, in hands."""
-    mask, spread = np.zeros((120, round(120 + 100 * arm)), np.uint8), rng.uniform(0.03, 0.3)
+    mask = np.zeros((120, round(120 + 100 * arm)), np.uint8)
+    spread = rng.uniform(0.03, 0.3)
     palm = np.array([100 * arm + 28, 60])
     cv2.ellipse(mask, (round(palm[0]), 60), (30, 23), 0, 0, 360, (1,), -1)
     forearm = np.array([[0, 42 - 5 * arm], [palm[0] - 15, 43], [palm[0] - 15, 77], [0, 78 + 5 * arm]])
@@ -114,7 +115,8 @@ def _band(bends: Floats, widths: Floats) -> Floats:
     headings = np.cumsum(bends)
     headings -= headings.mean()
     steps = np.column_stack([np.cos(headings), np.sin(headings)])
-    middle, sideways = np.cumsum(steps, axis=0) / len(steps), steps[:, ::-1] * (-1, 1) * widths[:, None] / 2
+    middle = np.cumsum(steps, axis=0) / len(steps)
+    sideways = steps[:, ::-1] * (-1, 1) * widths[:, None] / 2
     return np.vstack([middle + sideways, (middle - sideways)[::-1]])
 
 
@@ -123,7 +125,8 @@ def _rounded(corners: Floats, radii: Floats) -> Floats:
     along = np.linspace(0, 1, 5)[:, None]
     curves = []
     for number, (corner, radius) in enumerate(zip(corners, radii, strict=True)):
-        before, after = corners[number - 1] - corner, corners[(number + 1) % len(corners)] - corner
+        before = corners[number - 1] - corner
+        after = corners[(number + 1) % len(corners)] - corner
         start, end = (side * min(radius / math.hypot(*side), 0.5) for side in (before, after))
         curves.append(corner + (1 - along) ** 2 * start + along**2 * end)
     return np.vstack(curves)

@@ -17,10 +17,14 @@ THICKEST = 0.16
 
 
 class Sprite:
-    """Colours are float BGR, from 0 to 255. Sizes given to its methods are shares of the piece's length."""
+    """A piece while it is being drawn.
+
+    Colours are float BGR, from 0 to 255. Sizes given to its methods are shares of the piece's length.
+    """
 
     def __init__(self, rng: Generator, outline: Floats, length_px: int) -> None:
-        self._rng, self._length_px = rng, length_px
+        self._rng = rng
+        self._length_px = length_px
         outline = (outline - outline.min(axis=0)) * length_px / np.ptp(outline, axis=0).max()
         self._extent = outline.max(axis=0)
         self._margin = MARGIN_PX + math.ceil(THICKEST * min(length_px, 2 * self._extent[1]))
@@ -61,7 +65,8 @@ class Sprite:
 
     def emboss(self, roundness: float, facets: int = 0, bumps: float = 0, gloss: float = 0) -> None:
         """Lights a relief: edges that are round over `roundness`, flat facets, and bumps."""
-        rng, radius = self._rng, max(roundness * self._length_px, 1)
+        rng = self._rng
+        radius = max(roundness * self._length_px, 1)
         depth = cv2.distanceTransform((self._alpha > 127).view(np.uint8), cv2.DIST_L2, 3)
         radius = min(radius, float(depth.max()) + 0.5)
         height = radius * np.sqrt(1 - (1 - np.minimum(depth / radius, 1)) ** 2)
@@ -71,7 +76,8 @@ class Sprite:
             height += bumps * self._length_px * (0.04 * abs(self.noise(0.22)) + 0.008 * self.noise(0.06))
         height = cv2.blur(height, (2, 2))
         along, across = (cv2.Sobel(height, cv2.CV_32F, *way, scale=1 / 8) for way in ((1, 0), (0, 1)))
-        heading, slant = rng.uniform(0, math.tau), rng.uniform(0, 1)
+        heading = rng.uniform(0, math.tau)
+        slant = rng.uniform(0, 1)
         facing = (1 + slant * (along * math.cos(heading) + across * math.sin(heading))) / np.sqrt(
             (1 + along**2 + across**2) * (1 + slant**2)
         )
@@ -92,12 +98,16 @@ class Sprite:
 
     def add_panel(self, colours: Floats | None = None) -> None:
         """A label, a screen or a coloured end."""
-        rng, mask = self._rng, np.zeros(self.size[::-1], np.float32)
-        kind, inset = rng.random(), rng.uniform(0.05, 0.3, 2)
+        rng = self._rng
+        mask = np.zeros(self.size[::-1], np.float32)
+        kind = rng.random()
+        inset = rng.uniform(0.05, 0.3, 2)
         if kind < 0.4:
-            start, end = inset, 1 - inset
+            start = inset
+            end = 1 - inset
         elif kind < 0.7:
-            start, end = np.array([rng.uniform(0.2, 0.8), -1]), np.array([rng.uniform(0.85, 1.5), 2])
+            start = np.array([rng.uniform(0.2, 0.8), -1])
+            end = np.array([rng.uniform(0.85, 1.5), 2])
         else:
             start = rng.uniform(0.05, 0.6, 2)
             end = start + rng.uniform(0.1, 0.35, 2)
@@ -106,7 +116,8 @@ class Sprite:
 
     def add_grid(self, colour: Floats, columns: int, rows: int) -> None:
         """Keys, or the holes of a brick."""
-        mask, filled = np.zeros(self.size[::-1], np.float32), self._rng.uniform(0.2, 0.38)
+        mask = np.zeros(self.size[::-1], np.float32)
+        filled = self._rng.uniform(0.2, 0.38)
         end = 0.92 if self._rng.random() < 0.5 else 0.62
         cell = np.array([(end - 0.08) / columns, 0.8 / rows])
         for place in np.ndindex(columns, rows):
@@ -121,7 +132,8 @@ class Sprite:
         self.shade(self._rng.uniform(0.1, 0.4) * np.sin(depth * (math.tau / period)))
 
     def add_text(self) -> None:
-        rng, mask = self._rng, np.zeros(self.size[::-1], np.uint8)
+        rng = self._rng
+        mask = np.zeros(self.size[::-1], np.uint8)
         for _ in range(rng.integers(1, 4)):
             word = "".join(map(chr, rng.integers(65, 91, rng.integers(3, 9))))
             scale = self._length_px * rng.uniform(0.002, 0.008)
