@@ -115,7 +115,7 @@ def test_a_photo_with_no_pieces_is_a_negative_and_spellings_are_one_material(tmp
         ({"a.jpg": PHOTO, "a.xml": VOC, "b.xml": VOC}, r"b\.xml: there is no photo"),
         ({"a.jpg": PHOTO, "c.json": coco(bbox=[300, 10, 40, 40])}, r"in a\.jpg, the brick .* lies outside"),
         ({"a.jpg": PHOTO, "c.json": coco(category_id=8)}, "not listed"),
-        ({"a.jpg": PHOTO, "a.json": "{}"}, r"a\.json: the field 'shapes' is missing"),
+        ({"a.jpg": PHOTO, "a.json": '{"version": 1}'}, r"a\.json: the field 'shapes' is missing"),
         ({"a.jpg": PHOTO, "a.txt": "\n3 0.2 0.3 0.2 0.4", "data.yaml": NAMES}, r"a\.txt: line 2: class 3"),
         ({"a.jpg": PHOTO, "a.txt": "0 40 30 40 40", "data.yaml": NAMES}, "not pixels"),
         ({"a.jpg": PHOTO, "a.txt": YOLO}, "no class names"),
