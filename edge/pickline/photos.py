@@ -35,7 +35,8 @@ def photos_in(path: Path) -> list[Path]:
     """A folder's pictures, with frame9 before frame10. Any other path stands for itself."""
     if not path.is_dir():
         return [path]
-    if photos := sorted(filter(is_photo, path.iterdir()), key=natural_order):
+    photos = sorted(filter(is_photo, path.iterdir()), key=natural_order)
+    if photos:
         return photos
     raise PicklineError(f"{path} holds no pictures. Give a folder of JPEG or PNG files.")
 

@@ -16,13 +16,17 @@ class Label:
     """x0, y0, x1, y1."""
     polygons: tuple[Floats, ...] = ()
     """The outline, as one (n, 2) array for each visible part. Empty when only the box is known."""
+    model_labelled: tuple[str, ...] = ()
+    """Which of `box`, `outline` and `material` a model made, and no person."""
+    score: float | None = None
+    """The probability of the material, where a model named it."""
 
     def __str__(self) -> str:
         return f"the {self.material} at {[round(side) for side in self.box]}"
 
     def scaled(self, factor: float) -> "Label":
         x0, y0, x1, y1 = (side * factor for side in self.box)
-        return Label(self.material, (x0, y0, x1, y1), tuple(part * factor for part in self.polygons))
+        return replace(self, box=(x0, y0, x1, y1), polygons=tuple(part * factor for part in self.polygons))
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,11 +8,12 @@ import numpy as np
 from pickline.arrays import Floats, Image, Ints, Size
 from pickline.datasets.labels import Label, Photo
 from pickline.errors import PicklineError
-from pickline.geometry import bounds
+from pickline.geometry import bounds, iou
 from pickline.vision.accuracy import MaskAccuracy
 
 FINER = 4
 """OpenCV fills half a pixel beyond an outline, and traces half a pixel inside, so both work on a finer grid."""
+COMPARED_AT_PX = 128
 
 
 def fill(size: Size, polygons: Sequence[Floats]) -> Image:
@@ -36,15 +37,32 @@ def require_outlines(photo: Photo) -> None:
 
 
 def classes_of(photo: Photo, materials: Sequence[str]) -> Image:
-    """Where outlines overlap, the later one is on top."""
     require_outlines(photo)
-    classes = np.zeros(photo.size[::-1], np.uint8)
-    for label in photo.labels:
-        covered = cover(photo.size, label.polygons)
+    return painted_classes(photo.size, photo.labels, materials)
+
+
+def painted_classes(size: Size, labels: Sequence[Label], materials: Sequence[str]) -> Image:
+    """Where outlines overlap, the later one is on top."""
+    classes = np.zeros(size[::-1], np.uint8)
+    for label in labels:
+        covered = cover(size, label.polygons)
         if covered:
             region, share = covered
             classes[region][share > 127] = materials.index(label.material) + 1
     return classes
+
+
+def label_iou(first: Label, second: Label) -> float:
+    """By outlines where both have them, since two bars that cross have one box."""
+    of_boxes = iou(first.box, second.box)
+    if not (of_boxes and first.polygons and second.polygons):
+        return of_boxes
+    box = bounds(np.vstack([*first.polygons, *second.polygons]))
+    zoom = COMPARED_AT_PX / np.maximum(box[2:] - box[:2], 1)
+    size = (COMPARED_AT_PX, COMPARED_AT_PX)
+    ours = fill(size, [(part - box[:2]) * zoom for part in first.polygons])
+    theirs = fill(size, [(part - box[:2]) * zoom for part in second.polygons])
+    return float(np.minimum(ours, theirs).sum() / max(np.maximum(ours, theirs).sum(), 1))
 
 
 def labels_in(mask: Image, material: str) -> list[Label]:
@@ -90,5 +108,5 @@ def measure_masks(confusions: Sequence[Ints], materials: Sequence[str]) -> MaskA
     return MaskAccuracy(
         photos=len(confusions),
         miou=round(sum(ious.values()) / len(ious), 4),
-        iou_by_class={name: round(iou, 4) for name, iou in ious.items()},
+        iou_by_class={name: round(value, 4) for name, value in ious.items()},
     )

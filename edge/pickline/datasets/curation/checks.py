@@ -12,14 +12,13 @@ from pickline.datasets.curation.same_pieces import pieces_differ
 from pickline.datasets.curation.similarity import IDENTICAL
 from pickline.datasets.formats.spelling import SPLITS
 from pickline.datasets.labels import Label, Photo
-from pickline.datasets.masks import fill
-from pickline.geometry import best_pairs, bounds, ious
+from pickline.datasets.masks import label_iou
+from pickline.geometry import best_pairs, ious
 from pickline.survey.tags import position_of
 
 DOUBLED_IOU = 0.85
 SAME_PIECE_IOU = 0.5
 OVERHANG_PX = 1.0
-COMPARED_AT_PX = 128
 ALIKE = "alike"
 """The one kind of problem that is only worth a look."""
 
@@ -121,20 +120,8 @@ def _doubled(photo: Photo) -> Iterator[str]:
             yield f"{label} has one polygon twice"
     boxes = np.array([label.box for label in labels]).reshape(-1, 4)
     for first, second in np.argwhere(np.triu(ious(boxes, boxes), 1) >= SAME_PIECE_IOU):
-        if _overlap(labels[first], labels[second]) >= DOUBLED_IOU:
+        if label_iou(labels[first], labels[second]) >= DOUBLED_IOU:
             yield f"{labels[first]} is labelled again as {labels[second].material}"
-
-
-def _overlap(first: Label, second: Label) -> float:
-    """By outlines where there are any, since two bars that cross have one box."""
-    if not (first.polygons and second.polygons):
-        return float(ious(np.array([first.box]), np.array([second.box]))[0, 0])
-    box = bounds(np.vstack([*first.polygons, *second.polygons]))
-    zoom = COMPARED_AT_PX / np.maximum(box[2:] - box[:2], 1)
-    size = (COMPARED_AT_PX, COMPARED_AT_PX)
-    ours = fill(size, [(part - box[:2]) * zoom for part in first.polygons])
-    theirs = fill(size, [(part - box[:2]) * zoom for part in second.polygons])
-    return float(np.minimum(ours, theirs).sum() / max(np.maximum(ours, theirs).sum(), 1))
 
 
 def _outside(photo: Photo) -> Iterator[str]:

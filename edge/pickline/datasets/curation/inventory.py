@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ class Item(Entry):
     split: str | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Inventory:
     """All the photos of a dataset, and what is wrong with its files."""
 
@@ -52,6 +53,11 @@ class Inventory:
     """A photo that two splits list is here twice."""
     annotation_files: list[Path]
     faults: list[str]
+
+    @cached_property
+    def in_class_folders(self) -> bool:
+        """Whether the photos' only labels are the names of their folders."""
+        return bool(self.source.classes) and all(item.photo.named_whole for item in self.items if item.file)
 
     def name_of(self, item: Item) -> str:
         path = item.photo.path

@@ -21,7 +21,7 @@ from pickline.errors import PicklineError
 
 COCO = "_annotations.coco.json"
 NO_SPLIT = "other"
-CREDITS = ("contributor", "url", "version", "year")
+CREDITS = ("contributor", "url", "version", "year", "model_labelled")
 """The fields of COCO's `info` that a public copy keeps. The others may say where the site is."""
 
 
@@ -52,7 +52,7 @@ def write_dataset(
             folder = root / (item.split or loose)
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             put(item, folder / name)
-            file = folder / (COCO if item.file and not inventory.source.classes else CLUSTERS)
+            file = folder / (COCO if item.file and not inventory.in_class_folders else CLUSTERS)
             files.setdefault(file, {})[name] = item
         heading = _heading(inventory, public)
         heading["info"].update(info or {})
@@ -71,7 +71,7 @@ def _names(inventory: Inventory) -> list[PurePosixPath]:
     for item in inventory.items:
         path = item.photo.path
         folders = [name for name in inventory.source.folders_of(path) if name.lower() not in dropped]
-        if path in inventory.source.classes:
+        if inventory.in_class_folders and path in inventory.source.classes:
             folders = [item.photo.labels[0].material]
         elif mixed and not item.file:
             folders = [UNLABELLED, *folders]
@@ -108,7 +108,7 @@ def _records(items: Mapping[PurePosixPath, Item], categories: Sequence[Any], wit
         images.append(image if photo.cluster is None else image | {"clusterID": photo.cluster})
         for label in (*photo.labels, *photo.crowds):
             own = {"id": len(annotations) + 1, "image_id": number, "category_id": ids[key(label.material)]}
-            annotations.append(own | _shape(label) | {"iscrowd": int(label in photo.crowds)})
+            annotations.append(own | _shape(label) | _origin(label) | {"iscrowd": int(label in photo.crowds)})
     return {"images": images, "annotations": annotations} if with_labels else {"images": images}
 
 
@@ -122,8 +122,17 @@ def _shape(label: Label) -> dict[str, Any]:
     }
 
 
+def _origin(label: Label) -> dict[str, Any]:
+    origin: dict[str, Any] = {}
+    if label.model_labelled:
+        origin["model_labelled"] = label.model_labelled
+    if label.score is not None:
+        origin["score"] = round(label.score, 3)
+    return origin
+
+
 def _write_notes(inventory: Inventory, root: Path, categories: Sequence[Any]) -> None:
-    if inventory.source.classes or inventory.source.listed_classes == []:
+    if inventory.in_class_folders or inventory.source.listed_classes == []:
         lines = (f"{number} {category['name']}\n" for number, category in enumerate(categories))
         (root / "classes.txt").write_text("".join(lines), "utf-8")
     for file in inventory.source.files:

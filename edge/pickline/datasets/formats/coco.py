@@ -1,6 +1,7 @@
 """COCO's JSON, with AIDCON's `clusterID`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,12 @@ def _label(annotation: Record, name: str, size: Size | None) -> Label:
         polygons = segmentation if np.ndim(segmentation[:1]) > 1 else [segmentation]
         parts = [points_of(polygon) for polygon in polygons if len(polygon) >= 6]
     box = np.cumsum(points_of(annotation["bbox"]), axis=0) if annotation.get("bbox") else None
-    return label_of(name, box, parts)
+    label = label_of(name, box, parts)
+    model_labelled = annotation.get("model_labelled")
+    if not isinstance(model_labelled, list):
+        return label
+    score = None if annotation.get("score") is None else number_of(annotation["score"])
+    return replace(label, model_labelled=tuple(map(name_of, model_labelled)), score=score)
 
 
 def _is_crowd(annotation: Record, label: Label) -> bool:

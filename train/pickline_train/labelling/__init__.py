@@ -1,0 +1,1 @@
+"""Labels without drawing: pretrained models find, outline and name the pieces in photos."""
