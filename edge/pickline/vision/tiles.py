@@ -28,23 +28,6 @@ Pixels = tuple[int, int, int, int]
 """x0, y0, x1, y1."""
 
 
-class Groups:
-    """Numbers that start alone and are joined into groups."""
-
-    def __init__(self, count: int) -> None:
-        self.of = [[number] for number in range(count)]
-
-    def join(self, a: int, b: int, allowed: Callable[[list[int], list[int]], bool] = lambda *_: True) -> None:
-        small, large = sorted((self.of[a], self.of[b]), key=len)
-        if small is not large and allowed(small, large):
-            large += small
-            for number in small:
-                self.of[number] = large
-
-    def all(self) -> list[list[int]]:
-        return sorted(sorted(group) for number, group in enumerate(self.of) if group[0] == number)
-
-
 class _Span(NamedTuple):
     """A tile's three extents along one axis."""
 
