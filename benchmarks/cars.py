@@ -42,7 +42,8 @@ def write_photo(file: Path, jpeg: bytes, outlines: Iterable[list[list[int]]]) ->
 def write_mistakes(survey: Path, data: Path) -> None:
     """What a model took for a car, as pictures of none. It starts from a detector of rubble, and likes boulders."""
     for number, view in enumerate(view for views in machines_of(survey) for view in views):
-        image, cars = read_photo(Path(view["photo"])), CARS[Path(view["photo"]).name].values()
+        image = read_photo(Path(view["photo"]))
+        cars = CARS[Path(view["photo"]).name].values()
         centre = np.reshape(view["box"], (2, 2)).mean(axis=0)
         x, y = np.clip(centre - MISTAKE_PX / 2, 0, np.subtract(image.shape[1::-1], MISTAKE_PX)).astype(int)
         box = np.array([[x, y, x + MISTAKE_PX, y + MISTAKE_PX]])
@@ -56,7 +57,8 @@ def machines_of(survey: Path) -> list[list[dict[str, Any]]]:
 
 
 def train(model: Path, init: object, epochs: int, threads: int) -> None:
-    data, folder = model.with_name("data"), model.with_suffix("")
+    data = model.with_name("data")
+    folder = model.with_suffix("")
     recipe = "--init", init, "--zoom", 0.3, "--crop", 192, "--epochs", epochs, "--threads", threads
     run("train", "instances", data, "--out", folder, *recipe)
     run("export", folder, "--data", data, "--out", model, "--precision", "fp32")
@@ -84,8 +86,11 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="a folder for the model and the surveys; a model in it is used again")
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
-    photos, out = Path(os.environ["PICKLINE_DATA"], "drone/brighton-beach"), options.out
-    first, second, learnt = out / "first.onnx", out / "second.onnx", [name for name in CARS if name not in HELD_OUT]
+    photos = Path(os.environ["PICKLINE_DATA"], "drone/brighton-beach")
+    out = options.out
+    first = out / "first.onnx"
+    second = out / "second.onnx"
+    learnt = [name for name in CARS if name not in HELD_OUT]
     if not first.exists():
         for name in learnt:
             write_photo(out / "data" / name, (photos / name).read_bytes(), CARS[name].values())

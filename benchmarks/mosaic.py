@@ -31,12 +31,14 @@ from pickline.vision.runtimes.selection import model_for
 from pickline.vision.tiles import TILE_PX, in_tiles
 from tests.survey.flights import pose_at, save
 
-SIZE, ACROSS, LAYOUTS = (5472, 3648), 5, 3
+SIZE = (5472, 3648)
+ACROSS = 5
+LAYOUTS = 3
 TINY_TILE_PX = 160
 
 
 class TinyTiles(Runner):
-    """In the mosaics each piece is whole in some tile. Here many are longer than the overlap, as a boom may be."""
+    """A runner with tiles so small that many pieces are longer than the overlap, as a boom may be."""
 
     def instances_photo(self, image: Image, min_score: float) -> list[Instance]:
         find = functools.partial(self.instances_in, min_score=min_score)
@@ -45,23 +47,28 @@ class TinyTiles(Runner):
 
 def mosaics_of(photos: Sequence[Photo], folder: Path) -> Iterator[Photo]:
     """Each layout holds every photo once, shuffled and at random offsets. BMP keeps their pixels as they are."""
-    random, cell = np.random.default_rng(0), np.array(SIZE) // ACROSS
+    random = np.random.default_rng(0)
+    cell = np.array(SIZE) // ACROSS
     for layout in range(LAYOUTS):
         for number, chosen in enumerate(np.array_split(random.permutation(photos), -(-len(photos) // ACROSS**2))):
-            image, labels = np.full((*SIZE[::-1], 3), PADDING, np.uint8), []
+            image = np.full((*SIZE[::-1], 3), PADDING, np.uint8)
+            labels = []
             for photo, place in zip(chosen, itertools.product(range(ACROSS), repeat=2), strict=False):
-                x, y = corner = cell * place + random.integers(0, cell - photo.size + 1)
+                corner = cell * place + random.integers(0, cell - photo.size + 1)
+                x, y = corner
                 image[y : y + photo.size[1], x : x + photo.size[0]] = read_photo(photo.path)
                 labels += [
                     Label(each.material, tuple(np.tile(corner, 2) + each.box), tuple(p + corner for p in each.polygons))
                     for each in photo.labels
                 ]
-            cv2.imwrite(path := folder / f"{layout}-{number}.bmp", image)
+            path = folder / f"{layout}-{number}.bmp"
+            cv2.imwrite(path, image)
             yield Photo(path, SIZE, tuple(labels))
 
 
 def cut_by_tiles(photos: Sequence[Photo], card: Card, tile_px: int) -> str:
-    (width, height), tiles = photos[0].size, []
+    width, height = photos[0].size
+    tiles = []
     places = np.arange(width * height, dtype=np.int32).reshape(height, width)
 
     def note(tile: np.ndarray) -> list[None]:
@@ -72,7 +79,8 @@ def cut_by_tiles(photos: Sequence[Photo], card: Card, tile_px: int) -> str:
     in_tiles(note, places, card.longest_px, card.min_score, tile_px)
     boxes = np.array([label.box for photo in photos for label in photo.labels])
     shares = overlaps(boxes, np.array(tiles)) / areas(boxes)[:, None]
-    cut, never_whole = ((shares > 0) & (shares < 0.999)).any(axis=1).sum(), (shares.max(axis=1) < 0.999).sum()
+    cut = ((shares > 0) & (shares < 0.999)).any(axis=1).sum()
+    never_whole = (shares.max(axis=1) < 0.999).sum()
     return f"{len(tiles)} tiles; of {len(boxes)} pieces an edge cuts {cut}, and {never_whole} are whole in no tile"
 
 
@@ -82,7 +90,8 @@ def time_survey(model: str, mosaic: Photo, count: int, folder: Path) -> None:
     photos = [save(folder / f"{number}.jpg", image, pose_at(0.1 * number)) for number in range(count)]
     command = [sys.executable, "-m", "pickline", "survey", *photos, "--model", model, "--out", folder / "survey"]
     command.append("--json")
-    started_s, process = time.monotonic(), subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    started_s = time.monotonic()
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     print(
@@ -110,7 +119,8 @@ def main() -> None:
             ("mosaics", runner, mosaics, TILE_PX),
             ("photos in tiny tiles", TinyTiles(runner.model, threads=options.threads), valid, TINY_TILE_PX),
         ):
-            accuracy, cut = Evaluation.of(model, dataset).accuracy(), cut_by_tiles(dataset.photos, runner.card, tile_px)
+            accuracy = Evaluation.of(model, dataset).accuracy()
+            cut = cut_by_tiles(dataset.photos, runner.card, tile_px)
             print(f"{title}: {accuracy.map50:.4f}, {accuracy.map50_95:.4f} ({cut})")
 
 

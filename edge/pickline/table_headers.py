@@ -83,6 +83,8 @@ class HeaderSearch:
         if len(found) > 1:
             sheets = ", ".join(found)
             raise PicklineError(f"{self._path} has such a table on the sheets {sheets}. Keep one, or give --sheet.")
+        if not found and not self._nearest.headings:
+            raise PicklineError(f"{self._path} is empty, or its first {HEADER_WITHIN} rows are. Give a table.")
         if not found:
             raise PicklineError(f"{self._path} needs {self._missing()}. {self._remedy()}")
         return next(iter(found.values()))
@@ -140,7 +142,7 @@ class HeaderSearch:
         return lacking or f"the headings {', '.join(self._dialect.renamed or ())}"
 
     def _remedy(self) -> str:
-        shown = ", ".join(self._nearest.headings)[:300] or "none"
+        shown = ", ".join(self._nearest.headings)[:300]
         if UNREADABLE in shown or "\0" in shown:
             encoding = self._dialect.encoding
             return f"It is not {encoding} text. Save it as UTF-8, or give --encoding, such as cp1252 or utf-16."

@@ -205,8 +205,8 @@ def test_the_command_names_damaged_photos_and_goes_on(tmp_path, model):
 
 
 def test_the_command_prints_a_count_for_each_class(tmp_path, model):
-    result = pickline("survey", shoot(tmp_path / "a.jpg", 0), *model, "--out", tmp_path)
-    assert result.returncode == 0 and re.search(r"class +machines\n<b>dozer +1\ncar +0", result.stdout)
+    text = output_of("survey", shoot(tmp_path / "a.jpg", 0), *model, "--out", tmp_path)
+    assert re.search(r"class +machines\n<b>dozer +1\ncar +0", text)
 
 
 def test_the_command_calls_nothing_a_machine_until_its_photo_is_placed(tmp_path, model):
@@ -224,5 +224,5 @@ def test_the_command_calls_nothing_a_machine_until_its_photo_is_placed(tmp_path,
     ("options", "message"), [((), "No aerial model is shipped"), (("--model", "detector"), "Give an instance model")]
 )
 def test_a_missing_or_wrong_model_gets_one_message(tmp_path, options, message):
-    result = pickline("survey", tmp_path, "--out", tmp_path, *options)
-    assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr
+    with pytest.raises(PicklineError, match=message):
+        output_of("survey", tmp_path, "--out", tmp_path, *options)

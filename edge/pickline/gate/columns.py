@@ -51,6 +51,8 @@ TEXTS = {
 _SPELLINGS = {"tonne": "t", "tonnes": "t", "kgs": "kg", "kilograms": "kg", "cbm": "m3", "metres": "m", "meters": "m"}
 UNITS = {*_SPELLINGS, *(unit for quantity in QUANTITIES.values() for unit in quantity.units)}
 _SYMBOLS = {"m3": "m³", "m2": "m²", "percent": "%", "share": ""}
+_FROM_FULL_WIDTH = {0xFF00 + offset: 0x20 + offset for offset in range(1, 0x5F)}
+"""As Chinese and Japanese keyboards type. NFKC would also turn 10³ into 103."""
 _FILLERS = "weight", "wt", "mass", "load", "waste"
 _WITH_THOUSANDS = re.compile(
     r"""\+?
@@ -133,7 +135,14 @@ def _number(unit: str, grouped_up_to: float, text: str) -> float:
     """NaN for what is no number. 12,340 is twelve thousand only in a unit in which that can be."""
     if not grouped_up_to and text.replace(".", "", 1).isdecimal():
         return float(text)
-    text = text.strip().casefold().removesuffix(_SYMBOLS.get(unit, unit)).removesuffix(unit).strip()
+    text = (
+        text.translate(_FROM_FULL_WIDTH)
+        .strip()
+        .casefold()
+        .removesuffix(_SYMBOLS.get(unit, unit))
+        .removesuffix(unit)
+        .strip()
+    )
     if unit == "share" and text.endswith("%"):
         return _number("percent", 0, text) / 100
     if match := _WITH_THOUSANDS.fullmatch(text):

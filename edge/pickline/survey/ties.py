@@ -15,6 +15,8 @@ SIDE_PX = 1000
 GRID_CELLS = 8
 FEATURES_IN_CELL = 30
 """Features are spread over a grid, or else nearly all would be in trees, which are not at ground level."""
+DISTINCT_RATIO = 0.8
+"""Lowe's ratio test: a match must be this much nearer than the second best."""
 LEAST_MATCHES = 12
 LEAST_HOMOGRAPHY_MATCHES = 16
 """A homography has twice the freedom, so more wrong matches can agree on one."""
@@ -67,9 +69,17 @@ def _matches(first: Path, second: Path) -> tuple[Points, Points]:
     others, other_descriptors = _features(second)
     if min(len(points), len(others)) < LEAST_MATCHES:
         return points[:0], others[:0]
-    nearest = cv2.BFMatcher().knnMatch(descriptors, other_descriptors, k=2)
+    # Squared distances, by one matrix product. OpenCV's BFMatcher takes several times as long.
+    distances = descriptors @ (-2 * other_descriptors.T)
+    distances += (other_descriptors**2).sum(axis=1)
+    own = (descriptors**2).sum(axis=1)
+    rows = np.arange(len(points))
+    nearest = distances.argmin(axis=1)
+    best = distances[rows, nearest] + own
+    distances[rows, nearest] = np.inf
+    is_distinct = best < DISTINCT_RATIO**2 * (distances.min(axis=1) + own)
     # One match to each feature, as many to one would agree on a scale of nothing.
-    pairs = {best.trainIdx: best.queryIdx for best, rival in nearest if best.distance < 0.8 * rival.distance}
+    pairs = dict(zip(nearest[is_distinct].tolist(), rows[is_distinct].tolist(), strict=True))
     return points[list(pairs.values())], others[list(pairs)]
 
 
