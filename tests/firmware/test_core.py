@@ -2,7 +2,6 @@
 
 import random
 import subprocess
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -13,20 +12,10 @@ from pickline_bridge.controller import Moment
 from pickline_bridge.framing import Deframer, Packet
 from pickline_bridge.messages import Cancel, Pulse
 from pickline_bridge.wire import Kind
-from tests.support.board import FIRMWARE
 from tests.support.peers import RUN_ID, a_pick
 from tests.support.vectors import VECTORS
 
 BOOT = 7
-
-
-@pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    path, core = tmp_path_factory.mktemp("core") / "core", FIRMWARE / "ejectors"
-    flags = "-std=c99 -O1 -Wall -Wextra -Wconversion -Werror -pedantic -fsanitize=undefined,bounds-strict"
-    sources = [Path(__file__).with_name("host.c"), *core.glob("*.c")]
-    subprocess.run(["cc", *flags.split(), "-fno-sanitize-recover", "-I", core, *sources, "-o", path], check=True)
-    return path
 
 
 class Core:
