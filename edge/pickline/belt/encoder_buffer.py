@@ -56,7 +56,8 @@ class EncoderBuffer:
             return None
         rate = self._rate(after)
         if time_s >= times[after]:
-            now = counts[after] + rate * (time_s - times[after])
+            ahead_s = time_s - times[after]
+            now = counts[after] + self._rate_ahead(after, ahead_s) * ahead_s
         else:
             share = (time_s - times[after - 1]) / (times[after] - times[after - 1])
             now = counts[after - 1] + share * (counts[after] - counts[after - 1])
@@ -67,6 +68,18 @@ class EncoderBuffer:
         times, counts = self._times, self._counts
         first = max(bisect.bisect(times, times[last] - SPEED_SPAN_S) - 1, 0)
         return (counts[last] - counts[first]) / max(times[last] - times[first], 0.01)
+
+    def _rate_ahead(self, last: int, ahead_s: float) -> float:
+        """The mean rate from the last reading on. `_rate` is that of half a span ago, and the belt may speed up."""
+        times = self._times
+        rate = self._rate(last)
+        earlier = bisect.bisect(times, times[last] - SPEED_SPAN_S) - 1
+        if earlier < 1 or times[earlier] - times[0] < SPEED_SPAN_S:
+            return rate
+        span_s = times[last] - times[earlier]
+        ahead = rate + (rate - self._rate(earlier)) / span_s * (span_s + ahead_s) / 2
+        # A belt that brakes does not go on to run backwards.
+        return ahead if ahead * rate > 0 else 0
 
     def _possible(self, step: int, elapsed_s: float) -> bool:
         speed_mm_s, elapsed_s = self._rate(len(self._times) - 1) * self.mm_per_count, max(elapsed_s, 0)
