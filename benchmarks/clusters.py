@@ -18,7 +18,7 @@ import numpy as np
 from pickline.arrays import Floats, Image
 from pickline.datasets.curation.assign_splits import deal_at_random, deal_clusters
 from pickline.datasets.curation.clusters import cluster
-from pickline.datasets.curation.links import PhotoLink, frame_links, likeness_links
+from pickline.datasets.curation.links import PhotoLink, frame_links, similarity_links
 from pickline.datasets.curation.similarity import describe
 from pickline.datasets.formats.read import read_dataset
 from pickline.extras import extra
@@ -42,7 +42,7 @@ def unit(rows: Floats) -> Floats:
 
 
 def links_of(embeddings: Floats, thumbnails: Floats, alike: float = 0.92) -> list[PhotoLink]:
-    return likeness_links(embeddings, thumbnails, np.full((len(embeddings), 2), np.nan), alike)
+    return similarity_links(embeddings, thumbnails, np.full((len(embeddings), 2), np.nan), alike)
 
 
 def scale(photos: int = 20_000, scenes: int = 5_000) -> None:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pickline.datasets.curation.assign_splits import beside_a_cut, deal_at_random, deal_clusters
 from pickline.datasets.curation.clusters import cluster
-from pickline.datasets.curation.links import PhotoLink, frame_links, likeness_links, nearest, series_in
+from pickline.datasets.curation.links import PhotoLink, frame_links, nearest, series_in, similarity_links
 
 SEEDS = st.integers(0, 2**16)
 SHARES = st.sampled_from([(0.8, 0.2), (0.7, 0.2, 0.1), (0.5, 0.5), (0.1, 0.5, 0.4)])
@@ -22,7 +22,7 @@ def noise(random, count):
 
 def linked(embeddings, positions=None):
     positions = np.full((len(embeddings), 2), np.nan) if positions is None else np.array(positions)
-    return likeness_links(embeddings, noise(np.random.default_rng(1), len(embeddings)), positions)
+    return similarity_links(embeddings, noise(np.random.default_rng(1), len(embeddings)), positions)
 
 
 @given(SEEDS, st.integers(2, 300))

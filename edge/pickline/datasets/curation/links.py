@@ -80,7 +80,7 @@ def nearest(embeddings: Floats) -> tuple[Ints, Floats]:
     return np.vstack(others), np.vstack(similarities)
 
 
-def likeness_links(
+def similarity_links(
     embeddings: Floats, thumbnails: Floats, positions: Floats, alike: float = ALIKE, within_m: float = WITHIN_M
 ) -> list[PhotoLink]:
     """`embeddings` have length 1. `positions` are latitudes and longitudes, and NaN where there are none."""

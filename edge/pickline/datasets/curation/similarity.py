@@ -13,8 +13,8 @@ from pickline.datasets.curation.links import (
     PhotoLink,
     firm_links,
     frame_links,
-    likeness_links,
     series_in,
+    similarity_links,
     thumbnail,
 )
 from pickline.datasets.formats.spelling import key, original
@@ -48,7 +48,7 @@ def find_links(
         return links
     embeddings, thumbnails = describe(map(_small, progress(photos, "Comparing pictures")), embed)
     positions = np.array([position_of(photo.path) or (np.nan, np.nan) for photo in photos])
-    links += likeness_links(embeddings, thumbnails, positions, alike, within_m)
+    links += similarity_links(embeddings, thumbnails, positions, alike, within_m)
     return links + [link for series in _series(inventory) for link in frame_links(embeddings, series)]
 
 
