@@ -7,7 +7,7 @@ import typer
 
 from pickline.cli.common import AsJson, ExamplesFile, Threads, counted, print_json, progress
 from pickline.errors import PicklineError
-from pickline_train.labelling.hub import SAM, SIGLIP
+from pickline_train.labelling.hub import SAM, SIGLIP, require_transformers
 
 
 def label(
@@ -33,6 +33,7 @@ def label(
 
     Example: pickline data label photos --materials "brick, wood, rebar"
     """
+    require_transformers()
     from pickline_train.cpu import use_cpu_fully
     from pickline_train.labelling.job import LabellingModels, label_dataset
     from pickline_train.labelling.words import parse_materials

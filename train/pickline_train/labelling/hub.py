@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 from pickline.errors import PicklineError
@@ -12,16 +13,20 @@ SAM = "facebook/sam2.1-hiera-tiny"
 SIGLIP = "google/siglip2-base-patch16-224"
 
 
+def require_transformers() -> None:
+    if not find_spec("transformers"):
+        raise PicklineError(
+            "Labelling needs transformers, which is not installed.\nIn pickline's folder: pip install '.[label]'"
+        )
+
+
 @contextmanager
 def loading(name: str) -> Iterator[Any]:
     """Gives the module `transformers`, and turns a model that cannot be had into one message."""
+    require_transformers()
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    try:
-        import transformers
-    except ModuleNotFoundError as error:
-        raise PicklineError(
-            f"Labelling needs {error.name}, which is not installed.\nIn pickline's folder: pip install '.[label]'"
-        ) from error
+    import transformers
+
     # Both models' own configs draw warnings that a user can do nothing about.
     transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
