@@ -117,7 +117,10 @@ class Handshake:
         if first.number == taken:
             self.waiting.popleft()
             # Taken after one request, the PLC scanned in the middle of it. After three, it missed one.
-            self._in_step = self._in_step + 1 if may_be_in_step and first.requests == 2 else 0
+            if first.requests != 2:
+                self._in_step = 0
+            elif may_be_in_step:
+                self._in_step += 1
         elif first.requests > 1:
             self._in_step = 0
             if len(self.waiting) > 1 and taken and self.waiting[1].number == taken:

@@ -19,7 +19,7 @@ WRITE_AND_READ = 23
 class ScanningPlc(PlcProgram):
     """`function_23` is True, or "refuse" or "hang up". `scans_before(request)` gives the scans before each answer."""
 
-    def __init__(self, function_23=True, scan_s=0.005, scans_before=lambda request: 1, **keys):
+    def __init__(self, function_23=True, scan_s=0.01, scans_before=lambda request: 1, **keys):
         super().__init__(**keys)
         self._function_23 = function_23
         self._scan_s = scan_s
@@ -49,7 +49,7 @@ class ScanningPlc(PlcProgram):
     def _converse(self, connection):
         while request := connection.recv(512):
             self.requests += 1
-            time.sleep(self._scan_s)
+            time.sleep(self._scan_s - time.monotonic() % self._scan_s)
             for _ in range(self._scans_before(self.requests)):
                 self.scan(self._words)
             if request[7] == WRITE_AND_READ and self._function_23 == "hang up":

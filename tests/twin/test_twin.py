@@ -49,6 +49,17 @@ def test_simulated_arms_grasp_real_cut_outs_over_mosquitto_and_a_pty(real_data, 
     assert sum(states.values()) == result["status"]["pieces"]
 
 
+def test_a_gantry_and_robots_on_text_and_opc_ua_take_pieces_on_the_twin():
+    pytest.importorskip("asyncua")
+    links = ["--picker", "tcp", "--picker", "opcua", "--picker", "gcode"]
+    result = simulated("--seconds", 3, "--per-metre", 20, "--speed", 1000, "--fps", 15, *links)
+    grasps = result["grasps"]
+    assert all(each["picked"] + each["missed"] for each in grasps["by_picker"].values())
+    assert grasps["picked"] >= 10
+    assert grasps["picked_twice"] == 0
+    assert sum(result["status"]["states"].values()) == result["status"]["pieces"]
+
+
 def test_the_line_keeps_its_accuracy_on_the_real_photos(real_data):
     result = simulated("--photos", real_data / "cyprus-belt", "--belt-px", 240, 752, "--size", "1920x1080")["score"]
     assert result["pieces"] == 548
