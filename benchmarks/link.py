@@ -26,7 +26,9 @@ from pickline.vision.line_models import Models
 from tests.support.painted import BELT, ColourDetector, LivePainting, Scene
 from tests.support.peers import Client, mosquitto
 
-SECONDS, PER_S, SPEED_MM_S = 30, 200, 2000
+SECONDS = 30
+PER_S = 200
+SPEED_MM_S = 2000
 
 
 def subscribe(port: int, pipe: Connection) -> None:
@@ -40,7 +42,8 @@ def subscribe(port: int, pipe: Connection) -> None:
 
 def main(folder: Path) -> None:
     decided: dict[str, float] = {}
-    planned_s, writing = [0.0], list[float]()
+    planned_s = [0.0]
+    writing = list[float]()
 
     def timer(stage: str, pieces: Sequence[str] = ()) -> None:
         if stage == "plan":

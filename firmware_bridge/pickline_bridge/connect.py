@@ -6,10 +6,10 @@ from pickline_bridge.address import Address
 from pickline_bridge.link import Encoder, Link, RunSignal
 
 if TYPE_CHECKING:
-    from pickline_bridge.gcode.machine import Machine
+    from pickline_bridge.gcode.machine import MachineLayout
 
 
-def open_link(address: Address, line: str, picker: str, lanes: int = 0, machine: "Machine | None" = None) -> Link:
+def open_link(address: Address, line: str, picker: str, lanes: int = 0, machine: "MachineLayout | None" = None) -> Link:
     """`lanes` are an ejector row's, and `machine` is a G-code machine's layout."""
     if address.scheme == "tcp":
         from pickline_bridge.tcp import TcpLink

@@ -23,6 +23,7 @@ from pickline_bridge.mqtt_checks import HEARTBEAT_LOST_S, RoundTrip, SingleRobot
 EVERY_S = 0.25
 MOST_PER_S = 2000
 MOST_UNREADABLE_PER_S = 100
+HUGE_BLAMED_S = 10.0
 
 
 class _Stop(Message):
@@ -48,6 +49,8 @@ class _Traffic:
         self.topic = topic
         self._all = RateLimit(MOST_PER_S, 1)
         self._unreadable = RateLimit(MOST_UNREADABLE_PER_S, 1)
+        self.huge_s = -math.inf
+        """When a message last came that had to be cut."""
 
     @property
     def problem(self) -> str | None:
@@ -56,7 +59,9 @@ class _Traffic:
                 return f"{self.topic} is flooded with over {limit.most} {kind} a second. Mend or stop their sender."
         return None
 
-    def count(self, readable: bool) -> None:
+    def count(self, message: MQTTMessage, readable: bool) -> None:
+        if len(message.payload) > SMALL_PACKET_BYTES / 2:
+            self.huge_s = time.monotonic()
         self._all.admits()
         if not readable:
             self._unreadable.admits()
@@ -93,18 +98,11 @@ class MqttLink:
 
     @property
     def problem(self) -> str | None:
-        # A cause comes before what it brings about: a flood delays states, and then the clock seems to be off.
-        checks: list[_Traffic | Connection] = [self._outcome_traffic, self._state_traffic, *self._connections]
-        for check in checks:
-            if problem := check.problem:
-                return problem
-        if self._stop.active:
-            return "Its stop input is active."
-        if problem := self._round_trip.problem or self._single_robot.problem or self._state.problem:
-            return problem
-        if self._state.deaf_s - self._round_trip.beating_since_s > HEARTBEAT_LOST_S:
-            return f"It does not hear the heartbeat. In the broker's ACL, let its login read {self._root}/#."
-        return None
+        problem = self._first_problem()
+        for traffic in (self._outcome_traffic, self._state_traffic):
+            if problem and time.monotonic() - traffic.huge_s < HUGE_BLAMED_S:
+                return f"A huge message came on {traffic.topic}, so limit the broker's max_packet_size. {problem}"
+        return problem
 
     @property
     def stopped(self) -> bool:
@@ -139,6 +137,20 @@ class MqttLink:
     def outcomes(self) -> list[Outcome]:
         return drained(self._outcomes)
 
+    def _first_problem(self) -> str | None:
+        # A cause comes before what it brings about: a flood delays states, and then the clock seems to be off.
+        checks: list[_Traffic | Connection] = [self._outcome_traffic, self._state_traffic, *self._connections]
+        for check in checks:
+            if problem := check.problem:
+                return problem
+        if self._stop.active:
+            return "Its stop input is active."
+        if problem := self._round_trip.problem or self._single_robot.problem or self._state.problem:
+            return problem
+        if self._state.deaf_s - self._round_trip.beating_since_s > HEARTBEAT_LOST_S:
+            return f"It does not hear the heartbeat. In the broker's ACL, let its login read {self._root}/#."
+        return None
+
     def _connect(self, stack: ExitStack, address: Address, handlers: dict[str, Handler]) -> Connection:
         by_topic = {f"{self._root}/{name}": handler for name, handler in handlers.items()}
         connection = stack.enter_context(closing(Connection(address, by_topic, most_bytes=SMALL_PACKET_BYTES)))
@@ -160,7 +172,7 @@ class MqttLink:
 
     def _on_outcome(self, message: MQTTMessage) -> None:
         outcome = parsed(Outcome, message)
-        self._outcome_traffic.count(readable=outcome is not None)
+        self._outcome_traffic.count(message, readable=outcome is not None)
         if outcome:
             self._single_robot.hear_outcome(outcome)
             self._outcomes.append(outcome)
@@ -171,7 +183,7 @@ class MqttLink:
             self._state.hear_deletion()
             return
         state = parsed(PickerState, message)
-        self._state_traffic.count(readable=state is not None)
+        self._state_traffic.count(message, readable=state is not None)
         stopped = state.stopped if state else _stop_in(message)
         if stopped is not None:
             self._stop.set(stopped)

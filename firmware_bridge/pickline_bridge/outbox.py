@@ -52,9 +52,11 @@ def empty_answer(kind: AnswerKind = AnswerKind.NOTHING) -> dict[str, float]:
 
 
 @dataclass(slots=True)
-class _Record:
+class _Delivery:
     number: int
     given_to: Hashable | None = None
+    """The client that may act on the piece."""
+    given_revision: int = -1
     touched: bool = False
 
 
@@ -69,7 +71,7 @@ class Outbox:
         self._timeout_s = float(address.options.get("timeout_s", USUAL_TIMEOUT_S))
         self._lock = threading.Lock()
         self._waiting: dict[str, Pick | Cancel] = {}
-        self._records: dict[str, _Record] = {}
+        self._deliveries: dict[str, _Delivery] = {}
         self._ids: dict[int, str] = {}
         # So that an outcome which is left from an earlier daemon is unlikely to fit a piece of this one.
         self._number = secrets.randbelow(LAST_NUMBER)
@@ -110,14 +112,14 @@ class Outbox:
 
     def send(self, message: Pick | Cancel) -> bool:
         with self._lock:
-            record = self._record_of(message.id)
-            if isinstance(message, Cancel) and record.given_to is None:
+            delivery = self._delivery_of(message.id)
+            if isinstance(message, Cancel) and delivery.given_to is None:
                 self._waiting.pop(message.id, None)
                 self._outcomes.append(Outcome(id=message.id, result="cancelled", revision=message.revision))
                 return True
             if isinstance(message, Pick) and (self.problem or unix_ms() > message.expires_unix_ms):
                 return False
-            if not self._may_hear_of(record) or len(self._waiting) >= MOST_WAITING:
+            if not self._may_hear_of(delivery) or len(self._waiting) >= MOST_WAITING:
                 return False
             self._waiting[message.id] = message
             return True
@@ -141,15 +143,19 @@ class Outbox:
             if message is None:
                 return empty_answer(AnswerKind.NOTHING if armed else AnswerKind.DISARMED)
             del self._waiting[message.id]
-            record = self._records[message.id]
-            record.given_to = client
-            return _answer_with(message, record.number)
+            delivery = self._deliveries[message.id]
+            delivery.given_to = client
+            delivery.given_revision = message.revision
+            return _answer_with(message, delivery.number)
 
     def report(self, number: int, result: Result, revision: int | None) -> None:
         with self._lock:
             outcome = Outcome(id=self._ids.get(number, f"number {number}"), result=result, revision=revision)
-            if outcome.touched and outcome.id in self._records:
-                self._records[outcome.id].touched = True
+            delivery = self._deliveries.get(outcome.id)
+            if delivery and outcome.touched:
+                delivery.touched = True
+            elif delivery and not delivery.touched and revision == delivery.given_revision:
+                delivery.given_to = None
             self._outcomes.append(outcome)
 
     def hang_up(self, client: Hashable) -> None:
@@ -173,26 +179,26 @@ class Outbox:
         self._client = client
         return True
 
-    def _record_of(self, piece_id: str) -> _Record:
-        if piece_id not in self._records:
+    def _delivery_of(self, piece_id: str) -> _Delivery:
+        if piece_id not in self._deliveries:
             self._number = self._number % LAST_NUMBER + 1
-            self._records[piece_id] = _Record(self._number)
+            self._deliveries[piece_id] = _Delivery(self._number)
             self._ids[self._number] = piece_id
-            forget_oldest(self._records)
-        return self._records[piece_id]
+            forget_oldest(self._deliveries)
+        return self._deliveries[piece_id]
 
-    def _may_hear_of(self, record: _Record | None) -> bool:
+    def _may_hear_of(self, delivery: _Delivery | None) -> bool:
         """A picker that has restarted cannot know what it did before."""
-        return record is not None and not record.touched and record.given_to in (None, self._client)
+        return delivery is not None and not delivery.touched and delivery.given_to in (None, self._client)
 
     def _drop_void(self) -> None:
         for message in list(self._waiting.values()):
-            record = self._records.get(message.id)
+            delivery = self._deliveries.get(message.id)
             expired = isinstance(message, Pick) and unix_ms() > message.expires_unix_ms
-            if expired or not self._may_hear_of(record):
+            if expired or not self._may_hear_of(delivery):
                 del self._waiting[message.id]
             # An earlier revision that was given out may have been carried out, and has an outcome of its own.
-            if expired and record and record.given_to is None:
+            if expired and delivery and delivery.given_to is None:
                 self._outcomes.append(Outcome(id=message.id, result="late", revision=message.revision))
 
     def _next_command(self, question: Question, armed: bool) -> Pick | Cancel | None:
@@ -203,7 +209,7 @@ class Outbox:
         if not armed or question not in (Question.NEXT, Question.CHECK):
             return None
         for message in self._waiting.values():
-            if self._records[message.id].given_to is not None:
+            if self._deliveries[message.id].given_to is not None:
                 return message
         return next(iter(self._waiting.values()), None) if question == Question.NEXT else None
 

@@ -74,6 +74,23 @@ def _token_of(address: Address) -> str | None:
     return token and token.strip()
 
 
+def _await_token(connection: socket.socket, lines: Iterator[str], token: str) -> None:
+    """The time is kept by a timer, since a socket's own time-out begins anew with each byte."""
+    timer = threading.Timer(HELLO_WITHIN_S, _hang_up, (connection,))
+    timer.start()
+    try:
+        word, _, given = next(lines, "").partition(" ")
+    finally:
+        timer.cancel()
+    if word.lower() != "hello" or not hmac.compare_digest(given.strip().encode(), token.encode()):
+        raise _RefusalError("the first line must be hello and the token in token_file")
+
+
+def _hang_up(connection: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
+
+
 class TcpLink(Outbox):
     """The daemon's end of a text link: a server with a thread for each connection."""
 
@@ -109,8 +126,7 @@ class TcpLink(Outbox):
         self._thread.join()
         self._listener.close()
         for connection in list(self._connections):
-            with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+            _hang_up(connection)
 
     def _accept(self) -> None:
         while not self._closing.wait(SHORTEST_TURN_S):
@@ -137,25 +153,18 @@ class TcpLink(Outbox):
 
     def _converse(self, connection: socket.socket, client: object) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        admitted = self._token is None
-        connection.settimeout(IDLE_S if admitted else HELLO_WITHIN_S)
-        for line in _lines_from(connection):
-            word, _, rest = line.partition(" ")
-            if word.lower() == "hello" or not admitted:
-                self._check_token(rest.strip() if word.lower() == "hello" else "")
-                admitted = True
-                connection.settimeout(IDLE_S)
-                answer = empty_answer()
-            else:
-                answer = self._answer(line, client)
-            connection.sendall(as_line(answer, self._fields))
+        connection.settimeout(IDLE_S)
+        lines = _lines_from(connection)
+        if self._token is not None:
+            _await_token(connection, lines, self._token)
+            connection.sendall(as_line(empty_answer(), self._fields))
+        for line in lines:
+            connection.sendall(as_line(self._answer(line, client), self._fields))
             time.sleep(SHORTEST_TURN_S)
 
-    def _check_token(self, given: str) -> None:
-        if self._token is not None and not hmac.compare_digest(given.encode(), self._token.encode()):
-            raise _RefusalError("the first line must be hello and the token in token_file")
-
     def _answer(self, line: str, client: object) -> dict[str, float]:
+        if line.partition(" ")[0].lower() == "hello":
+            return empty_answer()
         if line.upper() in Question.__members__:
             return self.ask(client, Question[line.upper()])
         outcome = _OUTCOME.fullmatch(line.lower())
@@ -175,7 +184,11 @@ class TcpSession:
         self._connection = socket.create_connection((address.place, address.port), HELLO_WITHIN_S)
         self._lines = _lines_from(self._connection)
         self.close = self._connection.close
-        self._say(f"hello {_token_of(address) or ''}")
+        try:
+            self._say(f"hello {_token_of(address) or ''}")
+        except OSError:
+            self.close()
+            raise
 
     def ask(self, question: Question) -> dict[str, float]:
         return self._say(question.name.lower())

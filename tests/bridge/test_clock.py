@@ -15,7 +15,8 @@ from tests.support.peers import a_pick
 
 @given(st.floats(-0.008, 0.008), st.floats(-1e6, 1e6), st.integers(0, 1000))
 def test_offset_and_drift_are_found_through_jitter_and_stalls(drift, offset_s, seed):
-    rng, clock = np.random.default_rng(seed), RemoteClock()
+    rng = np.random.default_rng(seed)
+    clock = RemoteClock()
     for remote_s in np.arange(0, 15, 0.02):
         true_s = offset_s + remote_s * (1 + drift)
         stalled_s = max(0.0, 9 - remote_s) if remote_s > 8 else 0
@@ -31,7 +32,8 @@ def test_offset_and_drift_are_found_through_jitter_and_stalls(drift, offset_s, s
 def test_a_controller_whose_clock_paused_gets_no_pick_until_it_is_measured_again(
     monkeypatch, pause_s, polled, served_from_ms
 ):
-    controller, served = Controller(1, 0), []
+    controller = Controller(1, 0)
+    served = []
     for clock_ms in range(0, served_from_ms + 1000, 10):
         now_s = 50 + clock_ms / 1000 + pause_s * (clock_ms > 5000)
         monkeypatch.setattr(time, "monotonic", lambda now_s=now_s: now_s)
@@ -66,7 +68,9 @@ def test_a_delay_that_lasts_is_never_taken_for_a_halt_of_the_belt():
 
 
 def test_a_host_that_gets_busy_just_after_the_start_does_not_take_that_for_drift():
-    rng, clock, errors_s = np.random.default_rng(0), RemoteClock(), {}
+    rng = np.random.default_rng(0)
+    clock = RemoteClock()
+    errors_s = {}
     for true_s in np.arange(0, 8, 0.02):
         busy_s = rng.uniform(0.01, 0.2) if 0.3 < true_s < 3 else 0
         for reading in clock.fit(true_s, true_s + busy_s).readings(0, 0):
@@ -77,7 +81,8 @@ def test_a_host_that_gets_busy_just_after_the_start_does_not_take_that_for_drift
 
 @pytest.mark.parametrize("reads_before_the_pause", range(8))
 def test_a_pause_between_reading_two_clocks_shifts_no_command(monkeypatch, reads_before_the_pause):
-    controller, reads = Controller(1, 0), itertools.count()
+    controller = Controller(1, 0)
+    reads = itertools.count()
     controller.hear(State(True, 1, 0), 50)
 
     def now_s():

@@ -18,7 +18,7 @@ from pickline.twin.gantry.marlin import GRIP_PIN, SimulatedMarlin
 from pickline.twin.gantry.picker import SimulatedGantry, taken_on
 from pickline.twin.truth import Drive, TruePiece, Truth
 from pickline_bridge.gcode.link import GcodeLink
-from pickline_bridge.gcode.machine import Machine, MotionLimits
+from pickline_bridge.gcode.machine import MachineLayout, MotionLimits
 from pickline_bridge.gcode.stroke import Stroke, UnreachableError
 from pickline_bridge.messages import Cancel, Outcome, Pose
 from tests.support.board import Port
@@ -45,7 +45,7 @@ def test_the_gripper_meets_the_piece_on_time_and_stays_on_it(
     velocity = speed * np.array([math.cos(heading), math.sin(heading), climb])
     pose = Pose(x=0, y=0, z=0, angle_deg=0, grasp=(0, 0, 0), approach=(0, 0, height), velocity=tuple(velocity))
     motors = (2000, 2000, 800), (acceleration, acceleration, 0.8 * acceleration)
-    stroke = Stroke(pose, Machine({}, 0, ROOMY), MotionLimits(*motors, deviation))
+    stroke = Stroke(pose, MachineLayout({}, 0, ROOMY), MotionLimits(*motors, deviation))
     due_s = stroke.run_up_s - late_s
     ramp = stroke.ramp_for(due_s)
     assume(ramp)
@@ -65,9 +65,9 @@ def test_a_stroke_that_the_machine_cannot_make_says_why():
     pose = Pose(x=0, y=0, z=0, angle_deg=0, grasp=(0, 0, 0), approach=(0, 0, 80), velocity=(500, 0, 0))
     limits = MotionLimits((1000,) * 3, (5000,) * 3, 0.01)
     with pytest.raises(UnreachableError, match="outside limits_mm"):
-        Stroke(pose, Machine({}, 0, ((-50, 500),) * 3), limits)
+        Stroke(pose, MachineLayout({}, 0, ((-50, 500),) * 3), limits)
     with pytest.raises(UnreachableError, match="needs 625 mm/s"):
-        Stroke(pose, Machine({}, 0, ROOMY), MotionLimits((600,) * 3, (5000,) * 3, 0.01))
+        Stroke(pose, MachineLayout({}, 0, ROOMY), MotionLimits((600,) * 3, (5000,) * 3, 0.01))
 
 
 class Bench:

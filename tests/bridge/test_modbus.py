@@ -30,12 +30,14 @@ def link_to(port, options="", lanes=0):
 
 
 def test_a_burst_of_commands_and_their_outcomes_each_arrive_once_and_in_order(plc, port, closed):
-    link, picks = closed(link_to(port)), [a_pick(number, 60_000) for number in range(100)]
+    link = closed(link_to(port))
+    picks = [a_pick(number, 60_000) for number in range(100)]
     assert all(link.send(pick) for pick in picks)
     assert link.send(Cancel(id=picks[0].id, run_id=RUN_ID, revision=1, reason="stop"))
     *received, cancel = (plc.receive(20) for _ in range(101))
     assert ([each.id for each in received], type(cancel)) == ([pick.id for pick in picks], Cancel)
-    outcomes, heard = [Outcome(id=pick.id, result="picked", revision=0) for pick in picks], []
+    outcomes = [Outcome(id=pick.id, result="picked", revision=0) for pick in picks]
+    heard = []
     for outcome in outcomes:
         plc.report(outcome)
     eventually(lambda: heard.extend(link.outcomes()) or len(heard) >= 100)
@@ -91,7 +93,8 @@ def test_the_details_of_a_pick_go_only_to_a_plc_that_asks_for_them(port, closed,
 
 
 def test_the_registers_lie_where_the_manual_says(plc, port, closed):
-    link, pulse = closed(link_to(port)), Pulse(first_lane=2, last_lane=3, length_ms=9, lead_ms=15, counts=-80)
+    link = closed(link_to(port))
+    pulse = Pulse(first_lane=2, last_lane=3, length_ms=9, lead_ms=15, counts=-80)
     link.beat(armed=True)
     assert link.send(a_pick(70_000, 60_000, revision=4, bin=9, count=0x10002, pulse=pulse))
     plc.receive(20)
@@ -103,7 +106,8 @@ def test_the_registers_lie_where_the_manual_says(plc, port, closed):
 
 def test_a_stop_too_few_lanes_and_a_wrong_register_are_named(plc, port, closed):
     assert "has 8 lanes" in closed(link_to(port, lanes=9)).problem
-    link, plc.stopped = closed(link_to(port)), True
+    link = closed(link_to(port))
+    plc.stopped = True
     assert eventually(lambda: link.stopped)
     assert not link.send(a_pick())
     with pytest.raises(LinkError, match="refuses register 5000"):

@@ -19,7 +19,9 @@ def link_to(url):
 
 
 def assert_round_trip(url, closed):
-    end, link, pick = closed(MqttPickerEnd(Address.parse(url), "line1", "arm1")), closed(link_to(url)), a_pick()
+    end = closed(MqttPickerEnd(Address.parse(url), "line1", "arm1"))
+    link = closed(link_to(url))
+    pick = a_pick()
     assert link.send(pick)
     assert end.receive(20) == pick
     end.report(Outcome(id=pick.id, result="picked"))
@@ -82,7 +84,8 @@ def test_a_pick_is_neither_retained_nor_replayed_after_an_outage(broker, closed)
 
 
 def test_a_picker_that_publishes_its_state_is_served_only_while_ready_and_on_time(broker, closed):
-    link, robot = closed(link_to(f"mqtt://127.0.0.1:{broker.port}")), closed(Client(broker.port))
+    link = closed(link_to(f"mqtt://127.0.0.1:{broker.port}"))
+    robot = closed(Client(broker.port))
     assert link.problem is None
     for state, problem in [
         ({"ready": False}, "not ready"),
@@ -97,7 +100,8 @@ def test_a_picker_that_publishes_its_state_is_served_only_while_ready_and_on_tim
 
 
 def test_garbage_on_the_outcome_topic_is_ignored(broker, closed):
-    link, robot = closed(link_to(f"mqtt://127.0.0.1:{broker.port}")), closed(Client(broker.port))
+    link = closed(link_to(f"mqtt://127.0.0.1:{broker.port}"))
+    robot = closed(Client(broker.port))
     for payload in ("", "{", "[" * 100_000, {"id": "a", "result": "eaten"}, {"id": "a", "result": "missed"}):
         robot.publish(f"{ROOT}/outcome", payload)
     assert eventually(link.outcomes) == [Outcome(id="a", result="missed")]
@@ -105,7 +109,9 @@ def test_garbage_on_the_outcome_topic_is_ignored(broker, closed):
 
 def test_the_pickers_end_drops_repeats_stale_revisions_and_expired_picks(broker, closed):
     end = closed(MqttPickerEnd(Address.parse(f"mqtt://127.0.0.1:{broker.port}"), "line1", "arm1"))
-    daemon, first, last = closed(Client(broker.port)), a_pick(1, 60_000, revision=1), a_pick(4, 60_000)
+    daemon = closed(Client(broker.port))
+    first = a_pick(1, 60_000, revision=1)
+    last = a_pick(4, 60_000)
     cancel = Cancel(id=f"{RUN_ID}-3", run_id=RUN_ID, revision=1, reason="stop")
     for message in (first, first, a_pick(1), a_pick(2, -1000), cancel, a_pick(3), last):
         daemon.publish(f"{ROOT}/{'cancel' if message is cancel else 'pick'}", message.model_dump_json())
@@ -114,7 +120,8 @@ def test_the_pickers_end_drops_repeats_stale_revisions_and_expired_picks(broker,
 
 
 def test_after_either_clock_jumps_the_very_next_state_decides(broker, closed):
-    link, robot = closed(link_to(f"mqtt://127.0.0.1:{broker.port}")), closed(Client(broker.port))
+    link = closed(link_to(f"mqtt://127.0.0.1:{broker.port}"))
+    robot = closed(Client(broker.port))
     for _ in range(3):
         robot.publish(f"{ROOT}/state", {"ready": True, "unix_ms": unix_ms()})
     robot.publish(f"{ROOT}/state", {"ready": True, "unix_ms": unix_ms() - 400})

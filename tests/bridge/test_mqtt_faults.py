@@ -157,3 +157,5 @@ def test_a_huge_message_is_never_held_in_memory_and_the_next_is_read(broker, clo
         assert tracemalloc.get_traced_memory()[1] < 2 * len(megabyte)
     finally:
         tracemalloc.stop()
+    broker.close()
+    assert "A huge message came on" in eventually(lambda: link.problem)

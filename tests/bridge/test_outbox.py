@@ -107,3 +107,12 @@ def test_a_robot_with_no_memory_never_grasps_a_piece_twice_or_one_that_is_report
             ask(outbox, Question.CHECK, client)
         assert not any(int(each.id[-1]) in grasped for each in outbox.outcomes() if not each.touched)
     assert len(grasped) == len(set(grasped))
+
+
+def test_a_piece_that_the_picker_has_given_back_is_as_good_as_new(outbox):
+    outbox.send(a_pick(1, 60_000))
+    outbox.report(ask(outbox)["number"], "late", 0)
+    outbox.send(a_pick(1, 60_000, revision=1))
+    assert ask(outbox, Question.CHECK)["kind"] == AnswerKind.NOTHING
+    outbox.send(cancel(1, 2))
+    assert [(each.result, each.revision) for each in outbox.outcomes()] == [("late", 0), ("cancelled", 2)]

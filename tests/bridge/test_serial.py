@@ -22,7 +22,8 @@ from tests.support.peers import RUN_ID, a_pick, eventually
 class Pty(Port):
     def __init__(self, path):
         super().__init__(path)
-        self._deframer, self.heard = Deframer(), []
+        self._deframer = Deframer()
+        self.heard = []
 
     def link(self):
         return SerialLink(Address.parse(f"serial://{self.path}"))
@@ -49,7 +50,9 @@ def pty(tmp_path, closed):
 
 
 def test_picks_and_cancels_go_out_and_outcomes_come_back(pty, closed):
-    link, end, pick = closed(pty.link()), closed(SerialPickerEnd(pty.controller, 0, False)), a_pick(due_in_ms=60_000)
+    link = closed(pty.link())
+    end = closed(SerialPickerEnd(pty.controller, 0, False))
+    pick = a_pick(due_in_ms=60_000)
     eventually(lambda: link.send(pick))
     received = end.receive(20)
     assert received.model_dump() == pytest.approx(pick.model_dump(), abs=500)
@@ -95,7 +98,8 @@ def test_an_unacknowledged_pick_is_given_up_when_it_expires(pty, closed):
 
 
 def test_an_outcome_is_acknowledged_amid_garbage_and_malformed_packets(pty, closed):
-    link, outcome = closed(pty.link()), Outcome(id=f"{RUN_ID}-4", result="picked", revision=0)
+    link = closed(pty.link())
+    outcome = Outcome(id=f"{RUN_ID}-4", result="picked", revision=0)
     os.write(pty.controller, b"Booting...\r\n" + bytes(range(256)) + Packet(Kind.OUTCOME, 1, b"x" * 13).framed()[:6])
     pty.say(Kind.OUTCOME, 2, b"short")
     pty.say(Kind.OUTCOME, 3, b"\xff" * 13)

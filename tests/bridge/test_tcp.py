@@ -20,7 +20,7 @@ from tests.support.peers import RUN_ID, eventually
 TOKEN = "0123456789abcdef"
 
 
-class Robot:
+class SocketRobot:
     def __init__(self, port):
         self._socket = socket.create_connection(("127.0.0.1", port), 20)
         self._lines = self._socket.makefile("r")
@@ -49,7 +49,7 @@ def link_at(port, options=""):
 def test_a_robot_asks_for_a_pick_and_reports_it(port, closed, monkeypatch, ending, outcome):
     monkeypatch.setattr("pickline_bridge.outbox.HEARTBEAT_LOST_S", 60)
     link = closed(link_at(port))
-    robot = closed(Robot(port))
+    robot = closed(SocketRobot(port))
     assert robot.say(f"next{ending}") == "(3,0,0,0,0,0,0,0,0,0,0,0,0)\n"
     link.beat(armed=True)
     assert link.send(a_complete_pick(7, 60_000))
@@ -64,7 +64,7 @@ def test_a_robot_asks_for_a_pick_and_reports_it(port, closed, monkeypatch, endin
 def test_the_url_chooses_the_fields(port, closed, monkeypatch):
     monkeypatch.setattr("pickline_bridge.outbox.HEARTBEAT_LOST_S", 60)
     link = closed(link_at(port, "?fields=kind,x_mm,mass_kg,count,height_source"))
-    robot = closed(Robot(port))
+    robot = closed(SocketRobot(port))
     robot.say("next\n")
     link.beat(armed=True)
     link.send(a_complete_pick(7, 60_000, count=4_000_000_000))
@@ -75,17 +75,24 @@ def test_the_url_chooses_the_fields(port, closed, monkeypatch):
 def test_with_a_token_file_nothing_is_answered_without_the_token(port, closed, tmp_path, first_line):
     (tmp_path / "token").write_text(f"\ufeff{TOKEN}\r\n")
     link = closed(link_at(port, f"?token_file={tmp_path}/token"))
-    assert closed(Robot(port)).say(first_line).startswith("error: the first line must be hello")
+    assert closed(SocketRobot(port)).say(first_line).startswith("error: the first line must be hello")
     assert "token_file" in link.problem
-    robot = closed(Robot(port))
+    robot = closed(SocketRobot(port))
     assert [robot.say(line)[:2] for line in (f"hello {TOKEN}\n", "next\n")] == ["(0", "(3"]
     assert link.problem is None
+
+
+def test_a_connection_that_gives_no_token_in_time_is_closed(port, closed, tmp_path, monkeypatch):
+    monkeypatch.setattr("pickline_bridge.tcp.HELLO_WITHIN_S", 0.05)
+    (tmp_path / "token").write_text(TOKEN)
+    closed(link_at(port, f"?token_file={tmp_path}/token"))
+    assert closed(SocketRobot(port)).say("") == ""
 
 
 @pytest.mark.parametrize("line", ["GET / HTTP/1.1\r\n", "picked\n", "picked -1 0\n", "x" * 300])
 def test_a_line_that_is_not_understood_ends_the_connection_with_the_reason(port, closed, line):
     link = closed(link_at(port))
-    assert closed(Robot(port)).say(line).startswith("error: a line is")
+    assert closed(SocketRobot(port)).say(line).startswith("error: a line is")
     assert "Correct the robot's program" in link.problem
 
 

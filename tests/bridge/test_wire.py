@@ -54,7 +54,8 @@ def test_any_body_is_read_or_refused_as_the_channel_expects(kind, rest, addresse
 
 @given(st.lists(st.tuples(st.binary(max_size=300), packets), max_size=6), st.integers(1, 50))
 def test_packets_come_through_any_garbage_in_any_portions(sent, portion):
-    stream, deframer = b"".join(garbage + packet.framed() for garbage, packet in sent), Deframer()
+    stream = b"".join(garbage + packet.framed() for garbage, packet in sent)
+    deframer = Deframer()
     received = [packet for at in range(0, len(stream), portion) for packet in deframer.feed(stream[at : at + portion])]
     assert received == [packet for _, packet in sent]
 

@@ -30,7 +30,8 @@ def test_a_broker_that_is_frozen_and_then_killed_for_5_s(with_arm, broker):
 
 def test_a_controller_that_reboots_is_unplugged_starts_deaf_and_sends_garbage(rig, firmware):
     rig.add_board(firmware)
-    board, noise = rig.board, random.Random(1)
+    board = rig.board
+    noise = random.Random(1)
     rig.start()
     rig.picks_again()
     board.power_off()
@@ -94,7 +95,8 @@ def test_a_plc_with_the_encoder_goes_away_and_comes_back(rig, closed):
 
 
 def test_commands_over_mqtt_work_where_the_config_allows_them(with_arm, broker, closed):
-    rig, topic = with_arm, "pickline/test/command"
+    rig = with_arm
+    topic = "pickline/test/command"
     rig.config["recipes"] = {"clean": {"brick": {"keep": True}, "*": {"bin": 9}}}
     operator = closed(Client(broker.port))
     operator.publish(topic, {"armed": False, "recipe": "clean"}, retain=True)

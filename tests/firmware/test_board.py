@@ -27,8 +27,10 @@ def test_the_air_meets_each_piece_while_the_belt_speeds_up_and_stops(tmp_path, f
 
 
 def test_a_simulator_that_was_held_up_tells_nothing_of_the_time_that_it_lost(tmp_path, firmware, closed):
-    board, deframer = closed(Board(firmware, tmp_path, Drive.steady(0), time.monotonic())), Deframer()
-    port, clocks_us = os.open(board.port.path, os.O_RDONLY | os.O_NOCTTY), []
+    board = closed(Board(firmware, tmp_path, Drive.steady(0), time.monotonic()))
+    deframer = Deframer()
+    port = os.open(board.port.path, os.O_RDONLY | os.O_NOCTTY)
+    clocks_us = []
 
     def listen():
         data = os.read(port, 4096) if select.select([port], [], [], 0)[0] else b""

@@ -23,9 +23,16 @@ class Core:
 
     def __init__(self, *command):
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
-        self.ms, self.count, self.rate, self.stop = 0, -300, 2, False
-        self.armed, self.answering = True, True
-        self.outputs, self.outcomes, self.acks, self._reply = [], [], [], b""
+        self.ms = 0
+        self.count = -300
+        self.rate = 2
+        self.stop = False
+        self.armed = True
+        self.answering = True
+        self.outputs = []
+        self.outcomes = []
+        self.acks = []
+        self._reply = b""
 
     def turn(self, data=b"", clock_us=None):
         clock_us = (self.ms - 200) * 1000 if clock_us is None else clock_us
@@ -40,7 +47,10 @@ class Core:
                 self._reply + Packet(Kind.HEARTBEAT, 0, bytes([bool(self.armed)])).framed() * beat + data
             )
             self.outputs.append(outputs)
-            self.ms, self.count, self._reply, data = self.ms + 1, self.count + self.rate, b"", b""
+            self.ms += 1
+            self.count += self.rate
+            self._reply = b""
+            data = b""
             for packet in Deframer().feed(sent):
                 self._hear(packet)
 
@@ -151,13 +161,15 @@ def test_a_lost_heartbeat_a_disarm_and_the_stop_input_end_every_pulse(core, key,
     core.run(200)
     setattr(core, key, value)
     core.run(600)
-    core.armed, core.stop = True, False
+    core.armed = True
+    core.stop = False
     core.run(600)
     assert (core.on(), core.outcomes) == (list(range(185, off_ms)), [("missed", 0), ("cancelled", 0)])
 
 
 def test_a_brief_stop_holds_until_a_daemon_has_seen_it_and_disarmed(core):
-    core.armed, core.stop = None, True
+    core.armed = None
+    core.stop = True
     core.run(1)
     core.stop = False
     for armed, ms in ((None, 949), (False, 150), (True, 1000)):
@@ -210,7 +222,8 @@ packets = st.builds(Packet, st.integers(0, 255), st.integers(0, 65535), st.binar
 
 
 def test_both_decoders_find_the_same_packets_in_any_bytes(program, closed):
-    framer, deframer = closed(Core(program, "frames")), Deframer()
+    framer = closed(Core(program, "frames"))
+    deframer = Deframer()
 
     @given(st.lists(st.one_of(st.binary(max_size=300), packets.map(Packet.framed)), max_size=8), st.randoms())
     def check(parts, noise):
@@ -228,7 +241,8 @@ def test_no_packet_upsets_either_side_or_lifts_the_stop(core):
     for turn in range(6000):
         body = b"".join(head) + noise.randbytes(2) + BOOT.to_bytes(4, "little") + bytes(noise.choices(range(12), k=2))
         body = noise.choice([body, b""]) + noise.randbytes(noise.randrange(40))
-        core.stop, core.rate = turn > 5000, noise.choice([0, 3, -3, 2**31])
+        core.stop = turn > 5000
+        core.rate = noise.choice([0, 3, -3, 2**31])
         core.run(1, Packet(noise.randrange(9), noise.randrange(2**16), body).framed() + noise.randbytes(3))
     assert set(core.outputs[5052:]) == {0}
     assert max(core.outputs) < 2**12

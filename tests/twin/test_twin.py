@@ -17,7 +17,8 @@ def simulated(*options):
 
 @given(st.integers(0, 1000), st.floats(0, 40))
 def test_travel_is_the_integral_of_the_speed(seed, seconds):
-    drive, times = Drive.varying(np.random.default_rng(seed), 600, 30), np.linspace(0, seconds, 401)
+    drive = Drive.varying(np.random.default_rng(seed), 600, 30)
+    times = np.linspace(0, seconds, 401)
     mean_speed = np.mean([drive.speed_at(t) for t in (times[1:] + times[:-1]) / 2])
     assert drive.travel_at(seconds) == pytest.approx(mean_speed * seconds, abs=1)
 

@@ -19,6 +19,8 @@ def open_picker(picker: PickerConfig, config: Config) -> Link:
 
         machine = machine_of(picker.gcode)
         _check_gantry(picker, set(machine.bins), config)
+    elif isinstance(picker, ArmConfig) and picker.address.scheme in ("tcp", "opc.tcp"):
+        _check_upright(picker)
     lanes = picker.lanes if isinstance(picker, EjectorConfig) else 0
     return open_link(picker.address, config.name, picker.name, lanes, machine)
 
@@ -32,6 +34,16 @@ def open_opcua_status(stack: ExitStack, config: Config) -> list[Listener]:
     from pickline_bridge.opcua.status import OpcUaStatus
 
     return [stack.enter_context(closing(OpcUaStatus(Address.parse(url), config.name)))]
+
+
+def _check_upright(arm: ArmConfig) -> None:
+    """These links always carry a grasp point and an approach point."""
+    frame = arm.robot_frame
+    if frame and frame.up is None:
+        raise PicklineError(
+            f"The z of {arm.name}'s frame does not point away from the belt, so it can be given no heights.\n"
+            "Run `pickline calibrate` again, with the touches in a user frame whose z points up."
+        )
 
 
 def _check_gantry(arm: ArmConfig, bins: set[int], config: Config) -> None:

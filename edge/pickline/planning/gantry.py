@@ -4,12 +4,12 @@ import itertools
 
 from pickline.config.pickers import ArmConfig, GcodeConfig
 from pickline_bridge.gcode.driver import seconds_needed
-from pickline_bridge.gcode.machine import Machine, MotionLimits
+from pickline_bridge.gcode.machine import MachineLayout, MotionLimits
 from pickline_bridge.gcode.stroke import Stroke
 
 
-def machine_of(gcode: GcodeConfig) -> Machine:
-    return Machine(
+def machine_of(gcode: GcodeConfig) -> MachineLayout:
+    return MachineLayout(
         bins=gcode.bins,
         travel_z_mm=gcode.travel_z_mm,
         limits_mm=gcode.limits_mm,

@@ -60,8 +60,11 @@ static void take_heartbeat(pl_controller *controller, bool armed)
 
 static void take_fire(pl_controller *controller, pl_pulse *pulse, const uint8_t *body)
 {
-    uint8_t first = body[0], last = body[1], counted = body[2];
-    uint32_t length = pl_get32(body + 7), lead_us = pl_get16(body + 11) * UINT32_C(100);
+    uint8_t first = body[0];
+    uint8_t last = body[1];
+    uint8_t counted = body[2];
+    uint32_t length = pl_get32(body + 7);
+    uint32_t lead_us = pl_get16(body + 11) * UINT32_C(100);
     bool down = length >> 31;
     if (!allowed(controller) || first > last || last >= controller->row.lanes ||
         (counted ? !controller->counting : down)) {

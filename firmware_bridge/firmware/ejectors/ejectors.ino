@@ -40,7 +40,8 @@ EMPTY_INTERRUPT(TIMER2_OVF_vect);
 
 static uint32_t count_boot()
 {
-    uint32_t *place = 0, boot = eeprom_read_dword(place) + 1;
+    uint32_t *place = 0;
+    uint32_t boot = eeprom_read_dword(place) + 1;
     eeprom_update_dword(place, boot);
     return boot;
 }

@@ -46,7 +46,8 @@ static bool unstuff(uint8_t *bytes, uint8_t length)
 
 bool pl_deframe(pl_deframer *deframer, uint8_t byte, pl_packet *packet)
 {
-    uint8_t length = deframer->length, *data = deframer->bytes + 1;
+    uint8_t length = deframer->length;
+    uint8_t *data = deframer->bytes + 1;
     if (byte) {
         if (length < PL_LONGEST_FRAME) deframer->bytes[length] = byte;
         if (length <= PL_LONGEST_FRAME) deframer->length++;
@@ -62,13 +63,17 @@ bool pl_deframe(pl_deframer *deframer, uint8_t byte, pl_packet *packet)
 
 uint8_t pl_frame(const pl_packet *packet, uint8_t *out)
 {
-    uint8_t *data = out + 2, checked = (uint8_t)(HEAD + packet->length);
-    uint8_t end = (uint8_t)(packet->length + PL_FRAME_OVERHEAD - 1), zero = end;
+    uint8_t *data = out + 2;
+    uint8_t checked = (uint8_t)(HEAD + packet->length);
+    uint8_t end = (uint8_t)(packet->length + PL_FRAME_OVERHEAD - 1);
+    uint8_t zero = end;
     data[0] = packet->kind;
     pl_put16(data + 1, packet->number);
     if (packet->length) memcpy(data + HEAD, packet->body, packet->length);
     pl_put16(data + checked, crc(data, checked));
-    out[0] = out[1] = out[end] = 0;
+    out[0] = 0;
+    out[1] = 0;
+    out[end] = 0;
     /* Each zero becomes the distance to the next. */
     for (uint8_t at = (uint8_t)(end - 1); at; at--) {
         if (out[at]) continue;

@@ -11,7 +11,8 @@ void pl_row_init(pl_row *row, uint8_t lanes, uint16_t most_on_ms, uint32_t now_u
     memset(row, 0, sizeof *row);
     row->lanes = lanes;
     row->most_on_us = most_on_ms * UINT32_C(1000);
-    row->now_us = row->sampled_us = now_us;
+    row->now_us = now_us;
+    row->sampled_us = now_us;
     row->count = count;
     for (uint8_t each = 0; each < PL_SPEED_SAMPLES; each++) {
         row->samples[each].count = (uint16_t)count;
@@ -64,7 +65,8 @@ static void measure_speed(pl_row *row)
 {
     if (row->now_us - row->sampled_us < SAMPLE_US) return;
     uint8_t oldest = row->oldest_sample;
-    uint16_t count = (uint16_t)row->count, clock = (uint16_t)(row->now_us >> 4);
+    uint16_t count = (uint16_t)row->count;
+    uint16_t clock = (uint16_t)(row->now_us >> 4);
     int32_t moved = (int16_t)(count - row->samples[oldest].count);
     uint16_t elapsed = (uint16_t)(clock - row->samples[oldest].clock);
     row->rate = (int16_t)(elapsed ? moved * 2048 / (int32_t)elapsed : 0);
@@ -77,7 +79,8 @@ static void measure_speed(pl_row *row)
 static void advance(pl_row *row, pl_pulse *pulse)
 {
     int32_t past = progress(row, pulse);
-    bool over = past >= 0 && (uint32_t)past >= pulse->length, timed_out = pl_past(row->now_us, pulse->until_us);
+    bool over = past >= 0 && (uint32_t)past >= pulse->length;
+    bool timed_out = pl_past(row->now_us, pulse->until_us);
     if (pulse->phase == PL_FIRING) {
         if (over || timed_out) pl_pulse_end(pulse, over ? pulse->result : PL_MISSED);
     } else if (over || timed_out) {
@@ -93,8 +96,10 @@ static void advance(pl_row *row, pl_pulse *pulse)
 /* Pulses that overlap could hold a coil on for ever, so the limit is kept for each lane too. */
 static void limit(pl_row *row, uint32_t wanted)
 {
-    uint16_t now = (uint16_t)(row->now_us >> 10), most = (uint16_t)(row->most_on_us >> 10);
-    uint32_t bit = 1, busy = wanted | row->resting;
+    uint16_t now = (uint16_t)(row->now_us >> 10);
+    uint16_t most = (uint16_t)(row->most_on_us >> 10);
+    uint32_t bit = 1;
+    uint32_t busy = wanted | row->resting;
     for (uint8_t lane = 0; busy; lane++, bit <<= 1) {
         if (!(busy & bit)) continue;
         busy &= ~bit;

@@ -10,7 +10,7 @@ import numpy as np
 from pickline_bridge.address import Address
 from pickline_bridge.gcode.firmware import Firmware, LinePort
 from pickline_bridge.gcode.grbl import Grbl
-from pickline_bridge.gcode.machine import Machine, MotionLimits, Point
+from pickline_bridge.gcode.machine import MachineLayout, MotionLimits, Point
 from pickline_bridge.gcode.marlin import Marlin
 from pickline_bridge.gcode.stroke import Move, Stroke, fastest_move, seconds_between
 
@@ -18,7 +18,7 @@ OVERHEAD_S = 0.03
 """For each move from rest to rest: its lines on the wire, and the firmware's word that it has ended."""
 
 
-def seconds_needed(stroke: Stroke, machine: Machine, limits: MotionLimits) -> tuple[float, float]:
+def seconds_needed(stroke: Stroke, machine: MachineLayout, limits: MotionLimits) -> tuple[float, float]:
     """The lead time and the cycle of this stroke, with the bins that are furthest away."""
     bins = [machine.bin_point(number) for number in machine.bins]
     lead_s = max(seconds_between(point, stroke.start, limits) for point in bins) + OVERHEAD_S + stroke.run_up_s
@@ -29,7 +29,7 @@ def seconds_needed(stroke: Stroke, machine: Machine, limits: MotionLimits) -> tu
 class Driver:
     """A machine on an open port. One thread uses it, and each call may raise MachineError."""
 
-    def __init__(self, address: Address, machine: Machine) -> None:
+    def __init__(self, address: Address, machine: MachineLayout) -> None:
         self._machine = machine
         self._port = LinePort(address)
         self.close = self._port.close

@@ -36,7 +36,8 @@ class Grbl:
         self._port = port
         self._homed = False
         self._asked_s = -math.inf
-        self._heard_s = -math.inf
+        self._unanswered_s = math.inf
+        """Since when it has been asked for its status, and has said nothing."""
 
     def start(self) -> MotionLimits:
         self._homed = False
@@ -96,13 +97,12 @@ class Grbl:
             raise MachineError("Its GRBL is older than 1.1, and cannot grip while it moves. Update it.")
         # A board that was just starting greets twice.
         self._port.discard_for(0.1)
-        self._heard_s = time.monotonic()
+        self._unanswered_s = math.inf
 
     def _exchange(self, line: str, most_s: float = LONGEST_MOVE_S, silent_after_s: float = SILENT_AFTER_S) -> list[str]:
         """Returns the lines that came before the `ok`."""
         self._port.write(f"{line}\n".encode())
-        self._heard_s = time.monotonic()
-        deadline_s = self._heard_s + most_s
+        deadline_s = time.monotonic() + most_s
         lines: list[str] = []
         while time.monotonic() < deadline_s:
             answer = self._read(STATUS_EVERY_S / 2, silent_after_s)
@@ -116,14 +116,16 @@ class Grbl:
         raise MachineError(f"GRBL did not finish `{line}` in {most_s:g} s.")
 
     def _read(self, timeout_s: float, silent_after_s: float) -> str | None:
-        if time.monotonic() - self._asked_s >= STATUS_EVERY_S:
-            self._asked_s = time.monotonic()
+        now_s = time.monotonic()
+        if now_s - self._asked_s >= STATUS_EVERY_S:
             self._port.write(STATUS)
+            self._asked_s = time.monotonic()
+            self._unanswered_s = min(self._unanswered_s, self._asked_s)
         line = self._port.read_line(timeout_s)
         if line is not None:
-            self._heard_s = time.monotonic()
+            self._unanswered_s = math.inf
             self._check_push_message(line)
-        elif time.monotonic() - self._heard_s > silent_after_s:
+        elif now_s - self._unanswered_s > silent_after_s:
             raise MachineError("GRBL has stopped answering. Check its power and its cable.")
         return line
 

@@ -12,7 +12,7 @@ from pickline_bridge.clock import unix_ms_at_zero
 from pickline_bridge.errors import LinkError
 from pickline_bridge.gcode.driver import Driver
 from pickline_bridge.gcode.firmware import MachineError
-from pickline_bridge.gcode.machine import Machine, MotionLimits
+from pickline_bridge.gcode.machine import MachineLayout, MotionLimits
 from pickline_bridge.gcode.stroke import Stroke, UnreachableError
 from pickline_bridge.link import REMEMBERED, StopInput, drained, forget_oldest
 from pickline_bridge.messages import Cancel, Outcome, Pick, Result, unix_ms
@@ -32,7 +32,7 @@ STARTING = "Its firmware has not answered yet."
 class GcodeLink:
     """The daemon's end of a G-code link. A thread drives the machine, which moves only while the line is armed."""
 
-    def __init__(self, address: Address, machine: Machine) -> None:
+    def __init__(self, address: Address, machine: MachineLayout) -> None:
         self._address = address
         self._machine = machine
         self._driver = Driver(address, machine)
@@ -55,6 +55,8 @@ class GcodeLink:
 
     @property
     def problem(self) -> str | None:
+        if not self._thread.is_alive():
+            return "Its driver has ended with the error that is in the log. Start the line again."
         if not self._state and time.monotonic() - self._refusals_s < REFUSALS_SHOWN_S:
             return f"It has refused {REFUSALS_IN_A_ROW} picks in a row, because {self._refusal}."
         return self._state

@@ -12,7 +12,7 @@ Point = NDArray[np.float64]
 
 
 @dataclass(frozen=True, slots=True)
-class Machine:
+class MachineLayout:
     """The layout of a machine, and the timing of its gripper."""
 
     bins: Mapping[int, tuple[float, float]]

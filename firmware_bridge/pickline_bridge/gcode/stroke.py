@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pickline_bridge.gcode.machine import Machine, MotionLimits, Point
+from pickline_bridge.gcode.machine import MachineLayout, MotionLimits, Point
 from pickline_bridge.messages import Pose
 
 STEEPEST_RAD = 0.6
@@ -70,7 +70,7 @@ def _seconds(length_mm: float, speed_mm_s: float, exit_mm_s: float, acceleration
 class Stroke:
     """The moves of one grasp. Raises UnreachableError."""
 
-    def __init__(self, pose: Pose, machine: Machine, limits: MotionLimits) -> None:
+    def __init__(self, pose: Pose, machine: MachineLayout, limits: MotionLimits) -> None:
         assert pose.grasp and pose.approach and pose.velocity
         self._limits = limits
         self._grasp = np.array(pose.grasp)

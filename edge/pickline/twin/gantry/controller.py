@@ -12,7 +12,7 @@ HOMING_S = 0.2
 
 Work = Iterator[None]
 """The carrying out of a line, which yields for as long as it must wait."""
-Track = list[tuple[float, Place]]
+GripperPath = list[tuple[float, Place]]
 """The times and places of the gripper, from when it was switched on until it was switched off."""
 
 
@@ -35,10 +35,10 @@ class SimulatedController:
         """What it has sent, for the caller to take away."""
         self.overruns = 0
         """Bytes that were lost because the host did not wait for room."""
-        self.tracks: deque[Track] = deque()
+        self.paths: deque[GripperPath] = deque()
         self.homed = False
         self.feed_mm_s = 0.0
-        self._track: Track | None = None
+        self._path: GripperPath | None = None
         self._partial = bytearray()
         self._lines: deque[tuple[float, str]] = deque()
         """Each with the time at which its last byte has come."""
@@ -46,7 +46,7 @@ class SimulatedController:
 
     @property
     def gripping(self) -> bool:
-        return self._track is not None
+        return self._path is not None
 
     @property
     def owes_an_answer(self) -> bool:
@@ -60,8 +60,8 @@ class SimulatedController:
             self._work_on_lines(self.now_s)
             if self.may_move():
                 self.axes.step()
-            if self._track is not None:
-                self._track.append((self.now_s, self.axes.place))
+            if self._path is not None:
+                self._path.append((self.now_s, self.axes.place))
 
     def receive(self, data: bytes, now_s: float) -> None:
         self.advance(now_s)
@@ -81,11 +81,11 @@ class SimulatedController:
         self.said += "".join(f"{line}\r\n" for line in lines).encode()
 
     def switch_gripper(self, on: bool) -> None:
-        if on and self._track is None:
-            self._track = []
-        elif not on and self._track is not None:
-            self.tracks.append(self._track)
-            self._track = None
+        if on and self._path is None:
+            self._path = []
+        elif not on and self._path is not None:
+            self.paths.append(self._path)
+            self._path = None
 
     def abandon_all(self) -> None:
         """The moves, the unread lines and the gripper."""

@@ -11,7 +11,7 @@ from contextlib import suppress
 import numpy as np
 
 from pickline.config.pickers import ArmConfig
-from pickline.twin.gantry.controller import SimulatedController, Track
+from pickline.twin.gantry.controller import GripperPath, SimulatedController
 from pickline.twin.picker import TakenPiece, piece_under
 from pickline.twin.truth import Truth
 
@@ -24,14 +24,14 @@ HEIGHT_TOLERANCE_MM = 8.0
 BIN_RADIUS_MM = 20.0
 
 
-def taken_on(track: Track, arm: ArmConfig, truth: Truth) -> TakenPiece | None:
+def taken_on(path: GripperPath, arm: ArmConfig, truth: Truth) -> TakenPiece | None:
     """The piece that the gripper has stayed on for as long as it needs, and the bin over which it let go."""
     frame = arm.robot_frame
     assert arm.gcode and frame and frame.up
-    if not track:
+    if not path:
         return None
-    times_s = np.array([time_s for time_s, _ in track])
-    places = np.array([place for _, place in track])
+    times_s = np.array([time_s for time_s, _ in path])
+    places = np.array([place for _, place in path])
     x_mm, y_mm, height_mm = np.linalg.solve(
         np.array([frame.along, frame.across, frame.up]).T, (places - frame.origin).T
     )
@@ -95,13 +95,13 @@ class SimulatedGantry:
             if said:
                 with suppress(OSError):
                     os.write(self._descriptor, said)
-            while controller.tracks:
-                self._judge(controller.tracks.popleft())
+            while controller.paths:
+                self._judge(controller.paths.popleft())
 
-    def _judge(self, track: Track) -> None:
+    def _judge(self, path: GripperPath) -> None:
         # A thread that is held up between reading the two clocks gets too small a value.
         offset_s = max(self._clock() - time.monotonic() for _ in range(3))
-        taken = taken_on([(time_s + offset_s, place) for time_s, place in track], self._arm, self._truth)
+        taken = taken_on([(time_s + offset_s, place) for time_s, place in path], self._arm, self._truth)
         if taken:
             self.grasps.append(taken)
         else:
