@@ -21,7 +21,7 @@ from pickline.bench.machine import spread_ms
 from pickline.bench.stopwatch import Stopwatch
 from pickline.camera.recording import Playback
 from pickline.daemon.config_file import load_config
-from pickline.daemon.daemon import TICK_S
+from pickline.daemon.daemon import Daemon
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
 from tests.support.peers import mosquitto
@@ -43,7 +43,8 @@ for line in sys.stdin:
 
 
 def one_pass(clip: Path, folder: Path, first_turn: int, times: dict[int, list[float]]) -> None:
-    config, watch = load_config(clip), Stopwatch()
+    config = load_config(clip)
+    watch = Stopwatch()
     with closing(mosquitto(folder)) as broker, closing(Playback(open_source(config.camera))) as source:
         config = with_stand_in(config, f"mqtt://127.0.0.1:{broker.port}").model_copy(update={"state_dir": str(folder)})
         with start(config, source, timer=watch.timer) as daemon:
@@ -51,14 +52,20 @@ def one_pass(clip: Path, folder: Path, first_turn: int, times: dict[int, list[fl
             command = [sys.executable, "-c", READERS, f"{daemon.console.url}/api/events"]
             with subprocess.Popen(command, 0, stdin=subprocess.PIPE) as readers, suppress(EOFError):
                 for turn in itertools.count(first_turn):
-                    readers.stdin.write(b"%d\n" % (consoles := 3 * (turn % 2)))
+                    consoles = 3 * (turn % 2)
+                    readers.stdin.write(b"%d\n" % consoles)
                     # A piece's pick follows its look by under a second, so the first second's are the last turn's.
-                    for seconds, kept in ((1, []), (TURN_S - 1, times[consoles])):
-                        end_s, watch.frame_to_command = time.monotonic() + seconds, kept
-                        while time.monotonic() < end_s:
-                            frame = source.read(TICK_S)
-                            watch.begin(frame.decoded_s if frame else time.monotonic())
-                            daemon.step(frame)
+                    run_for(1, daemon, watch, [])
+                    run_for(TURN_S - 1, daemon, watch, times[consoles])
+
+
+def run_for(seconds: float, daemon: Daemon, watch: Stopwatch, frame_to_command: list[float]) -> None:
+    watch.frame_to_command = frame_to_command
+    end_s = time.monotonic() + seconds
+    while time.monotonic() < end_s:
+        frame = daemon.next_frame()
+        watch.begin(frame.decoded_s if frame else time.monotonic())
+        daemon.step(frame)
 
 
 if __name__ == "__main__":
