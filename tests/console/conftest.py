@@ -11,6 +11,13 @@ from tests.support.rig import Rig
 
 expect.set_options(timeout=30_000)
 
+# With no GPU, emulating one and drawing the browser's own address bar take more CPU than the pages do.
+CHEAP_CHROMIUM = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess",
+]
+
 
 class Site(Rig, Caller):
     def open(self, broker, **console):
@@ -40,7 +47,7 @@ def line(tmp_path, colour_models):
 def browser():
     """Not for the whole session, as Playwright keeps an event loop running in this thread."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHEAP_CHROMIUM)
 
 
 @pytest.fixture

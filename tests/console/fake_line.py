@@ -15,7 +15,7 @@ from pickline.camera.frame import Picture
 from pickline.config.effective import effective_config
 from pickline.config.operator_state import OperatorState
 from pickline.console.api import make_app
-from pickline.console.messages import ConsoleSetup, JournalEntry, PictureRequest
+from pickline.console.messages import ConsoleSetup, ExpiringRequest, JournalEntry, PictureRequest
 from pickline.console.relay import Relay
 from pickline.console.review import Doubt, Review
 from pickline.console.site import server_for
@@ -151,6 +151,8 @@ class FakeLine(Caller):
         if self.hangs:
             return
         match message:
+            case ExpiringRequest(request):
+                self._take(request, pipe)
             case Request(by, armed, recipe):
                 self.requests.append(message)
                 self.recipe = recipe or self.recipe

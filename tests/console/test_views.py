@@ -68,18 +68,19 @@ def test_an_operator_names_a_group_and_a_piece_undoes_one_and_puts_a_new_materia
         line.add_doubts(YELLOW, 1)
     page.goto(f"{line.url}#teach")
     purple, yellow = (page.locator(".group").nth(index) for index in (0, 1))
-    expect(purple).to_contain_text("All 6 are")
+    expect(purple).to_contain_text("Name all 6")
     press(page, "Export")
     expect(page.locator("#exporting")).to_contain_text("there is nothing to export")
 
     yellow.locator(".pieces button").first.tap()
     yellow.get_by_role("button", name="no piece").dblclick()
     expect(yellow).to_contain_text("Saved: 1 piece as no piece")
+    expect(yellow.locator(".pieces button")).to_have_text(["no piece", "", ""])
     press(yellow, "tile")
     expect(page.locator("#corrections .entry")).to_have_text([*map(starting, ["tile 2 pieces", "no piece 1 piece"])])
     assert taught(line) == {"-": 1, "tile": 2}
     press(page.locator("#corrections .entry").first, "Undo")
-    expect(yellow).to_contain_text("All 2 are")
+    expect(yellow).to_contain_text("Name all 2")
     expect(yellow).not_to_contain_text("Saved")
 
     purple.get_by_label("A new material").fill(" <b>Wood ")
@@ -143,14 +144,15 @@ def test_an_audit_gives_the_purity_of_a_bin_and_of_the_belt(line, page):
         colour = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)[48, 48]
         press(page, ["tile", "concrete", "brick"][colour.argmax()])
     expect(page.locator("#audit-progress")).to_contain_text("complete")
-    wanted = [
-        ["Bin 1", "75.0% (30.1% to 95.4%)", "75.0% (30.1% to 95.4%)"],
-        ["Left on the belt", "50.0% (9.5% to 90.5%)", "100.0% (34.2% to 100.0%)"],
-    ]
-    assert [row[:3] for row in table_of(page, "#audit-purity")[1:]] == wanted
+    wanted = ["Bin 1: 75.0% (30.1% to 95.4%)", "Left on the belt: 50.0% (9.5% to 90.5%)"]
+    expect(page.locator("#audit-purity b")).to_have_text(wanted)
+    expect(page.locator("#audit-purity .entry").last).to_contain_text("named 100.0% (34.2% to 100.0%) right")
     page.get_by_role("link", name="History").tap()
-    expect(page.locator("#purity")).to_contain_text(wanted[0][1])
-    assert wanted[1][1] in line.ask(f"/api/report.html?day={datetime.now():%Y-%m-%d}")[1].decode()
+    expect(page.locator("#purity b")).to_have_text(wanted)
+    assert (
+        "<td>Left on the belt<td>50.0% (9.5% to 90.5%)"
+        in line.ask(f"/api/report.html?day={datetime.now():%Y-%m-%d}")[1].decode()
+    )
 
 
 def test_a_load_is_marked_under_the_gates_ticket_and_its_report_has_pictures(line, page, tmp_path, request):

@@ -26,8 +26,8 @@ from pickline_bridge.messages import unix_ms
 
 SMALL_SIZE = (96, 96)
 SMALL_QUALITY = 75
-CUT_EVERY_S = 0.1
-WRITE_EVERY_S = 1.0
+CUT_EVERY_S = 0.2
+WRITE_EVERY_S = 2.0
 MOST_FRAMES_HELD = 12
 """Whole frames wait with their pieces, and one of 4K takes 12 MB."""
 DOUBTS_AT_ONCE = 200

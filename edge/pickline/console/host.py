@@ -16,7 +16,7 @@ from typing import Any
 from pickline.belt.position import Position
 from pickline.camera.frame import Frame
 from pickline.config.listening import url_of
-from pickline.console.messages import ConsoleSetup, JournalEntry, PictureRequest, ToDaemon, Watching
+from pickline.console.messages import ConsoleSetup, ExpiringRequest, JournalEntry, PictureRequest, ToDaemon, Watching
 from pickline.events.bus import Event, Listener
 from pickline.events.requests import Request
 from pickline.vision.look import Look
@@ -34,11 +34,12 @@ class Host:
     The server is another process, so that no request can hold up a pick. The first connection starts it.
     """
 
-    def __init__(self, setup: ConsoleSetup, ask: Callable[[Request], None], record: Listener) -> None:
+    def __init__(self, setup: ConsoleSetup, ask: Callable[[Request], None], record: Listener, live: bool) -> None:
         """`ask` takes requests to the line, and `record` takes events to its journal."""
         self._setup = setup
         self._ask = ask
         self._record = record
+        self._live = live
         setup.config.console.token()  # a bad token must stop the start, and not the first visitor
         self._socket = setup.config.console.listen(USUAL_PORT)
         self.url = url_of(self._socket)
@@ -73,7 +74,7 @@ class Host:
         if now_s - self._motion_s >= MOTION_EVERY_S:
             self._motion_s = now_s
             # A recording at full speed runs on its own clock.
-            travel_mm = position.travel_at(now_s) if abs(now_s - position.time_s) < 60 else position.travel_mm
+            travel_mm = position.travel_at(now_s) if self._live else position.travel_mm
             self._post({"event": "motion", "run_id": run_id, "travel_mm": travel_mm, "speed_mm_s": position.speed_mm_s})
         if look and look is not self._shown_look and now_s - self._look_s >= LOOK_EVERY_S:
             self._shown_look = look
@@ -150,6 +151,8 @@ class Host:
         match message:
             case Request():
                 self._ask(message)
+            case ExpiringRequest(request, expires_s) if time.monotonic() < expires_s:
+                self._ask(request)
             case JournalEntry(event):
                 self._record(event)
             case PictureRequest():

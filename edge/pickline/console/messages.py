@@ -25,6 +25,14 @@ class ConsoleSetup:
 
 
 @dataclass(frozen=True, slots=True)
+class ExpiringRequest:
+    """A request that is dropped if the daemon reads it only after `time.monotonic()` has passed `expires_s`."""
+
+    request: Request
+    expires_s: float
+
+
+@dataclass(frozen=True, slots=True)
 class PictureRequest:
     """A request for the camera's whole picture."""
 
@@ -43,4 +51,4 @@ class JournalEntry:
     event: Event
 
 
-ToDaemon = Request | PictureRequest | Watching | JournalEntry
+ToDaemon = Request | ExpiringRequest | PictureRequest | Watching | JournalEntry

@@ -45,7 +45,7 @@ class EventSinks:
         config = self._config
         if not (config.state_dir and config.console.enabled):
             return
-        host = Host(ConsoleSetup(config, file, window.picture_size), self.requests.append, self._record)
+        host = Host(ConsoleSetup(config, file, window.picture_size), self.requests.append, self._record, live)
         self.console = self._stack.enter_context(closing(host))
         self.listeners.append(host)
         collector = PictureCollector(config.state_dir, config.console, window, patient=not live)

@@ -11,13 +11,16 @@ from pickline.errors import PicklineError
 log = logging.getLogger(__name__)
 
 
-def open_database(path: Path, owner: int, migrations: Sequence[str], wait_s: float = 0.25) -> sqlite3.Connection:
+def open_database(
+    path: Path, owner: int, migrations: Sequence[str], wait_s: float = 0.25, page_bytes: int = 4096
+) -> sqlite3.Connection:
     """For writing, at the newest version. Raises sqlite3.OperationalError where the disk fails.
 
-    `wait_s` is the longest wait for another writer.
+    `wait_s` is the longest wait for another writer. `page_bytes` counts only for a new file.
     """
     database = sqlite3.connect(path, timeout=wait_s, check_same_thread=False)
     try:
+        database.execute(f"PRAGMA page_size = {page_bytes}")
         _upgrade(database, path, owner, migrations)
     except BaseException:
         database.close()

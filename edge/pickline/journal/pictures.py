@@ -49,7 +49,8 @@ def read_pictures(state_dir: str, piece_ids: Iterable[str], most: int) -> list[b
 
 
 def _open(path: Path) -> sqlite3.Connection:
-    database = open_database(path, APPLICATION_ID, MIGRATIONS)
+    # A picture is a little over half of the usual page, and would leave the rest empty.
+    database = open_database(path, APPLICATION_ID, MIGRATIONS, page_bytes=1024)
     # A power cut may then lose the last pictures, but leaves the file whole, and no commit waits for the disk.
     database.execute("PRAGMA synchronous = NORMAL")
     return database

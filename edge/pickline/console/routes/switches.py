@@ -1,14 +1,15 @@
 """Arming, disarming, and the choice of recipe."""
 
+import time
 from contextlib import closing
 
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
 from pickline.config.operator_state import OperatorState
-from pickline.console.messages import BY, ConsoleSetup
+from pickline.console.messages import BY, ConsoleSetup, ExpiringRequest
 from pickline.console.relay import Relay
-from pickline.console.routes.common import status_of, wait_for
+from pickline.console.routes.common import ANSWER_S, status_of, wait_for
 from pickline.errors import PicklineError
 from pickline.events.requests import Request
 
@@ -55,15 +56,13 @@ def _choose_recipe(relay: Relay, name: str) -> None:
     recipes = status_of(relay)["recipes"]
     if name not in recipes:
         raise HTTPException(422, f"The recipes are {', '.join(recipes)}.")
-    _require_running(relay)
-    relay.send(Request(BY, recipe=name))
+    _ask(relay, Request(BY, recipe=name))
     if not wait_for(lambda: status_of(relay)["recipe"] == name):
         raise HTTPException(504, "The line has not answered, and may yet switch. Check which recipe it shows.")
 
 
 def _arm(setup: ConsoleSetup, relay: Relay) -> None:
-    _require_running(relay)
-    relay.send(Request(BY, armed=True))
+    _ask(relay, Request(BY, armed=True))
     if wait_for(lambda: status_of(relay)["armed"]):
         return
     held_by = status_of(relay)["held_by"]
@@ -74,8 +73,9 @@ def _arm(setup: ConsoleSetup, relay: Relay) -> None:
     raise HTTPException(504, "The line did not answer, so it stays disarmed.")
 
 
-def _require_running(relay: Relay) -> None:
+def _ask(relay: Relay, request: Request) -> None:
     if relay.stalled:
         raise HTTPException(503, "The line does not answer, so nothing was switched.")
     if status_of(relay)["ended"]:
         raise HTTPException(409, "The recording has ended, so there is nothing to switch.")
+    relay.send(ExpiringRequest(request, time.monotonic() + ANSWER_S))

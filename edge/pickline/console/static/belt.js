@@ -3,6 +3,7 @@ import { colour } from "./colours.js";
 
 const MARGIN_MM = 120;
 const TITLES_PX = 34;
+const MOST_HEIGHT_VH = 48;
 const MOST_LOOKS = 200;
 const MOST_PIECES_NAMED = 80;
 const CARRY_MS = 1000;
@@ -30,6 +31,7 @@ export class Belt {
     // The belt is looked at every third of the window, so until then its first part has no picture.
     this.#fromMm = 0.4 * line.belt.length_mm;
     this.#toMm = Math.max(2 * line.belt.length_mm, ...line.pickers.map((picker) => picker.end_mm)) + MARGIN_MM;
+    canvas.style.maxWidth = `${(MOST_HEIGHT_VH * (this.#toMm - this.#fromMm)) / line.belt.width_mm}vh`;
   }
 
   take(event) {
@@ -177,5 +179,10 @@ function follow(piece, event) {
 function boxOf(piece) {
   const along = piece.length_mm / 2;
   const across = piece.width_mm / 2;
-  return [[-along, -across], [along, -across], [along, across], [-along, across]];
+  return [
+    [-along, -across],
+    [along, -across],
+    [along, across],
+    [-along, across],
+  ];
 }

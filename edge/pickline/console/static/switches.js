@@ -84,7 +84,11 @@ export class Switches {
   #offer(question, buttons) {
     this.#closeChoices();
     showMessage($("switching"), "");
-    $("choices").replaceChildren(question, ...buttons, button("Cancel", () => this.#closeChoices()));
+    $("choices").replaceChildren(
+      question,
+      ...buttons,
+      button("Cancel", () => this.#closeChoices()),
+    );
     $("choices").hidden = false;
   }
 

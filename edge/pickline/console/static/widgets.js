@@ -1,8 +1,8 @@
 // What several views are made of.
 import { colour } from "./colours.js";
-import { count, interval, minute, percent, sum, words } from "./format.js";
+import { count, interval, minute, percent, pieces, sum, words } from "./format.js";
 import { request } from "./shared/connection.js";
-import { cells, dim, make, row } from "./shared/dom.js";
+import { dim, make, row } from "./shared/dom.js";
 
 const DOWNLOAD_WAIT_MS = 300000;
 
@@ -22,22 +22,16 @@ export function showShares(place, amounts, written = count) {
 }
 
 export function showPurity(place, purities, none) {
-  if (!purities.length) {
-    place.replaceChildren(dim(none));
-    return;
-  }
-  const rows = purities.map((each) =>
-    cells("td", [
-      each.bin === null ? "Left on the belt" : `Bin ${each.bin}`,
-      interval(each.purity),
-      interval(each.named_right),
-      `${count(each.audited)} of about ${count(each.drawn_from)}, ${minute(each.first)} to ${minute(each.last)}`,
-      Object.entries(each.by_material).map(([name, share]) => `${name} ${percent(share)}`).join(", "),
-    ]),
-  );
-  const headings = cells("th", ["Place", "Purity", "Named right", "Pieces audited", "What they were"]);
   const meaning = "Purity is the share of the pieces that the recipe sends there. The 95% interval is in brackets.";
-  place.replaceChildren(make("table", {}, headings, ...rows), dim(meaning));
+  place.replaceChildren(...purities.map(purityOfOneBin), dim(purities.length ? meaning : none));
+}
+
+function purityOfOneBin({ bin, purity, named_right, audited, drawn_from, first, last, by_material }) {
+  const title = make("b", {}, `${bin === null ? "Left on the belt" : `Bin ${bin}`}: ${interval(purity)}`);
+  const shares = Object.entries(by_material).map(([name, share]) => `${name} ${percent(share)}`);
+  const sample = `${count(audited)} of about ${pieces(drawn_from)}, from ${minute(first)} to ${minute(last)}`;
+  const details = dim(`${sample}: ${shares.join(", ")}. The line named ${interval(named_right)} right.`);
+  return make("div", { className: "entry" }, title, make("br"), details);
 }
 
 /** Replaces a list's options, and keeps its choice if that is still among them. Each is a [value, text] pair. */
@@ -71,9 +65,9 @@ export function showKeyed(place, items, keyOf, build) {
 
 /** Saves an answer as a file, and says so. A plain link would hide a refusal. */
 export async function download(path) {
-  const response = await request(path, { as: "file", timeoutMs: DOWNLOAD_WAIT_MS });
-  const url = URL.createObjectURL(response.blob);
-  make("a", { href: url, download: response.name }).click();
+  const file = await request(path, { as: "file", timeoutMs: DOWNLOAD_WAIT_MS });
+  const url = URL.createObjectURL(file.blob);
+  make("a", { href: url, download: file.name }).click();
   setTimeout(() => URL.revokeObjectURL(url), DOWNLOAD_WAIT_MS);
-  return `Downloaded ${response.name}.`;
+  return `Downloaded ${file.name}.`;
 }

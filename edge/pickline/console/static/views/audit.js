@@ -54,7 +54,9 @@ export class AuditView {
       } finally {
         await this.#poller.refresh();
         // The next tap must be about the next picture.
-        await $("sample").decode().catch(() => {});
+        await $("sample")
+          .decode()
+          .catch(() => {});
       }
     });
   }

@@ -1,5 +1,5 @@
 // One group of pieces that look alike, with the buttons that name all of it or a part.
-import { NO_PIECE, UNKNOWN, percent, pieces, words } from "../format.js";
+import { NO_PIECE, UNKNOWN, percent, words } from "../format.js";
 import { button, dim, make } from "../shared/dom.js";
 import { apiUrl } from "../shared/http.js";
 import { save } from "../shared/save.js";
@@ -12,7 +12,7 @@ export class Group {
   #buttons = new Map();
   #pictures = make("div", { className: "pieces" });
   #prompt = dim("");
-  #materials = make("div", { className: "controls" });
+  #materials = make("div", { className: "materials" });
   #form;
   card;
 
@@ -23,8 +23,8 @@ export class Group {
     const field = make("input", { placeholder: "A new material", maxLength: 64, required: true, size: 14 });
     field.ariaLabel = "A new material";
     const noPiece = button(words(NO_PIECE), () => this.#save(NO_PIECE));
-    const controls = [this.#prompt, this.#materials, noPiece, field, make("button", {}, "Name")];
-    this.#form = make("form", { className: "controls" }, ...controls);
+    const typed = make("span", { className: "controls" }, field, make("button", {}, "Name"));
+    this.#form = make("form", { className: "controls" }, this.#prompt, this.#materials, noPiece, typed);
     this.#form.onsubmit = async (event) => {
       event.preventDefault();
       if (await this.#save(field.value)) field.value = "";
@@ -39,11 +39,12 @@ export class Group {
     showKeyed(this.#materials, materials, (material) => material, build);
   }
 
-  /** Hides the pieces that have a name, and shows again those whose name was undone. */
+  /** `named` gives the correction of each piece that has one. */
   setNamed(named) {
     for (const [id, picture] of this.#buttons) {
-      picture.hidden = named.has(id);
-      if (picture.hidden) picture.ariaPressed = "false";
+      picture.inert = named.has(id);
+      picture.lastChild.textContent = words(named.get(id)?.material ?? "");
+      if (picture.inert) picture.ariaPressed = "false";
     }
     this.#showPrompt();
   }
@@ -55,6 +56,7 @@ export class Group {
       picture.ariaPressed = String(picture.ariaPressed !== "true");
       this.#showPrompt();
     });
+    picture.append(make("span"));
     picture.ariaPressed = "false";
     this.#buttons.set(doubt.id, picture);
     this.#pictures.append(picture);
@@ -62,17 +64,16 @@ export class Group {
 
   /** The marked pieces, or all if none is marked. */
   #chosen() {
-    const waiting = [...this.#buttons].filter(([, picture]) => !picture.hidden);
+    const waiting = [...this.#buttons].filter(([, picture]) => !picture.inert);
     const marked = waiting.filter(([, picture]) => picture.ariaPressed === "true");
     return { ids: (marked.length ? marked : waiting).map(([id]) => id), areMarked: marked.length > 0 };
   }
 
   #showPrompt() {
     const { ids, areMarked } = this.#chosen();
-    const all = ids.length === 1 ? "This is" : `All ${ids.length} are`;
-    this.#prompt.textContent = areMarked ? `Name the ${pieces(ids.length)} marked:` : all;
-    this.#form.hidden = !ids.length;
-    this.#pictures.hidden = !ids.length;
+    const unmarked = ["All are named.", "Name it:"][ids.length] ?? `Name all ${ids.length}:`;
+    this.#prompt.textContent = areMarked ? `Name the ${ids.length} marked:` : unmarked;
+    this.#form.inert = !ids.length;
   }
 
   #save(material) {

@@ -54,7 +54,10 @@ export class HistoryView {
     $("reporting").elements.day.value ||= periods.at(-1).start.slice(0, 10);
     showTotals(total);
     drawBars($("throughput"), periods);
-    $("legend").replaceChildren(...Object.keys(total.by_material).sort().map(named), dim("A pale bar is not yet whole."));
+    $("legend").replaceChildren(
+      ...Object.keys(total.by_material).sort().map(named),
+      dim("A pale bar is not yet whole."),
+    );
     showPurity($("purity"), history.purity, "None of these pieces has been audited.");
     showPeriods(periods, total);
     showPastAlarms(history.alarms, history.alarm_count);
@@ -73,7 +76,8 @@ function showTotals(total) {
   });
   showShares($("by-count"), total.by_material);
   showShares($("by-mass"), total.kg_by_material, (kg) => `${amount(kg)} kg`);
-  if (total.unweighed) $("by-mass").append(row(dim(`No weight is set for the material of ${pieces(total.unweighed)}.`)));
+  if (total.unweighed)
+    $("by-mass").append(row(dim(`No weight is set for the material of ${pieces(total.unweighed)}.`)));
   showShares($("by-state"), total.by_state);
   showShares($("by-reason"), total.skipped);
 }

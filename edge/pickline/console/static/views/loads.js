@@ -80,9 +80,20 @@ export class LoadsView {
 
   /** In the page and not in a dialog, which would cover Disarm. */
   #changeTicket(entry, load) {
-    const field = make("input", { value: load.ticket ?? "", maxLength: 100, required: true, "aria-label": "New ticket" });
+    const field = make("input", {
+      value: load.ticket ?? "",
+      maxLength: 100,
+      required: true,
+      "aria-label": "New ticket",
+    });
     const cancel = button("Cancel", () => form.remove());
-    const form = make("form", { className: "controls whole" }, field, make("button", { className: "go" }, "Save"), cancel);
+    const form = make(
+      "form",
+      { className: "controls whole" },
+      field,
+      make("button", { className: "go" }, "Save"),
+      cancel,
+    );
     form.onsubmit = (event) => {
       event.preventDefault();
       save(entry, async () => {

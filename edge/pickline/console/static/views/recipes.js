@@ -49,8 +49,14 @@ export class RecipesView {
     this.#recipes = recipes;
     this.#latestRevision = revision;
     $("recipe-cards").replaceChildren(...Object.entries(recipes).map(([name, rules]) => card(name, rules, in_use)));
-    setOptions(fields.recipe, Object.keys(recipes).map((name) => [name, name]));
-    setOptions(fields.material, [...materials, OTHERS].map((name) => [name, words(name)]));
+    setOptions(
+      fields.recipe,
+      Object.keys(recipes).map((name) => [name, name]),
+    );
+    setOptions(
+      fields.material,
+      [...materials, OTHERS].map((name) => [name, words(name)]),
+    );
     if (this.#revision !== null) return;
     if (this.#wantedMaterial !== null && in_use in recipes) fields.recipe.value = in_use;
     if (materials.includes(this.#wantedMaterial)) fields.material.value = this.#wantedMaterial;

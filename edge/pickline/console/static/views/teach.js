@@ -27,6 +27,7 @@ export class TeachView {
 
   constructor() {
     $("more-doubts").onclick = () => this.#loadGroups();
+    $("to-named").onclick = () => $("named").scrollIntoView();
     $("export").onclick = () => save($("exporting"), () => download("corrections.zip"));
     $("clear").onclick = () => confirm(CLEARING) && save($("exporting"), () => this.#clear());
   }
@@ -56,6 +57,8 @@ export class TeachView {
   async #name(ids, material) {
     try {
       const correction = await request("corrections", { method: "POST", body: { ids, material } });
+      for (const id of correction.ids) this.#named.set(id, correction);
+      this.#updateGroups();
       return this.#confirmation(correction);
     } finally {
       // After a refusal too: the list then shows the name that someone else gave.
@@ -67,7 +70,8 @@ export class TeachView {
     const { ids, material, examples_change } = correction;
     const learnt = examples_change === null ? "" : " The line learns it now.";
     const parts = [`Saved: ${pieces(ids.length)} as ${words(material)}.${learnt}`];
-    parts.push(button("Undo", (event) => save(event.target.closest(".card"), () => this.#undo(correction.number))));
+    const undo = (event) => save(event.target.closest(".card"), () => this.#undo(correction.number));
+    parts.push(button("Undo", undo));
     if (examples_change !== null && material !== NO_PIECE) {
       const href = `#recipes/${new URLSearchParams({ material })}`;
       parts.push(make("a", { href }, `Put ${material} in a recipe`));
@@ -80,7 +84,7 @@ export class TeachView {
   async #undo(number) {
     await request(`corrections/${number}`, { method: "DELETE" });
     for (const [id, correction] of this.#named) {
-      if (correction === number) this.#named.delete(id);
+      if (correction.number === number) this.#named.delete(id);
     }
     await this.#poller.refresh();
   }
@@ -100,21 +104,26 @@ export class TeachView {
     $("clear").hidden = !corrections.length;
     this.#noteNamed(corrections, overview.oldest_listed);
     this.#updateGroups();
-    showKeyed($("corrections"), corrections, (each) => each.number, (each) => this.#entry(each));
+    showKeyed(
+      $("corrections"),
+      corrections,
+      (each) => each.number,
+      (each) => this.#entry(each),
+    );
   }
 
   /** Another operator may have named pieces, or undone a name. */
   #noteNamed(corrections, oldestListed) {
     const listed = new Set(corrections.map((each) => each.number));
     const isUndone = (number) => number >= oldestListed && !listed.has(number);
-    for (const [id, number] of this.#named) {
+    for (const [id, { number }] of this.#named) {
       if (isUndone(number)) this.#named.delete(id);
     }
     for (const confirmation of $("groups").querySelectorAll("[data-correction]")) {
       if (isUndone(Number(confirmation.dataset.correction))) confirmation.remove();
     }
-    for (const { ids, number } of corrections) {
-      for (const id of ids) this.#named.set(id, number);
+    for (const correction of corrections) {
+      for (const id of correction.ids) this.#named.set(id, correction);
     }
   }
 

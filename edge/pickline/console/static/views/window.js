@@ -28,7 +28,12 @@ export class WindowView {
   #corners = [];
   #earlierCorners = [];
   #pollers = [
-    new Poller({ path: () => "corners", show: (saved) => this.#showSaved(saved), everyMs: REFRESH_MS, region: $("window") }),
+    new Poller({
+      path: () => "corners",
+      show: (saved) => this.#showSaved(saved),
+      everyMs: REFRESH_MS,
+      region: $("window"),
+    }),
     new Poller({
       path: () => "picture.jpg",
       as: "file",
