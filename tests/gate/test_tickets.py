@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pickline.errors import PicklineError
 from pickline.gate.config import GateConfig
 from pickline.gate.journal import GateJournal
-from pickline.gate.readings import Correction, TicketChange, Weighing
+from pickline.gate.readings import TicketChange, TicketCorrection, Weighing
 from pickline.gate.tickets import TicketConflictError, Tickets, UnknownTicketError
 from tests.config.test_schema import ROOT
 
@@ -92,7 +92,7 @@ def test_another_load_under_the_same_ticket_is_refused(tickets, changed):
 
 def test_a_correction_replaces_the_charge_and_a_late_repeat_does_not_undo_it(tickets):
     first = send(tickets, LOAD).decision
-    correction = Correction(**LIGHT | {"id": "h1"}, reason="wrong tare", by="office", revision=0)
+    correction = TicketCorrection(**LIGHT | {"id": "h1"}, reason="wrong tare", by="office", revision=0)
     corrected = tickets.correct(correction, "127.0.0.1").decision
     assert (corrected["decision"], corrected["revision"], corrected["unix_ms"]) == ("reject", 1, first["unix_ms"])
     assert corrected["truck"] == "AB 12"
@@ -107,7 +107,7 @@ def test_a_correction_replaces_the_charge_and_a_late_repeat_does_not_undo_it(tic
 def test_putting_the_truck_right_keeps_the_fee_after_the_tariff_has_changed(tickets, densities):
     send(tickets, LOAD)
     without_tariff = Tickets(GateConfig(name="g", densities=str(densities)), tickets.journal)
-    without_tariff.correct(Correction(**LOAD | {"truck": "CD 34"}, reason="misread"))
+    without_tariff.correct(TicketCorrection(**LOAD | {"truck": "CD 34"}, reason="misread"))
     assert [each["fee"] for each in listed(tickets, "cd34")] == [1557.5]
     assert listed(tickets, "ab12") == []
 
@@ -116,8 +116,12 @@ def test_a_correction_cannot_get_round_what_the_photo_showed(tickets, densities,
     inspecting = Tickets(GateConfig(name="g", densities=str(densities), model="segmenter"), tickets.journal)
     photo = (drawn_photos / "valid/100.jpg").read_bytes()
     assert inspecting.answer(Weighing(**LIGHT).model_copy(update={"photo": photo})).decision["decision"] == "inspect"
-    assert inspecting.correct(Correction(**LIGHT | {"weight_t": 2.5}, reason="r")).decision["decision"] == "inspect"
-    assert inspecting.correct(Correction(**LIGHT | {"weight_t": 15}, reason="r")).decision["decision"] == "accept"
+    assert (
+        inspecting.correct(TicketCorrection(**LIGHT | {"weight_t": 2.5}, reason="r")).decision["decision"] == "inspect"
+    )
+    for weight_t, decision in ((2.5, "inspect"), (15, "accept")):
+        correction = TicketCorrection(**LIGHT | {"weight_t": weight_t}, reason="r")
+        assert inspecting.correct(correction).decision["decision"] == decision
 
 
 def test_a_voided_ticket_is_not_charged_until_a_correction_restores_it(tickets):
@@ -126,7 +130,7 @@ def test_a_voided_ticket_is_not_charged_until_a_correction_restores_it(tickets):
     assert [voided[name] for name in ("decision", "accept", "fee", "destination")] == ["void", False, None, None]
     assert tickets.void(TicketChange(id="H1", reason="again")).repeated
     assert send(tickets, LOAD).decision == voided
-    tickets.correct(Correction(**LOAD, reason="it came back"))
+    tickets.correct(TicketCorrection(**LOAD, reason="it came back"))
     assert charges(tickets) == [("H1", 1557.5)]
     assert [change["action"] for change in trail(tickets, "H1")] == ["voided", "corrected"]
 
@@ -146,7 +150,7 @@ def test_a_change_to_a_ticket_that_is_unknown_or_has_moved_on_is_refused(tickets
     with pytest.raises(UnknownTicketError):
         tickets.void(TicketChange(id="H1", reason="r"))
     send(tickets, LOAD)
-    tickets.correct(Correction(**LIGHT, reason="r"))
+    tickets.correct(TicketCorrection(**LIGHT, reason="r"))
     with pytest.raises(TicketConflictError, match="Someone else has changed"):
         tickets.void(TicketChange(id="H1", reason="r", revision=0))
     assert charges(tickets) == [("H1", 480)]
@@ -188,7 +192,7 @@ def test_whatever_is_done_the_table_of_decisions_sums_to_one_charge_a_ticket(tic
                 if action == "send":
                     answer = send(tickets, reading)
                 elif action == "correct":
-                    answer = tickets.correct(Correction(**reading, reason="r"))
+                    answer = tickets.correct(TicketCorrection(**reading, reason="r"))
                 else:
                     answer = tickets.void(TicketChange(id=ticket_id, reason="r"))
             except (TicketConflictError, UnknownTicketError):

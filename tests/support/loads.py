@@ -27,7 +27,7 @@ def mixed_loads(count, seed=1):
 
 
 def traversal(counts, weight_t, volume_m3, thresholds):
-    """Every inert weight and volume to three decimals, weighed by the chances of the two densities."""
+    """Every inert weight and volume to three decimals, weighed by the probabilities of the two densities."""
     kilograms, litres = round(weight_t * 1000), round(volume_m3 * 1000)
     inert, non_inert = (np.append(counts[kind], 0) / counts[kind].sum() for kind in ("inert", "non_inert"))
     volumes, by_weight = np.arange(1, litres), np.zeros(kilograms)

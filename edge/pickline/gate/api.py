@@ -10,7 +10,7 @@ from pickline.console.site import guarded_app
 from pickline.errors import PicklineError
 from pickline.gate.config import GateConfig
 from pickline.gate.journal import Fields
-from pickline.gate.readings import LONGEST_NAME, MOST_BYTES, Correction, TicketChange, Weighing, problems_in_words
+from pickline.gate.readings import LONGEST_NAME, MOST_BYTES, TicketChange, TicketCorrection, Weighing, problems_in_words
 from pickline.gate.tickets import (
     GateJournalError,
     TicketAnswer,
@@ -71,7 +71,7 @@ def _writing_routes(tickets: Tickets, topics: GateTopics | None) -> APIRouter:
             raise
 
     @router.post("/api/corrections")
-    def correct(correction: Correction, request: Request, response: Response) -> dict[str, Any]:
+    def correct(correction: TicketCorrection, request: Request, response: Response) -> dict[str, Any]:
         """Judges a ticket anew, on this reading. The old reading and decision go to its trail."""
         return answered(tickets.correct(correction, _address(request)), response)
 

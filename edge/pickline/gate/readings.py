@@ -65,7 +65,7 @@ class TicketChange(_AboutTicket):
     revision: int | None = Field(None, description="If given, the change is refused unless the ticket still has it.")
 
 
-class Correction(Weighing, TicketChange):
+class TicketCorrection(Weighing, TicketChange):
     """A whole reading that takes the place of a ticket's."""
 
 

@@ -14,7 +14,7 @@ from pickline.gate.journal import Fields, GateJournal, JournalTables, Ticket, Tr
 from pickline.gate.judge import Judge
 from pickline.gate.loads import lacking, loads_in
 from pickline.gate.photo import Inspector
-from pickline.gate.readings import LONGEST_NAME, Correction, TicketChange, Weighing
+from pickline.gate.readings import LONGEST_NAME, TicketChange, TicketCorrection, Weighing
 from pickline.gate.trucks import read_trucks
 from pickline.photos import decode_photo
 from pickline.tables import Chunk
@@ -93,7 +93,7 @@ class Tickets:
         self.journal_problem = None
         return TicketAnswer(answer, repeated=False)
 
-    def correct(self, correction: Correction, address: str | None = None) -> TicketAnswer:
+    def correct(self, correction: TicketCorrection, address: str | None = None) -> TicketAnswer:
         """Judges the ticket anew. A voided ticket then stands again. Its truck and photo stay, unless given."""
         with self._writing() as tables:
             ticket = existing(tables, correction.id)

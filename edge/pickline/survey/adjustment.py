@@ -112,7 +112,7 @@ class _TieNetwork:
         expected, prior_weights = self._priors(unknowns, step)
         equations = _NormalEquations(self.photos, curvatures, prior_weights)
         gradient = equations.by_photo(slopes) + prior_weights * (unknowns - expected).view(float)
-        return unknowns - equations.solved(gradient).view(complex)
+        return np.asarray(unknowns - equations.solved(gradient).view(complex))
 
     def _by_tie(self, unknowns: Points) -> Points:
         return unknowns[self.photos].transpose(2, 0, 1)[..., None]
@@ -185,7 +185,8 @@ class _NormalEquations:
         return solution
 
     def _times(self, vector: Floats) -> Floats:
-        return self.diagonal * vector + self.by_photo(self.curvatures @ vector[self.photos].reshape(-1, 12, 1))
+        by_tie = self.curvatures @ vector[self.photos].reshape(-1, 12, 1)
+        return np.asarray(self.diagonal * vector + self.by_photo(by_tie))
 
     def _diagonal_blocks(self) -> Floats:
         blocks = self.diagonal[:, None] * np.eye(6)

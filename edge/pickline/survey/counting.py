@@ -95,7 +95,8 @@ def _commonest(offsets: Points, slack_m: float, otherwise: complex) -> complex:
 
 def _iou(a: Points, b: Points) -> float:
     """IoU, or 0 where too little is shared."""
-    shapes = [as_xy(a - a[0]), as_xy(b - a[0])]
-    areas = [cv2.contourArea(shape) for shape in shapes]
-    shared = min(cv2.intersectConvexConvex(*shapes)[0], *areas)
+    first = as_xy(a - a[0])
+    second = as_xy(b - a[0])
+    areas = [cv2.contourArea(first), cv2.contourArea(second)]
+    shared = min(cv2.intersectConvexConvex(first, second)[0], *areas)
     return shared / (sum(areas) - shared) if shared > LEAST_CONTAINED * min(areas) else 0

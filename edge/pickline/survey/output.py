@@ -7,7 +7,7 @@ from typing import Any
 
 from pickline.pages import Table
 from pickline.survey.ground import extent
-from pickline.survey.sites import Machine, SurveyResult
+from pickline.survey.sites import CountedMachine, SurveyResult
 
 FORMAT = 1
 NOT_COUNTED = "Sightings that are not placed are no count of machines, as several photos may show the same one."
@@ -73,7 +73,7 @@ def geojson_parts(result: SurveyResult, classes: Sequence[str]) -> Iterator[str]
     yield "\n]}\n"
 
 
-def _feature(number: int, machine: Machine, classes: Sequence[str]) -> dict[str, Any]:
+def _feature(number: int, machine: CountedMachine, classes: Sequence[str]) -> dict[str, Any]:
     point = None
     if machine.position:
         latitude, longitude = machine.position

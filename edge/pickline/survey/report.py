@@ -14,7 +14,7 @@ from pickline.pages import html_paragraph, html_parts, html_table
 from pickline.survey.ground import Points, middle
 from pickline.survey.output import count_rows, photo_lines
 from pickline.survey.sightings import CROP_PX
-from pickline.survey.sites import Machine, Site, SurveyResult
+from pickline.survey.sites import CountedMachine, Site, SurveyResult
 
 MAP_PX = 480
 """The map's side. At this size its text can still be read when a phone shrinks it."""
@@ -58,7 +58,7 @@ def _colour(kind: int) -> str:
     return f"hsl({(15 + 137.5 * kind) % 360:.0f},70%,38%)"
 
 
-def _map(site: Site, numbers: Mapping[Machine, int]) -> str:
+def _map(site: Site, numbers: Mapping[CountedMachine, int]) -> str:
     cameras = np.array([each.placement.shift for each in site.photos])
     shapes = {machine: machine.footprint for machine in site.machines if machine.footprint is not None}
     every = np.concatenate([cameras, *shapes.values()])
@@ -92,7 +92,7 @@ def _outline(shape: Points, number: int, kind: int) -> str:
     )
 
 
-def _card(machine: Machine, number: int, classes: Sequence[str]) -> str:
+def _card(machine: CountedMachine, number: int, classes: Sequence[str]) -> str:
     best, *others = machine.sightings
     name = escape(classes[machine.kind])
     crop = base64.b64encode(Path(best.crop).read_bytes()).decode()

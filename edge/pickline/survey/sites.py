@@ -28,7 +28,7 @@ Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Machine:
+class CountedMachine:
     """The sightings of one machine, and its place. One with no place is a single sighting."""
 
     sightings: list[MachineSighting]
@@ -64,7 +64,7 @@ class Site:
 
     origin: Position
     photos: list[PlacedPhoto]
-    machines: list[Machine]
+    machines: list[CountedMachine]
 
     def doubts(self) -> Iterator[tuple[SurveyPhoto, str]]:
         """What a reader should know about its photos."""
@@ -105,9 +105,11 @@ class SurveyResult:
         return cls([given_up.get(photo, photo) for photo in photos], sites)
 
     @property
-    def machines(self) -> list[Machine]:
+    def machines(self) -> list[CountedMachine]:
         """The placed ones, and then each sighting that has no place."""
-        unplaced = [Machine([each]) for photo in self.photos for each in photo.sightings if each.footprint is None]
+        unplaced = [
+            CountedMachine([each]) for photo in self.photos for each in photo.sightings if each.footprint is None
+        ]
         return [*(machine for site in self.sites for machine in site.machines), *unplaced]
 
 
@@ -169,7 +171,7 @@ def _why_no_heading(block: list[PlacedPhoto]) -> str | None:
     return None
 
 
-def _machines(origin: Position, photos: list[PlacedPhoto]) -> list[Machine]:
+def _machines(origin: Position, photos: list[PlacedPhoto]) -> list[CountedMachine]:
     on_map = []
     views = []
     for each in photos:
@@ -181,11 +183,13 @@ def _machines(origin: Position, photos: list[PlacedPhoto]) -> list[Machine]:
     return [_machine(origin, [on_map[view][number] for view, number in group]) for group in machines_in(views)]
 
 
-def _machine(origin: Position, seen: list[tuple[MachineSighting, Points]]) -> Machine:
+def _machine(origin: Position, seen: list[tuple[MachineSighting, Points]]) -> CountedMachine:
     """It stands at the median of the views that show all of it, or else the most."""
     areas = {sighting: math.prod(extent(shape)) for sighting, shape in seen}
     seen = sorted(seen, key=lambda each: (each[0].cut, -each[0].score * areas[each[0]]))
     best, shape = seen[0]
     middles = np.array([middle(other) for each, other in seen if areas[each] >= 0.75 * areas[best]])
     centre = complex(np.median(middles.real), np.median(middles.imag))
-    return Machine([sighting for sighting, _ in seen], position_at(origin, centre), shape - middle(shape) + centre)
+    return CountedMachine(
+        [sighting for sighting, _ in seen], position_at(origin, centre), shape - middle(shape) + centre
+    )
