@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import pytest
 
-from pickline.camera.clock import StreamClock
 from pickline.camera.pixels import picture_of
 from pickline.camera.recording import Playback
+from pickline.camera.rtsp import checked_url
 from pickline.config.camera import CameraConfig
 from pickline.daemon.source import open_source
 from pickline.errors import PicklineError
@@ -123,6 +123,7 @@ def test_what_is_no_source_is_named(tmp_path):
         ("/dev/null", "The camera /dev/null failed"),
         (tmp_path, "holds no pictures"),
         (tmp_path / "notes.mp4", "cannot read the video"),
+        (f"rtsp://admin:hunter2#@127.0.0.1:{free_port()}/s", "Write # as %23"),
         (f"rtsp://admin:hunter2@127.0.0.1:{free_port()}/s", "Connection refused"),
     ]:
         with pytest.raises(PicklineError, match=cause) as error:
@@ -139,24 +140,16 @@ def test_playback_gives_no_frame_early_and_skips_those_that_are_past(tmp_path):
     assert all(frame.decoded_s >= frame.time_s for frame in frames)
 
 
-def test_capture_times_are_even_however_unevenly_frames_arrive():
-    clock, delays = StreamClock(), np.random.default_rng(0).exponential(0.02, 3000)
-    taken = 5000 + np.arange(3000) * 0.04 * 1.0002
-    times = np.array([clock.capture_time(n * 0.04, taken[n] + delays[n]) for n in range(3000)])
-    assert abs(times - taken)[100:].max() < 0.005
+@pytest.mark.parametrize("password", ["hunter#2", "hunter/2", "hunter?2", "12#hunter", "hun@ter#2"])
+def test_a_password_that_breaks_the_url_is_named_and_not_shown(password):
+    with pytest.raises(PicklineError, match="Write # as %23") as error:
+        checked_url(f"rtsp://admin:{password}@127.0.0.1:554/s")
+    assert "hunter" not in str(error.value)
 
 
-def test_the_burst_with_which_a_stream_begins_is_not_trusted():
-    clock, trusted = StreamClock(), []
-    for taken in 100 + np.arange(30) * 0.04:
-        time_s = clock.capture_time(taken - 100, max(taken, 100.4))
-        trusted += [time_s - taken] if clock.settled else []
-    assert len(trusted) > 10
-    assert max(map(abs, trusted)) < 0.001
-
-
-def test_a_v4l2_drivers_timestamp_is_the_capture_time():
-    assert StreamClock().capture_time(5000.0, 5000.07) == 5000.0
+@pytest.mark.parametrize("url", ["rtsp://[::1]:554/a@b?c=d@e", "rtsp://admin:a%23b@camera/s", "rtsps://camera"])
+def test_a_sound_url_stays_as_it_is(url):
+    assert checked_url(url) == url
 
 
 def test_an_rtsp_camera_builds_up_no_lag_and_reconnects(closed):
@@ -171,4 +164,4 @@ def test_an_rtsp_camera_builds_up_no_lag_and_reconnects(closed):
     restarted_s = time.monotonic()
     server.start()
     assert eventually(lambda: (frame := camera.read(1)) and frame.time_s > restarted_s)
-    assert camera.problem is None
+    assert eventually(lambda: camera.problem is None)

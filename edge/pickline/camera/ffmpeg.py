@@ -1,64 +1,107 @@
-"""RTSP and V4L2 cameras, through FFmpeg."""
+"""Live streams through FFmpeg, and RTSP cameras."""
 
-import fcntl
-import struct
-from pathlib import Path
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import av
 
-from pickline.camera.frame import CameraSettings
-from pickline.camera.live import OPEN_TIMEOUT_S, READ_TIMEOUT_S, CameraFault, LiveCamera, Stream
-from pickline.camera.pixels import picture_of
+from pickline.camera.decoder import Decoder
+from pickline.camera.live import (
+    FIRST_FRAME_S,
+    OPEN_TIMEOUT_S,
+    READ_TIMEOUT_S,
+    CameraFault,
+    Capture,
+    LiveCamera,
+    Stream,
+)
+from pickline.camera.rtsp import RTSP_REMEDY
+from pickline.camera.skipping import FrameSkipper
 from pickline_bridge.address import hide_secrets
 
-SET_CONTROL = 0xC008561C
-EXPOSURE_MODE, EXPOSURE, GAIN, MANUAL = 0x9A0901, 0x9A0902, 0x980913, 1
-"""From videodev2.h and v4l2-controls.h. The exposure is in tenths of a millisecond."""
+LEAST_WAIT_S = 0.001
+"""A packet that is there already is read in less."""
+RTSP_OPTIONS = {
+    "rtsp_transport": "tcp",
+    "allowed_media_types": "video",
+    "flags": "low_delay",
+    # FFmpeg would otherwise study the stream for a second, and start that far behind.
+    "probesize": "32",
+    "analyzeduration": "0",
+}
 
 
 def rtsp_camera(url: str) -> LiveCamera:
-    options = {"rtsp_transport": "tcp", "allowed_media_types": "video", "flags": "low_delay"}
-    # FFmpeg would otherwise study the stream for a second, and start that far behind.
-    options |= {"probesize": "32", "analyzeduration": "0"}
-    return LiveCamera(hide_secrets(url), lambda: _stream(url, "rtsp", options))
-
-
-def v4l2_camera(device: str, settings: CameraSettings) -> LiveCamera:
-    """What is not given stays as the device is set."""
-    size = settings.size_px and "{}x{}".format(*settings.size_px)
-    given = {"video_size": size, "framerate": settings.fps, "input_format": settings.pixel_format}
+    skipper = FrameSkipper()
 
     def stream() -> Stream:
-        _set_controls(device, settings)  # again each time, as a camera that was unplugged has forgotten them
-        yield from _stream(device, "v4l2", {name: str(value) for name, value in given.items() if value})
+        with opened(url, "rtsp", RTSP_OPTIONS) as video:
+            yield from captures(video, skipper, FIRST_FRAME_S)
 
-    return LiveCamera(device, stream)
-
-
-def _set_controls(device: str, settings: CameraSettings) -> None:
-    controls = [] if settings.gain is None else [("gain", GAIN, round(settings.gain))]
-    if settings.exposure_ms:
-        tenths = max(1, round(settings.exposure_ms * 10))
-        controls += [("exposure_ms", EXPOSURE_MODE, MANUAL), ("exposure_ms", EXPOSURE, tenths)]
-    for key, control, value in controls:
-        try:
-            with Path(device).open("r+b", buffering=0) as file:
-                fcntl.ioctl(file, SET_CONTROL, struct.pack("Ii", control, value))
-        except OSError as error:
-            raise CameraFault(f"does not take camera.{key}: {error.strerror}") from error
+    return LiveCamera(hide_secrets(url), stream, RTSP_REMEDY, skipper)
 
 
-def _stream(url: str, demuxer: str, options: dict[str, str]) -> Stream:
+@contextmanager
+def opened(url: str, demuxer: str, options: dict[str, str]) -> Iterator[av.VideoStream]:
+    """Meanwhile, FFmpeg's errors become the camera's faults."""
     try:
         with av.open(url, "r", demuxer, options, timeout=(OPEN_TIMEOUT_S, READ_TIMEOUT_S)) as container:
             if not container.streams.video:
                 raise CameraFault("sends no video")
+            video = container.streams.video[0]
             # Decoding several frames at once would delay each by as many.
-            container.streams.video[0].thread_type = "SLICE"
-            for decoded in container.decode(video=0):
-                if not decoded.is_corrupt:
-                    yield picture_of(decoded), decoded.time
+            video.thread_type = "SLICE"
+            yield video
     except av.ExitError as error:
         raise CameraFault("does not answer") from error
     except (av.FFmpegError, OSError) as error:
-        raise CameraFault(f"failed: {error.strerror}") from None  # the whole message quotes the URL with its password
+        raise CameraFault(f"failed: {error.strerror}") from None  # The whole message quotes the URL's password.
+
+
+def captures(video: av.VideoStream, skipper: FrameSkipper, patience_s: float, local: bool = False) -> Stream:
+    """Damaged frames are left out, for up to `patience_s` on end. A `local` camera's stamps are the host's."""
+    decoder = Decoder(video, skipper)
+    good_s = time.monotonic()
+    for packet, waited in _packets(video):
+        try:
+            # V4L2 reports a damaged frame as an empty packet, which would end the decoder's stream.
+            pictures = decoder.pictures(packet) if packet.size else []
+        except av.InvalidDataError:
+            pictures = []
+        for picture, stamp_s in pictures:
+            good_s = time.monotonic()
+            yield Capture(picture, stamp_s, waited, local)
+        if time.monotonic() - good_s > patience_s:
+            raise CameraFault("sends only damaged frames")
+
+
+def _packets(video: av.VideoStream) -> Iterator[tuple[av.Packet, bool]]:
+    """Copies of the packets, each with whether it had to be waited for.
+
+    A V4L2 packet is the driver's own buffer, and so is a raw frame that is decoded from it. FFmpeg unmaps those
+    when it closes, so none may be held.
+    """
+    assert isinstance(video.container, av.container.InputContainer)
+    packets = video.container.demux(video)
+    try:
+        while True:
+            asked_s = time.monotonic()
+            packet = next(packets, None)
+            if packet is None:
+                return
+            waited = time.monotonic() - asked_s >= LEAST_WAIT_S
+            packet = _copy_of(packet)
+            yield packet, waited
+    finally:
+        packets.close()  # type: ignore[attr-defined]
+
+
+def _copy_of(packet: av.Packet) -> av.Packet:
+    copy = av.Packet(packet.size)
+    if packet.size:
+        copy.update(packet)
+    copy.pts = packet.pts
+    copy.dts = packet.dts
+    copy.duration = packet.duration
+    return copy

@@ -6,11 +6,13 @@ from pickline.camera.frame import Frame, Source
 
 
 class Tap:
-    """A frame goes to `after` at the next read, when the first reader has done with it."""
+    """A source that passes each frame to `after` at the next read, when the first reader has done with it."""
 
     def __init__(self, source: Source, after: Callable[[Frame], None]) -> None:
-        self._source, self._after = source, after
-        self.live, self.size = source.live, source.size
+        self._source = source
+        self._after = after
+        self.live = source.live
+        self.size = source.size
         self._latest: Frame | None = None
 
     @property
@@ -22,8 +24,12 @@ class Tap:
         self._latest = self._source.read(timeout_s)
         return self._latest
 
+    def allow_gaps(self, longest_s: float) -> None:
+        """The second reader needs every frame."""
+
     def flush(self) -> None:
-        frame, self._latest = self._latest, None
+        frame = self._latest
+        self._latest = None
         if frame:
             self._after(frame)
 

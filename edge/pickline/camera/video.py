@@ -1,15 +1,17 @@
 """A video file, on its own timestamps."""
 
-import itertools
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import av
 
+from pickline.camera.decoder import Decoder, Stamped
 from pickline.camera.frame import Frame
-from pickline.camera.pixels import picture_of
+from pickline.camera.skipping import FrameSkipper
 from pickline.errors import PicklineError
+
+USUAL_FPS = 25
 
 
 def frames_in(path: Path) -> int | None:
@@ -20,7 +22,7 @@ def frames_in(path: Path) -> int | None:
         return stream.frames or round(duration_s * (stream.guessed_rate or 0)) or None
 
 
-def video_frames(path: Path, threads: int) -> Iterator[Frame]:
+def video_frames(path: Path, threads: int, skipper: FrameSkipper | None = None) -> Iterator[Frame]:
     """With `threads` 0, the decoder chooses."""
     count = 0
     try:
@@ -29,18 +31,29 @@ def video_frames(path: Path, threads: int) -> Iterator[Frame]:
             if not container.streams.video:
                 return
             stream = container.streams.video[0]
-            stream.thread_type, stream.thread_count = "AUTO", threads
-            period_s, first_s, time_s = 1 / float(stream.guessed_rate or 25), None, 0.0
-            for count, frame in zip(itertools.count(1), container.decode(stream)):
-                stamp_s = frame.time or 0.0
-                first_s = stamp_s if first_s is None else first_s
-                if count > 1:
-                    # Raw streams have no timestamps, and joined files start theirs again.
-                    time_s = stamp_s - first_s if stamp_s - first_s > time_s else time_s + period_s
-                    first_s = stamp_s - time_s
-                yield Frame(picture_of(frame), time_s, time.monotonic())
+            stream.thread_type = "AUTO"
+            stream.thread_count = threads
+            decoder = Decoder(stream, skipper or FrameSkipper())
+            pictures = (picture for packet in container.demux(stream) for picture in decoder.pictures(packet))
+            for frame in _from_zero(pictures, 1 / float(stream.guessed_rate or USUAL_FPS)):
+                count += 1
+                yield frame
     except av.FFmpegError as error:
         where = f"after frame {count}" if count else "at its start"
         raise PicklineError(
             f"{path}: cannot read the video {where}: {error.strerror}.\nCheck that it is a video, and was copied whole."
         ) from error
+
+
+def _from_zero(pictures: Iterator[Stamped], period_s: float) -> Iterator[Frame]:
+    """Times that start at 0 and rise. Raw streams have no timestamps, and joined files start theirs again."""
+    origin_s = 0.0
+    time_s = None
+    for picture, stamp in pictures:
+        stamp_s = stamp or 0.0
+        if time_s is not None and stamp_s - origin_s > time_s:
+            time_s = stamp_s - origin_s
+        else:
+            time_s = 0.0 if time_s is None else time_s + period_s
+            origin_s = stamp_s - time_s
+        yield Frame(picture, time_s, time.monotonic())

@@ -13,7 +13,8 @@ from pickline.arrays import Image, Size
 from pickline.errors import PicklineError
 
 TICK_S = Fraction(1, 90_000)
-BT601, LIMITED_RANGE = 6, 1
+BT601 = 6
+LIMITED_RANGE = 1
 """FFmpeg's numbers for the colours that OpenCV converts to."""
 
 FOR_WATCHING: tuple[dict[str, str], dict[str, str]] = (
@@ -30,7 +31,7 @@ A recording is written in fragments, so that a crash loses only the last."""
 
 
 class VideoWriter:
-    """Each picture keeps its own time, counted from the first."""
+    """An MP4 file under way. Each picture keeps its own time, counted from the first."""
 
     def __init__(self, file: BinaryIO, name: Path, size: Size, options: tuple[dict[str, str], dict[str, str]]) -> None:
         """Both sides of `size` are even. `name` is the file's, for messages."""
@@ -38,7 +39,8 @@ class VideoWriter:
         self._container = av.open(file, "w", "mp4", container_options=options[1])
         self._stream = self._container.add_stream("libx264", 30, options[0])
         self._stream.width, self._stream.height = size
-        self._stream.time_base = self._stream.codec_context.time_base = TICK_S
+        self._stream.time_base = TICK_S
+        self._stream.codec_context.time_base = TICK_S
         self._stream.codec_context.colorspace = BT601
         self._stream.codec_context.color_range = LIMITED_RANGE
         self.first_s: float | None = None
@@ -51,7 +53,8 @@ class VideoWriter:
         self._latest_tick = max(round((time_s - self.first_s) / TICK_S), self._latest_tick + 1)
         planes: Image = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
         frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
-        frame.pts, frame.time_base = self._latest_tick, TICK_S
+        frame.pts = self._latest_tick
+        frame.time_base = TICK_S
         with self._explained():
             self._container.mux(self._stream.encode(frame))
 
