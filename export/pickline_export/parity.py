@@ -1,82 +1,136 @@
 """Whether two forms of one model find the same. It needs no labels, no torch and no onnx."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from pickline.arrays import Floats, Image, Size
+from pickline.datasets.synthetic.drawn import draw_piece
 from pickline.datasets.synthetic.scenes import Scene
 from pickline.datasets.synthetic.surfaces import BELT_COLOURS, draw_belt
 from pickline.geometry import ious, resize
 from pickline.photos import photos_in, read_photo
-from pickline.twin.drawn import draw_piece
 from pickline.vision.card import Card
 from pickline.vision.predictor import Predictor
 
-PICTURES, PIECES = 12, 150
-LEAST_PIECES_ALIKE, LEAST_PIXELS_ALIKE = 0.97, 0.99
-SURE_BY, SAME_IOU, MOST_SCORE_CHANGE = 0.1, 0.85, 0.1
+PICTURES = 12
+PIECES = 150
+MOST_PHOTOS = 100
+USUAL_MM_PER_PX = 1.7
+LEAST_ALIKE = {"pieces": 0.97, "pixels": 0.99}
+SURE_BY = 0.1
+SAME_IOU = 0.85
+MOST_SCORE_CHANGE = 0.1
+BEST_SCORES = 10
 
 
 def pictures_for(card: Card, size: Size, photos: Path | None) -> Iterator[Image]:
-    """Parts of the user's photos at the model's scale, or else the twin's pieces on its belts."""
-    rng = np.random.default_rng(0)
-    for path in photos_in(photos)[:100] if photos else ():
+    """Parts of the user's photos at the model's scale, or else drawn pieces on drawn belts."""
+    return _parts_of_photos(card, size, photos) if photos else _drawn_pictures(card, size)
+
+
+def _parts_of_photos(card: Card, size: Size, photos: Path) -> Iterator[Image]:
+    width, height = size
+    for path in photos_in(photos)[:MOST_PHOTOS]:
         image = read_photo(path)
         image = resize(image, card.size_for_photo((image.shape[1], image.shape[0])))
-        tiled = np.tile(image, (math.ceil(size[1] / image.shape[0]), math.ceil(size[0] / image.shape[1]), 1))
-        x, y = (tiled.shape[1] - size[0]) // 2, (tiled.shape[0] - size[1]) // 2
-        yield np.ascontiguousarray(tiled[y : y + size[1], x : x + size[0]])
-    for number in range(0 if photos else PICTURES):
+        tiled = np.tile(image, (math.ceil(height / image.shape[0]), math.ceil(width / image.shape[1]), 1))
+        x = (tiled.shape[1] - width) // 2
+        y = (tiled.shape[0] - height) // 2
+        yield np.ascontiguousarray(tiled[y : y + height, x : x + width])
+
+
+def _drawn_pictures(card: Card, size: Size) -> Iterator[Image]:
+    rng = np.random.default_rng(0)
+    for number in range(PICTURES):
         scene = Scene(draw_belt(rng, size, BELT_COLOURS[number % len(BELT_COLOURS)], 1))
         for _ in range(PIECES // PICTURES):
-            scene.drop(rng, draw_piece(rng), 1 / (card.mm_per_px or 1.7), piled=False)
+            scene.drop(rng, draw_piece(rng), 1 / (card.mm_per_px or USUAL_MM_PER_PX), piled=False)
         yield scene.image
+
+
+@dataclass(frozen=True, slots=True)
+class _Output:
+    """What one form of the model made of a picture."""
+
+    model: Predictor
+    picture: Image
+    values: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class _Agreement:
+    """How alike two outputs for one picture are."""
+
+    score_change: float = 0
+    alike: int = 0
+    total: int = 0
+    unit: str = "pieces"
 
 
 def difference(original: Predictor, other: Predictor, pictures: Iterable[Image]) -> str | None:
     """In words, or None if they agree."""
-    alike = total = 0
-    changes = []
+    compare = _COMPARISONS[original.card.task]
+    agreements = []
     for picture in pictures:
-        first, second = original.run(picture).copy(), other.run(picture)
-        if not np.isfinite(second).all():
+        first = _Output(original, picture, original.run(picture).copy())
+        second = _Output(other, picture, other.run(picture).copy())
+        if not np.isfinite(second.values).all():
             return "its output is not finite"
-        if original.card.task == "detect":
-            matches = _matches(original, first, other, second) + _matches(other, second, original, first)
-            # This shows a broken network even where there is nothing to find.
-            changes.append(abs(_top_scores(original, first) - _top_scores(other, second)).mean())
-        elif original.card.task != "segment":
-            matches = []
-            changes.append(abs(_scores(original, picture) - _scores(other, picture)).max())
-        else:
-            matches = (first.argmax(axis=0) == second.argmax(axis=0)).ravel().tolist()
-        alike, total = alike + sum(matches), total + len(matches)
-    what, least = ("pieces", LEAST_PIECES_ALIKE) if changes else ("pixels", LEAST_PIXELS_ALIKE)
-    if alike < least * total:
-        return f"only {alike} of {total} {what} come out alike"
-    return f"its scores differ by {max(changes):.2f}" if max(changes, default=0) > MOST_SCORE_CHANGE else None
+        agreements.append(compare(first, second))
+    alike = sum(each.alike for each in agreements)
+    total = sum(each.total for each in agreements)
+    if total and alike < LEAST_ALIKE[agreements[0].unit] * total:
+        return f"only {alike} of {total} {agreements[0].unit} come out alike"
+    change = max((each.score_change for each in agreements), default=0)
+    return f"its scores differ by {change:.2f}" if change > MOST_SCORE_CHANGE else None
 
 
-def _scores(model: Predictor, picture: Image) -> Floats:
-    """A classifier's chances, or an embedder's similarities. For masks, their share of the picture and best scores."""
-    if model.card.task == "embed":
-        return model.run(picture).copy()
-    if model.card.task == "classify":
-        return model.classify(picture)[0]
-    found = sorted(model.instances_in(picture, 0.01), key=lambda each: -each.score)
-    covered = sum(each.score * int(each.mask.sum()) for each in found) / picture[..., 0].size
-    return np.array([covered, *[*(each.score for each in found), *[0] * 10][:10]])
+def _by_boxes(first: _Output, second: _Output) -> _Agreement:
+    matches = _matches(first, second) + _matches(second, first)
+    # This shows a broken network even where there is nothing to find.
+    change = abs(_top_scores(first) - _top_scores(second)).mean()
+    return _Agreement(change, sum(matches), len(matches))
 
 
-def _top_scores(model: Predictor, output: Floats) -> Floats:
-    return np.sort(output[:, 4] if model.gives_rows else output[4:].max(axis=0))[-10:]
-
-
-def _matches(one: Predictor, output: Floats, other: Predictor, its_output: Floats) -> list[bool]:
+def _matches(one: _Output, other: _Output) -> list[bool]:
     """For each piece that one is sure of, whether the other has it in the same place, with about the same score."""
-    sure, found = one.decode(output, one.card.min_score + SURE_BY), other.decode(its_output, one.card.min_score / 2)
+    min_score = one.model.card.min_score
+    sure = one.model.decode(one.values, min_score + SURE_BY)
+    found = other.model.decode(other.values, min_score / 2)
     near = sure.best_scores[:, None] - 2 * SURE_BY <= found.scores[:, sure.materials].T
     return [bool(row.any()) for row in (ious(sure.boxes, found.boxes) >= SAME_IOU) & near]
+
+
+def _top_scores(output: _Output) -> Floats:
+    scores = output.values[:, 4] if output.model.gives_rows else output.values[4:].max(axis=0)
+    return np.sort(scores)[-BEST_SCORES:]
+
+
+def _by_pixels(first: _Output, second: _Output) -> _Agreement:
+    same = first.values.argmax(axis=0) == second.values.argmax(axis=0)
+    return _Agreement(alike=int(same.sum()), total=same.size, unit="pixels")
+
+
+def _by_scores(scores_of: Callable[[_Output], Floats]) -> Callable[[_Output, _Output], _Agreement]:
+    return lambda first, second: _Agreement(abs(scores_of(first) - scores_of(second)).max())
+
+
+def _mask_scores(output: _Output) -> Floats:
+    """The masks' share of the picture, weighted by their scores, and then the best scores."""
+    found = output.model.instances_in(output.picture, 0.01)
+    covered = sum(each.score * int(each.mask.sum()) for each in found) / output.picture[..., 0].size
+    scores = sorted((each.score for each in found), reverse=True) + [0.0] * BEST_SCORES
+    return np.array([covered, *scores[:BEST_SCORES]])
+
+
+_COMPARISONS = {
+    "detect": _by_boxes,
+    "segment": _by_pixels,
+    "instances": _by_scores(_mask_scores),
+    "classify": _by_scores(lambda output: output.values[: len(output.model.card.materials)]),
+    "embed": _by_scores(lambda output: output.values),
+}

@@ -11,10 +11,12 @@ from pickline.geometry import bounds, cut_close_up
 from pickline.photos import read_photo
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
+from pickline.vision.runtimes.profile import Profile
 from pickline_export.engine import build_plan
 from pickline_export.for_tensorrt import keep_best
 from pickline_export.parity import difference, pictures_for
 from pickline_train.weights import Weights
+from tests.support import fake_gpu, ultralytics_models
 from tests.support.drawn import drawn_photo
 from tests.support.peers import pickline
 
@@ -27,14 +29,25 @@ def build(tmp_path_factory):
     import tensorrt_rtx_bindings as trt
 
     logger = trt.Logger(trt.Logger.INTERNAL_ERROR)
-    return lambda model, shape: build_plan(trt, logger, model, shape, tmp_path_factory.mktemp("trt") / "timings")
+    return lambda model, profile: build_plan(trt, logger, model, profile, tmp_path_factory.mktemp("trt") / "timings")
 
 
 @pytest.mark.parametrize(("name", "precision"), [*SHIPPED, ("classifier", "fp16"), ("embedder", "fp16")])
-def test_it_builds_strongly_typed_for_a_tile_and_a_wide_window(build, name, precision):
+def test_it_builds_strongly_typed_for_any_size(build, name, precision):
     model = Model.load(name, precision)
-    shapes = [model.input_shape] if model.card.input_size else [(1, 96, 96, 3), (1, 736, 608, 3)]
-    assert min(len(build(model, shape)) for shape in shapes) > 100_000
+    width, height = model.card.input_size or (608, 736)
+    assert len(build(model, Profile.around(model, (1, height, width, 3)))) > 100_000
+
+
+@pytest.mark.parametrize(("task", "form", "graphs"), [("detect", "nms", False), ("segment", "anchors", True)])
+def test_an_ultralytics_file_runs_with_nms_inside_or_with_two_outputs(tmp_path, caplog, task, form, graphs):
+    model = Model.load(ultralytics_models.export(tmp_path, task, form))
+    picture = ultralytics_models.picture_of([(0, 60, 60), (2, 180, 120)])
+    with fake_gpu.in_this_process(tmp_path) as tensorrt:
+        output = Runner(model, "tensorrt").run(picture)
+    assert np.allclose(output, Runner(model, "onnxruntime").run(picture), atol=1e-3)
+    assert (len(tensorrt.builds), tensorrt.cuda.graph_launches > 0) == (1, graphs)
+    assert "without a CUDA graph" not in caplog.text
 
 
 def test_the_classifier_names_recyclables_as_its_file_for_the_cpu_does(real_data):
@@ -74,7 +87,7 @@ def test_int8_is_symmetric_with_float_biases_and_fp16_has_no_float_weights(name)
 
 def test_the_cpus_int8_is_no_graph_for_tensorrt(build):
     with pytest.raises(PicklineError, match="export --target tensorrt"):
-        build(Model.load("detector"), (1, 96, 96, 3))
+        build(Model.load("detector"), Profile.exactly((1, 96, 96, 3)))
 
 
 def test_an_export_needs_no_photos_and_says_when_it_returns_too_few_candidates(build, tmp_path):
@@ -82,7 +95,7 @@ def test_an_export_needs_no_photos_and_says_when_it_returns_too_few_candidates(b
     assert result.returncode == 0, result.stderr
     runner, photo = Runner(Model.load(tmp_path / "m.onnx"), "onnxruntime"), drawn_photo(3)[0]
     assert (runner.run(photo).shape, runner.card.precision) == ((5, 200), "fp16")
-    assert build(runner.model, (1, 320, 384, 3))
+    assert build(runner.model, Profile.exactly((1, 320, 384, 3)))
     assert runner.overflows(runner.run(np.tile(photo, (3, 3, 1))))
 
 

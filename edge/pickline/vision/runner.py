@@ -20,10 +20,15 @@ def input_tensor(model: Model, image: Image) -> Image:
 
 
 class Runner(Predictor):
+    """A model on a runtime. It compiles the network for each input shape, and keeps the latest few."""
+
     def __init__(self, model: Model, runtime: str | None = None, threads: int | None = None) -> None:
-        self.model, self.card, self.gives_rows = model, model.card, model.gives_rows
+        self.model = model
+        self.card = model.card
+        self.gives_rows = model.gives_rows
         self.instance_head = model.instance_head
-        self.runtime, self.threads = choose(runtime), threads or default_threads()
+        self.runtime = choose(runtime)
+        self.threads = threads or default_threads()
         self.network_for = functools.lru_cache(4)(lambda shape: compile_for(model, shape, self.runtime, self.threads))
 
     def prepare(self, size: Size) -> None:
@@ -31,7 +36,7 @@ class Runner(Predictor):
         self.run(np.zeros((size[1], size[0], 3), np.uint8))
 
     def build_engine(self, size: Size, photos: Path | None) -> Path | None:
-        """Where the runtime has engines."""
+        """Builds the engine that is tuned to pictures of this size. None where the runtime has no engines."""
         if self.runtime != "tensorrt":
             return None
         shape = input_tensor(self.model, np.zeros((size[1], size[0], 3), np.uint8)).shape

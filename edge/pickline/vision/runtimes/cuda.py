@@ -11,12 +11,13 @@ from pickline.errors import PicklineError
 
 
 class Cuda:
-    """What is made here is freed when `resources` closes."""
+    """The CUDA runtime on the first GPU. What is made through it is freed when `resources` closes."""
 
     def __init__(self) -> None:
         from cuda.bindings import runtime
 
-        self.runtime, self.resources = runtime, ExitStack()
+        self.runtime = runtime
+        self.resources = ExitStack()
         try:
             properties = self.call("cudaGetDeviceProperties", 0)
         except (PicklineError, RuntimeError, OSError) as error:
@@ -33,16 +34,18 @@ class Cuda:
         return results[0] if results else None
 
     def make(self, name: str, undo: str, *arguments: Any) -> Any:
+        """Calls `name`, and arranges for `undo` to be called on its result."""
         made = self.call(name, *arguments)
         self.resources.callback(getattr(self.runtime, undo), made)
         return made
 
 
-class Buffer:
+class PinnedBuffer:
     """A tensor on the GPU, and its copy in pinned memory."""
 
     def __init__(self, cuda: Cuda, shape: tuple[int, ...], dtype: Any) -> None:
-        self._cuda, self._size = cuda, math.prod(shape) * np.dtype(dtype).itemsize
+        self._cuda = cuda
+        self._size = math.prod(shape) * np.dtype(dtype).itemsize
         self._host = int(cuda.make("cudaMallocHost", "cudaFreeHost", self._size))
         self.device = int(cuda.make("cudaMalloc", "cudaFree", self._size))
         self.array = np.frombuffer((ctypes.c_char * self._size).from_address(self._host), dtype).reshape(shape)

@@ -1,22 +1,31 @@
-"""Engines on disk. One is executable code for one model, input, GPU and TensorRT, so each says which."""
+"""Engines on disk. One is executable code for one model, range of inputs, GPU and TensorRT, so each says which."""
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from pickline.errors import PicklineError
 from pickline.files import cache_folder, write_whole
 from pickline.vision.model import Model
+from pickline.vision.runtimes.profile import Profile
 
 
 class CachedEngine:
-    def __init__(self, model: Model, shape: tuple[int, ...], gpu: str, tensorrt: str) -> None:
+    """The place of one engine in the cache, whether or not it has been built."""
+
+    def __init__(self, model: Model, profile: Profile, gpu: str, tensorrt: str) -> None:
+        self.profile = profile
         platform = {"format": 1, "gpu": gpu, "tensorrt": tensorrt}
-        self._label = platform | {"model": _digest(model.onnx), "input": list(shape)}
+        any_input = platform | {"model": _digest(model.onnx)}
+        shapes = list(profile.most) if profile.least == profile.most else [list(profile.least), list(profile.most)]
+        self._label = any_input | {"input": shapes}
         folder = cache_folder() / "engines"
-        self.path = folder / f"{Path(model.name).stem}-{_digest(json.dumps(self._label).encode())[:16]}.engine"
-        self.refusal = self.path.with_suffix(".refused")
-        self.timings = folder / f"{_digest(json.dumps(platform).encode())[:16]}.timings"
+        stem = Path(model.name).stem
+        self.path = folder / f"{stem}-{_name_of(self._label)}.engine"
+        self.refusal = folder / f"{stem}-{_name_of(any_input)}.refused"
+        """Says why an engine of this model was refused. It holds for every input shape."""
+        self.timings = folder / f"{_name_of(platform)}.timings"
 
     def write(self, plan: bytes) -> None:
         write_whole(self.path, json.dumps(self._label | {"plan": _digest(plan)}).encode() + b"\n" + plan)
@@ -36,6 +45,10 @@ class CachedEngine:
 
     def error(self, fault: str) -> PicklineError:
         return PicklineError(f"{self.path} {fault}.\nDelete it, or run `pickline engines` to build it again.")
+
+
+def _name_of(label: Mapping[str, object]) -> str:
+    return _digest(json.dumps(label).encode())[:16]
 
 
 def _digest(data: bytes) -> str:
