@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from pickline.arrays import Box, Floats, Image
     from pickline.config.schema import Config
     from pickline.datasets.metrics.evaluate import Evaluation
-    from pickline.vision.model import Model
     from pickline.vision.predictor import Predictor
-    from pickline.vision.runtimes.selection import Network
 
 
 @overload
@@ -28,12 +26,6 @@ def extra(name: Literal["find_faces"]) -> Callable[["Image"], list["Box"]]: ...
 def extra(name: Literal["write_report"]) -> Callable[["Evaluation", "Predictor", Path], None]: ...
 @overload
 def extra(name: Literal["run_peer"]) -> Callable[["Config", Path | None, str], dict[str, Any]]: ...
-@overload
-def extra(name: Literal["build_plan"]) -> Callable[[Any, Any, "Model", tuple[int, ...], Path], bytes]: ...
-@overload
-def extra(
-    name: Literal["check_engine"],
-) -> Callable[["Model", tuple[int, ...], "Network", Path | None], str | None]: ...
 def extra(name: str) -> Any:
     """The function that pyproject.toml registers under this name."""
     try:

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from pickline.datasets.synthetic.cutouts import Cutout
+from pickline.datasets.synthetic.drawn import draw_piece
 from pickline.datasets.synthetic.scenes import Scene
-from pickline.twin.drawn import draw_piece
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from pickline.datasets.synthetic.cutouts import paste
+from pickline.datasets.synthetic.drawn import draw_piece
 from pickline.datasets.synthetic.surfaces import BELT_COLOURS, draw_belt
 from pickline.geometry import project, shifting
-from pickline.twin.drawn import draw_piece
 
 MATERIALS = ["brick", "concrete", "tile"]
 PAINTS = {"brick": (0, 0, 180), "concrete": (0, 180, 0), "tile": (180, 0, 0)}

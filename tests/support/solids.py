@@ -13,9 +13,9 @@ from pickline.daemon.line import Line
 from pickline.daemon.look_worker import LookWorker
 from pickline.daemon.start import window_of
 from pickline.datasets.synthetic.cutouts import Cutout
+from pickline.datasets.synthetic.drawn import draw_piece
 from pickline.twin.camera import Camera, Optics
 from pickline.twin.cargo import scattered
-from pickline.twin.drawn import draw_piece
 from pickline.twin.scenario import Scenario
 from pickline.twin.truth import Drive, TruePiece, Truth
 from pickline.vision.line_models import load_models

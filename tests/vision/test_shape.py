@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from pickline.datasets.masks import fill
 from pickline.datasets.synthetic.cutouts import paste
+from pickline.datasets.synthetic.drawn import draw_piece
 from pickline.datasets.synthetic.surfaces import BELT_COLOURS, draw_belt
 from pickline.geometry import bounds, corners, project, resize, shifting, turning
-from pickline.twin.drawn import draw_piece
 from pickline.vision.detections import Detections
 from pickline.vision.model import Model
 from pickline.vision.outliner import Outliner

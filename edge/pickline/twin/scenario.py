@@ -12,10 +12,10 @@ import numpy as np
 from pickline.arrays import Image
 from pickline.camera.clock import StreamClock
 from pickline.datasets.formats.read import read_dataset
+from pickline.datasets.synthetic.drawn import draw_piece
 from pickline.twin.artefacts import BadClock, TimedPictures, lens_of
 from pickline.twin.camera import Camera, Optics
 from pickline.twin.cargo import WINDOW_MM, photo_belt, real_pieces, ribbed, scattered
-from pickline.twin.drawn import draw_piece
 from pickline.twin.truth import Drive, Truth
 
 LONGEST_S = 3600
@@ -115,9 +115,7 @@ def _frame_times(fps: float, end_s: float, clock: Callable[[], float]) -> Iterat
 def _timed_by(camera_clock: BadClock, pictures: TimedPictures) -> TimedPictures:
     """The pictures with the capture times that a live source would work out from this clock's stamps."""
     stream_clock = StreamClock()
-    latest_s = -math.inf
     for arrived_s, picture in pictures:
         time_s = stream_clock.capture_time(FIRST_STAMP_S + camera_clock.stamp(arrived_s), arrived_s)
-        if stream_clock.settled and time_s > latest_s:
-            latest_s = time_s
+        if time_s is not None and not stream_clock.doubt:
             yield time_s, picture

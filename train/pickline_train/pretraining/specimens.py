@@ -13,10 +13,10 @@ from pickline.arrays import Floats, Image
 from pickline.datasets.labels import Label
 from pickline.datasets.synthetic import materials
 from pickline.datasets.synthetic.cutouts import Cutout, cut_out, paste
+from pickline.datasets.synthetic.drawn import draw_piece
 from pickline.datasets.synthetic.sampling import weighted
 from pickline.geometry import bounds, close_up, project, turning
 from pickline.photos import read_photo
-from pickline.twin.drawn import draw_piece
 from pickline_train.networks.architecture import TRANSFORMERS
 from pickline_train.networks.embedder import APPEARANCE_SIZE
 from pickline_train.networks.pretrained import DEVIATION, MEAN, pretrained

@@ -1,4 +1,4 @@
-"""Drawn brick, concrete and tile, at 1 mm a pixel, so that the twin needs no one's photos."""
+"""Drawn brick, concrete and tile, at 1 mm a pixel, so that the twin and the checks of exports need no one's photos."""
 
 import math
 
