@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from typing import Any
 
 import av
 import numpy as np
@@ -34,7 +35,7 @@ class Decoder:
         self._latest_jpeg: tuple[bytes, Picture] | None = None
         self._jpegs_have_ends = False
 
-    def pictures(self, packet: av.Packet) -> list[Stamped]:
+    def pictures(self, packet: "av.Packet[Any]") -> list[Stamped]:
         """Those that this packet completes. An empty packet ends the stream. Raises FFmpeg's errors."""
         if self._codec == "mjpeg":
             picture = self._jpeg(bytes(packet))
@@ -50,7 +51,7 @@ class Decoder:
     def _picture_of(self, frame: av.VideoFrame) -> Picture:
         return picture_of(frame, frame.interlaced_frame and self._context.field_order in _BOTTOM_FIELD_FIRST)
 
-    def _skips(self, packet: av.Packet) -> bool:
+    def _skips(self, packet: "av.Packet[Any]") -> bool:
         if self._codec != "h264" or not self._skipper.longest_gap_s or packet.pts is None or not packet.duration:
             return False
         reference = is_reference(memoryview(packet), self._extradata)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import av
 
@@ -76,7 +77,7 @@ def captures(video: av.VideoStream, skipper: FrameSkipper, patience_s: float, lo
             raise CameraFault("sends only damaged frames")
 
 
-def _packets(video: av.VideoStream) -> Iterator[tuple[av.Packet, bool]]:
+def _packets(video: av.VideoStream) -> Iterator[tuple["av.Packet[Any]", bool]]:
     """Copies of the packets, each with whether it had to be waited for.
 
     A V4L2 packet is the driver's own buffer, and so is a raw frame that is decoded from it. FFmpeg unmaps those
@@ -97,10 +98,10 @@ def _packets(video: av.VideoStream) -> Iterator[tuple[av.Packet, bool]]:
         packets.close()  # type: ignore[attr-defined]
 
 
-def _copy_of(packet: av.Packet) -> av.Packet:
+def _copy_of(packet: "av.Packet[Any]") -> "av.Packet[Any]":
     copy = av.Packet(packet.size)
     if packet.size:
-        copy.update(packet)
+        copy.update(packet)  # type: ignore[arg-type]
     copy.pts = packet.pts
     copy.dts = packet.dts
     copy.duration = packet.duration
