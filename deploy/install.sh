@@ -9,6 +9,7 @@ here=$(dirname "$(readlink -f "$0")")
 home=/opt/pickline
 unit=/etc/systemd/system/pickline@.service
 rules=/etc/udev/rules.d/70-pickline.rules
+sysctls=/etc/sysctl.d/10-pickline.conf
 python=${PYTHON:-/usr/bin/python3}
 
 fail() { echo "$1" >&2; exit 1; }
@@ -17,7 +18,7 @@ booted() { [ -d /run/systemd/system ]; }
 uninstall() {
     if booted; then systemctl stop 'pickline@*'; fi
     rm -rf "$home" /var/cache/pickline
-    rm -f "$unit" "$rules" /usr/local/bin/pickline /etc/systemd/system/*.wants/pickline@*.service
+    rm -f "$unit" "$rules" "$sysctls" /usr/local/bin/pickline /etc/systemd/system/*.wants/pickline@*.service
     if booted; then systemctl daemon-reload; fi
     echo "Removed. The configs in /etc/pickline, the journals in /var/lib/pickline and the lines' users stay."
 }
@@ -41,8 +42,8 @@ install_release() {
     "$scratch/tools/bin/pip" wheel --quiet --no-deps --wheel-dir "$scratch" "$here/.."
     wheel=$(echo "$scratch"/pickline-*.whl)
     if [ -e /etc/nv_tegra_release ]; then
-        # JetPack 6 has CUDA 12.6, and its other Python packages need numpy 1.
-        if grep -q '^# R36' /etc/nv_tegra_release; then extras=('cuda-python==12.6.*' 'numpy<2'); else extras=('cuda-bindings==13.*'); fi
+        # JetPack 6's other Python packages need numpy 1.
+        if grep -q '^# R36' /etc/nv_tegra_release; then extras=('numpy<2'); fi
     elif [ "$openvino" = yes ] && [ "$(uname -m)" = x86_64 ]; then
         extras=(openvino)
     fi
@@ -53,9 +54,6 @@ install_release() {
         "$python" -m venv --without-pip --system-site-packages "$release"
         "$scratch/tools/bin/pip" --python "$release/bin/python" install --quiet --ignore-installed \
             --constraint "$here/constraints.txt" "$wheel" "${extras[@]}"
-        find "$release/lib" -type d -name tests -prune -exec rm -rf {} +
-        rm -rf "$release"/lib/*/site-packages/onnxruntime/{quantization,tools,transformers}
-        rm -f "$release"/lib/*/site-packages/cv2/data/haarcascade_*.xml
         "$release/bin/pickline" --help >/dev/null
         if [ -e /etc/nv_tegra_release ]; then "$release/bin/python" -c 'import tensorrt, cuda.bindings.runtime'; fi
         touch "$release/complete"
@@ -78,7 +76,8 @@ install_release() {
 # The new version must read a line's config and have its engines before the line is restarted on it.
 rehearse() {
     local user cache
-    user=pickline-$(basename "$2" .toml) cache=/var/cache/pickline/$(basename "$2" .toml)
+    user=pickline-$(basename "$2" .toml)
+    cache=/var/cache/pickline/$(basename "$2" .toml)
     id "$user" >/dev/null 2>&1 || return 0
     install -d /var/cache/pickline
     install -d -m 750 -o "$user" -g "$user" "$cache"
@@ -109,7 +108,8 @@ add_line() {
     local name user config group earlier
     name=$(name_of "$1")
     [[ $name =~ ^[a-z0-9_-]{1,23}$ ]] || fail "$1: a service's name has up to 23 of a-z, 0-9, _ and -, and this is $name."
-    user=pickline-$name config=/etc/pickline/$name.toml
+    user=pickline-$name
+    config=/etc/pickline/$name.toml
     id "$user" >/dev/null 2>&1 || useradd --system --user-group --home-dir /nonexistent --shell /usr/sbin/nologin "$user"
     for group in video render dialout; do
         if getent group "$group" >/dev/null; then usermod --append --groups "$group" "$user"; fi
@@ -148,8 +148,10 @@ trap 'rm -rf "$scratch"' EXIT
 system_packages
 install -D -m 644 "$here/pickline@.service" "$unit"
 install -D -m 644 "$here/70-pickline.rules" "$rules"
+install -D -m 644 "$here/10-pickline.conf" "$sysctls"
 if booted; then
     systemctl daemon-reload
+    systemctl restart systemd-sysctl || echo "A GigE camera needs $sysctls, which takes effect at the next boot."
     udevadm control --reload
     udevadm trigger --action=add --subsystem-match=tty --subsystem-match=usb-serial --subsystem-match=usb
 fi

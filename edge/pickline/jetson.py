@@ -15,6 +15,7 @@ SYSTEM_PACKAGES = [
     "/usr/lib/python3/dist-packages",
 ]
 """Where JetPack puts TensorRT, and Ubuntu puts PyGObject."""
+MAXN_REMEDY = "Choose the MAXN power mode with `sudo nvpmodel -m NUMBER`. /etc/nvpmodel.conf lists the numbers."
 
 
 def is_jetson() -> bool:

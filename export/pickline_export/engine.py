@@ -11,11 +11,12 @@ from typing import Any
 
 from pickline.errors import PicklineError
 from pickline.files import write_whole
+from pickline.jetson import MAXN_REMEDY
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
 from pickline.vision.runtimes.engine_job import ERROR_FILE, JOB_FILE, EngineJob
 from pickline.vision.runtimes.profile import Profile, Shape
-from pickline.vision.runtimes.selection import MAXN_REMEDY, Network, choose, installed
+from pickline.vision.runtimes.selection import Network, choose, installed
 from pickline_export.parity import difference, pictures_for
 
 WORKSPACE_BYTES = 512 << 20

@@ -1,16 +1,25 @@
 """GStreamer's test source and RTSP server, and Aravis's fake camera."""
 
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
 
 from pickline.camera import gstreamer
 from pickline.camera.aravis import Aravis
+from pickline.camera.gstreamer import Gst
 from pickline.config.camera import CameraConfig
 from pickline.daemon.source import open_source
 from pickline.errors import PicklineError
 from pickline.geometry import Warp
 from tests.support.peers import eventually, rtsp_server
+
+Gst.init(None)
 
 
 def opened(source, **keys):
@@ -37,6 +46,40 @@ def test_a_pipeline_gives_true_colours_at_a_width_with_padding(closed, caps):
     assert abs(colours(first).astype(int) - (0x28, 0x50, 0xB4)).max() <= 4
     assert (second.time_s - first.time_s) * 30 == pytest.approx(round((second.time_s - first.time_s) * 30), abs=0.01)
     assert 0 <= second.decoded_s - second.time_s < 0.5
+
+
+class Nvvidconv(Gst.Bin):
+    """As NVIDIA's element does, it gives BT.601 and leaves the colorimetry out of its caps."""
+
+    __gstmetadata__ = ("nvvidconv", "Filter", "A stand-in for a Jetson's converter", "pickline")
+
+    def __init__(self):
+        super().__init__()
+        unlabelled = "video/x-raw,format=I420,width=1280,height=720,framerate=5/1"
+        steps = f"videoconvert ! {unlabelled},colorimetry=bt601 ! capssetter join=false replace=true caps={unlabelled}"
+        inner = Gst.parse_bin_from_description(steps, True)
+        self.add(inner)
+        for name in ("sink", "src"):
+            self.add_pad(Gst.GhostPad.new(name, inner.get_static_pad(name)))
+
+
+def test_brick_keeps_its_colour_through_a_jetsons_converter(closed):
+    Gst.Element.register(None, "nvvidconv", 0, Nvvidconv)
+    brick = "videotestsrc is-live=true pattern=solid-color foreground-color=0xffaa553c ! video/x-raw,format=BGRx"
+    camera = closed(opened(f"gst://{brick} ! {gstreamer.TO_THE_CPU}"))
+    assert abs(colours(frame_of(camera)).astype(int) - (60, 85, 170)).max() <= 2
+
+
+@pytest.mark.skipif(not find_spec("openvino"), reason="needs the extra openvino")
+def test_a_library_that_is_loaded_after_gstreamer_can_still_throw_exceptions():
+    script = (
+        "import pickline.camera.gstreamer, openvino\n"
+        "try:\n"
+        "    openvino.Core().read_model(b'no model')\n"
+        "except RuntimeError:\n"
+        "    print('caught')\n"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "caught\n"
 
 
 def test_a_pipeline_that_ends_is_started_again(closed):
@@ -80,11 +123,21 @@ def test_aravis_takes_the_size_and_the_format(fake, closed, pixel_format):
 
 
 def test_aravis_takes_the_exposure_and_the_gain(fake, closed):
-    short, long, amplified = (
-        colours(frame_of(closed(opened(fake, pixel_format="Mono8", exposure_ms=ms, gain=gain)))).mean()
-        for ms, gain in ((2, 0), (8, 0), (2, 5))
-    )
+    settings = ((2, 0), (8, 0), (2, 5))
+    cameras = [closed(opened(fake, pixel_format="Mono8", exposure_ms=ms, gain=gain)) for ms, gain in settings]
+    short, long, amplified = (colours(frame_of(camera)).mean() for camera in cameras)
     assert min(long, amplified) > 1.15 * short
+
+
+def test_a_gige_camera_works_with_no_capabilities_and_gets_a_socket_buffer_for_two_frames():
+    """In a network of its own, with only loopback, so that Aravis's search for cameras reaches no other machine."""
+    as_root = [] if os.geteuid() == 0 else ["sudo", "-nE"]
+    hardened = 'ip link set lo up && exec setpriv --no-new-privs --bounding-set -all "$0" -m tests.support.gige_camera'
+    command = [*as_root, "unshare", "--net", "sh", "-c", hardened, sys.executable]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60, cwd=Path(__file__).parents[2])
+    allowed = min(2 * 512 * 512, int(Path("/proc/sys/net/core/rmem_max").read_text()))
+    assert result.stdout.split() == ["512", "512", "3", str(allowed)], result.stderr
+    assert ("net.core.rmem_max" in result.stderr) == (allowed < 2 * 512 * 512)
 
 
 @pytest.mark.parametrize(

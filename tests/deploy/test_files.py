@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
+import tomli
+from packaging.requirements import Requirement
 from paho.mqtt import MQTTException, publish
 
 from pickline.twin.broker import free_port
@@ -91,3 +93,18 @@ def test_the_brokers_config_keeps_each_user_to_their_own_topics(tmp_path, closed
     rig.alarm("arming", "MQTT")
     assert eventually(lambda: monitor.objects("/alarm") and monitor.objects("/piece") and monitor.objects("/status"))
     assert "forbidden" not in monitor.texts("")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "python", "added"),
+    [
+        ("5.15.148-tegra", "3.10", {"cuda-python", "openvino"}),
+        ("6.8.12-tegra", "3.12", {"cuda-bindings", "openvino"}),
+        ("6.1.0-18-amd64", "3.10", set()),
+    ],
+)
+def test_a_plain_pip_install_brings_what_a_jetson_needs(kernel, python, added):
+    dependencies = tomli.loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]["dependencies"]
+    machine = {"platform_release": kernel, "python_version": python}
+    conditional = [each for each in map(Requirement, dependencies) if each.marker]
+    assert {each.name for each in conditional if each.marker.evaluate(machine)} == added

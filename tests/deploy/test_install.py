@@ -38,11 +38,14 @@ clone/deploy/install.sh --no-openvino
 [ "$(readlink /opt/pickline/current)" != "$first" ]
 ls /opt/pickline/current/lib/*/site-packages/pickline-99.0.dist-info
 [ ! -e /opt/pickline/current/lib/*/site-packages/torch ]
+ls /opt/pickline/current/lib/*/site-packages/cv2/data/haarcascade_eye.xml /etc/sysctl.d/10-pickline.conf
 stat -c %a /etc/pickline/line1.toml >&3
 as_the_line pickline demo --seconds 3 --json >&3
 
 clone/deploy/install.sh --uninstall
-for gone in /opt/pickline /usr/local/bin/pickline /etc/systemd/system/pickline@.service; do [ ! -e $gone ]; done
+for gone in /opt/pickline /etc/sysctl.d/10-pickline.conf /usr/local/bin/pickline /etc/systemd/system/pickline@*; do
+    [ ! -e $gone ]
+done
 tail -qn1 /etc/pickline/line1.toml /var/lib/pickline/line1/journal.sqlite >&3
 """
 

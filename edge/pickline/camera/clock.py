@@ -90,17 +90,20 @@ class StreamClock:
 
         `waited` is False for a frame that was there already when the reader asked for it.
         """
-        if waited or self._stamp_s is None:
+        if waited or not self.has_stamps:
             self._waited_s = arrived_s
-        if stamp_s is not None:
-            time_s = self._from_stamp(stamp_s, arrived_s)
-        else:
-            # A stream with no stamps at all has only its arrivals to go by.
-            time_s = arrived_s if self._stamp_s is None else None
+        if stamp_s is None and self.has_stamps:
+            return None
+        # A stream with no stamps at all has only its arrivals to go by.
+        time_s = arrived_s if stamp_s is None else self._from_stamp(stamp_s, arrived_s)
         if time_s is None or time_s <= self._latest_s:
             return None
         self._latest_s = time_s
         return time_s
+
+    @property
+    def has_stamps(self) -> bool:
+        return self._stamp_s is not None
 
     @property
     def _tolerance_s(self) -> float:

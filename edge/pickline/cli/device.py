@@ -15,9 +15,9 @@ from pickline.errors import PicklineError
 
 
 def doctor(config: ConfigFile, source: SourceOverride = None, as_json: AsJson = False) -> None:
-    """Check the config, model, camera, links, clock and power mode. It sends no pick.
+    """Check a line's config, models, camera, links, clocks and power mode. No pick is sent.
 
-    Run the belt, with some pieces on it. The status is 1 if a check fails.
+    Stop the line first, and run the belt with some pieces on it. The exit status is 1 if a check fails.
 
     Example: pickline doctor line.toml
     """
@@ -36,9 +36,11 @@ def doctor(config: ConfigFile, source: SourceOverride = None, as_json: AsJson = 
 
 def engines(
     config: ConfigFile,
-    photos: Annotated[Path | None, typer.Option(help="Check them on these photos, in place of the twin's.")] = None,
+    photos: Annotated[Path | None, typer.Option(help="Check them on these photos, in place of drawn pictures.")] = None,
 ) -> None:
-    """Build a line's TensorRT engines, where they are missing or damaged, and check them against their ONNX files.
+    """Build TensorRT engines that are tuned to a line's window, and check each against its ONNX file.
+
+    An engine that exists and is whole is kept. Each new one takes minutes.
 
     Example: pickline engines line.toml --photos shift/
     """

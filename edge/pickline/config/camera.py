@@ -8,6 +8,8 @@ from pickline.config.settings import Section
 
 
 class CameraConfig(Section):
+    """The camera over the belt: where its frames come from, where it hangs, and what is asked of it."""
+
     source: str = Field(
         min_length=1,
         description="rtsp://..., /dev/video0, csi://0, aravis://ID, gst://PIPELINE, a video file or a folder of frames",

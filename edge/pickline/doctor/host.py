@@ -4,7 +4,7 @@ import ctypes
 from pathlib import Path
 
 from pickline.doctor.finding import Finding
-from pickline.jetson import is_jetson, power_mode
+from pickline.jetson import MAXN_REMEDY, is_jetson, power_mode
 
 UNSYNCHRONISED = 5
 """adjtimex's TIME_ERROR."""
@@ -21,11 +21,12 @@ def check_clock(remote_robots: bool) -> Finding:
 def check_power() -> Finding:
     if is_jetson():
         mode = power_mode()
-        remedy = "Choose the MAXN mode with `sudo nvpmodel -m NUMBER`. /etc/nvpmodel.conf lists the numbers."
-        return Finding.of("power mode", "MAXN" in (mode or ""), mode or "nvpmodel does not tell", remedy, serious=False)
+        detail = mode or "nvpmodel does not tell"
+        return Finding.of("power mode", "MAXN" in detail, detail, MAXN_REMEDY, serious=False)
     if not (POLICY / "scaling_governor").exists():
         return Finding("power mode", "skipped", "this machine does not tell")
-    governor, driver = ((POLICY / f"scaling_{name}").read_text().strip() for name in ("governor", "driver"))
+    governor = (POLICY / "scaling_governor").read_text().strip()
+    driver = (POLICY / "scaling_driver").read_text().strip()
     # Under these drivers, powersave is the usual governor that follows the load.
     slow = governor == "powersave" and driver not in ("intel_pstate", "amd-pstate-epp")
     return Finding.of("power mode", not slow, governor, "Run `cpupower frequency-set -g performance`.", serious=False)

@@ -13,7 +13,7 @@ import psutil
 
 from pickline.arrays import Floats, Image
 from pickline.errors import PicklineError
-from pickline.jetson import find_system_package, is_jetson
+from pickline.jetson import MAXN_REMEDY, find_system_package, is_jetson
 from pickline.vision.model import Model
 
 Network = Callable[[Image], Floats]
@@ -33,7 +33,6 @@ _STARTING = {
     "onnxruntime": "import onnxruntime",
     "cuda": "import onnxruntime",
 }
-MAXN_REMEDY = "Choose the MAXN power mode with `sudo nvpmodel -m NUMBER`. /etc/nvpmodel.conf lists the numbers."
 
 
 def installed() -> list[str]:
