@@ -9,11 +9,11 @@ from unittest.mock import patch
 
 import cv2
 import numpy as np
-from pickline.camera.interlacing import Deinterlacer
 from tests.support.hard_cameras import CAMERA_HEIGHT_MM, HardPainter
 
 from pickline.camera.clock import StreamClock
 from pickline.camera.frame import Frame, Picture
+from pickline.camera.interlacing import Deinterlacer
 from pickline.config.schema import Config
 from pickline.daemon.start import start
 from pickline.datasets.synthetic.surfaces import clouds

@@ -103,12 +103,21 @@ class Annotator:
             self._running.close()
 
     def _after_frame(self, frame: Frame) -> None:
+        if self._recorder and self._recorder.full:
+            self._stop_watching(self._recorder.full)
+            return
         self._latest_s = frame.time_s - self._latency_s
         self._frames += 1
         if self._observer:
             self._observer.after_frame(self._latest_s)
         if self._recorder:
             self._encoder.submit(partial(self._recorder.write, frame))
+
+    def _stop_watching(self, reason: str) -> None:
+        if self._observer:
+            log.warning("The annotated video ends here, as %s. The line goes on.", reason)
+            self._observer.finish(self._latest_s)
+            self._observer = None
 
     def _finish(self) -> None:
         self.source.flush()

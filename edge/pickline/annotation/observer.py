@@ -65,7 +65,8 @@ class Observer:
         self._note_passages(reported_by_mm=travel_mm - self._length_mm)
 
     def finish(self, time_s: float) -> None:
-        """Call when the line has stopped, with the time of its last frame."""
+        """Call with the time of the video's last frame. It then watches no more."""
+        self._daemon.line.observer = None
         self.after_frame(time_s)
         self._worker.submit(partial(self._timeline.add_travel, time_s, self._travel_at(time_s)))
         self._note_passages(reported_by_mm=math.inf)

@@ -17,6 +17,7 @@ from pickline.config.schema import Config
 from pickline.daemon.source import open_source
 from pickline.daemon.start import window_of
 from pickline.doctor import links
+from pickline.doctor.camera_clock import check_camera_clock
 from pickline.doctor.finding import Finding
 from pickline.doctor.host import check_clock, check_power
 from pickline.doctor.picture import check_pictures
@@ -111,6 +112,7 @@ class Doctor:
         if len(times_s) < 2:
             raise PicklineError(source.problem or "It gives no more pictures.\nCheck its power and its cable.")
         yield Finding("camera", "ok", "{}x{}".format(*source.size))
+        yield check_camera_clock(source)
         seen_mm_s = float(np.median(watched.speeds_mm_s or [0]))
         yield _belt_finding(seen_mm_s, config.belt.speed_mm_s)
         self._speed_mm_s = config.belt.speed_mm_s or abs(seen_mm_s)
