@@ -73,7 +73,9 @@ def test_brick_keeps_its_colour_through_a_jetsons_converter(closed):
 @pytest.mark.skipif(not find_spec("openvino"), reason="needs the extra openvino")
 def test_a_library_that_is_loaded_after_gstreamer_can_still_throw_exceptions():
     script = (
-        "import pickline.camera.gstreamer, openvino\n"
+        "from pickline.camera.gstreamer import Gst\n"
+        "Gst.init(None)\n"
+        "import openvino\n"
         "try:\n"
         "    openvino.Core().read_model(b'no model')\n"
         "except RuntimeError:\n"

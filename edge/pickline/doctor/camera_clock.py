@@ -24,7 +24,7 @@ def check_camera_clock(source: Source) -> Finding:
         return Finding(CHECK, "warning", "the frames have no timestamps, so their arrival counts", remedy)
     if clock.state is ClockState.MEASURING:
         return Finding(CHECK, "failed", "the stream broke off before it was measured", "Check the camera's link.")
-    detail = f"it counts {1 / clock.rate:.3f} s for each second; frames are delayed by {clock.jitter_s * 1000:.0f} ms"
+    detail = f"it counts {1 / clock.rate:.3f} s for each second; the jitter is {clock.jitter_s * 1000:.0f} ms"
     if clock.steps:
         detail += f"; steps in its timestamps: {clock.steps}"
     sound = abs(clock.rate - 1) <= WRONG_RATE and not clock.steps
