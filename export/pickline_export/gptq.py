@@ -62,7 +62,7 @@ def _moments(
 ) -> list[Floats]:
     """For each layer, the sums of the products of its inputs, with a 1 as the last input."""
     sums, rng = [np.zeros(())] * len(layers), np.random.default_rng(0)
-    for inputs in _tapped(model, [layer.input[0] for layer in layers], tensors):
+    for inputs in tapped(model, [layer.input[0] for layer in layers], tensors):
         for number, features in enumerate(inputs):
             margins = [(0, 0), *((side // 2,) * 2 for side in kernels[number])]
             windows = sliding_window_view(np.pad(features[0], margins), kernels[number], (1, 2))
@@ -73,7 +73,7 @@ def _moments(
     return sums
 
 
-def _tapped(model: onnx.ModelProto, names: list[str], tensors: Sequence[Image]) -> Iterator[list[Floats]]:
+def tapped(model: onnx.ModelProto, names: list[str], tensors: Sequence[Image]) -> Iterator[list[Floats]]:
     """For each input, the values of these tensors inside the graph."""
     model = onnx.load_from_string(model.SerializeToString())
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in set(names))

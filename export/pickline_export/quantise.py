@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
 
 from pickline.arrays import Image
-from pickline_export.gptq import is_grouped, round_filters
+from pickline_export.gptq import is_grouped, round_filters, tapped
 
 
 class _Tensors(CalibrationDataReader):  # type: ignore[misc]
@@ -33,6 +34,7 @@ def quantise(model: onnx.ModelProto, tensors: Iterable[Image], runtime: str, gen
         options["op_types_to_quantize"] = ["Conv"]
         options["nodes_to_exclude"] += depthwise
         options["extra_options"] |= {"CalibMovingAverage": True, "OpTypesToExcludeOutputQuantization": ["Conv"]}
+        options["extra_options"]["TensorQuantOverrides"] = _whole_pixel_range(model, tensors[0])
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
         onnx.save(model, source)
@@ -45,6 +47,14 @@ def quantise(model: onnx.ModelProto, tensors: Iterable[Image], runtime: str, gen
         finally:
             logging.disable(logging.NOTSET)
         return onnx.load(target)
+
+
+def _whole_pixel_range(model: onnx.ModelProto, tensor: Image) -> dict[str, list[dict[str, Any]]]:
+    """For the first convolution's input. An average over the pictures' ranges would cut off all black and all white."""
+    name = next(node.input[0] for node in model.graph.node if node.op_type == "Conv")
+    white = np.full_like(tensor, 255 if tensor.dtype == np.uint8 else 1)
+    values = np.array(list(tapped(model, [name], [np.zeros_like(tensor), white])))
+    return {name: [{"rmin": values.min(), "rmax": values.max()}]}
 
 
 def _for_cpu(graph: onnx.GraphProto, runtime: str) -> dict[str, Any]:
