@@ -37,7 +37,8 @@ class TrainingData(BaseModel):
 class ShippedExamples(BaseModel):
     """The examples inside an embedder, and how similarities to examples become probabilities.
 
-    The model's output is its cosine similarity to each of these examples, and then the embedding, of length 1.
+    The model's output is its cosine similarity to each of these examples, the logits of its head if it has one, the
+    embedding, of length 1, and the texture.
     """
 
     counts: dict[str, int]
@@ -46,6 +47,12 @@ class ShippedExamples(BaseModel):
     """Of the softmax over each material's nearest example."""
     least_similarity: float = Field(gt=-1, lt=1)
     """`unknown` always counts as at least this near, so that it wins where no example is."""
+    margin: float = Field(0, ge=0, lt=1)
+    """It is added to the similarity of `unknown`, as a wrong name costs more than none."""
+    has_head: bool = False
+    """Whether a linear head, with a logit for each of the card's materials, chooses among them."""
+    texture_size: int = Field(0, ge=0)
+    """The number of features from the network's middle layers."""
 
 
 class Card(BaseModel):

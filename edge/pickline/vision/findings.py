@@ -8,7 +8,7 @@ from pickline.arrays import Image
 from pickline.geometry import cut_close_up
 from pickline.vision.card import Task
 from pickline.vision.examples import load_embedder
-from pickline.vision.naming import Namer
+from pickline.vision.naming import NO_PIECE, Namer
 from pickline.vision.predictor import Predictor
 from pickline.vision.regions import regions_in
 from pickline.vision.runner import Runner
@@ -33,14 +33,14 @@ def findings_in(
     for finding in _LOCATORS[model.card.task](image, model, min_score):
         if model.card.class_agnostic:
             finding |= _naming(image, finding, namer or _shipped_namer(model), model.card.min_score)
-        yield finding
+        if finding["material"] != NO_PIECE:
+            yield finding
 
 
 def _of_whole_photo(image: Image, namer: Namer) -> Finding:
-    by_material, _ = namer.classify(image)
-    material, score = namer.name_of(by_material)
-    scores = {name: round(each, 3) for name, each in zip(namer.materials, by_material.tolist(), strict=True)}
-    return {"material": material, "score": round(score, 3), "scores": scores}
+    said = namer.classification(image)
+    scores = {name: round(each, 3) for name, each in zip(namer.materials, said.by_material.tolist(), strict=True)}
+    return {"material": said.material, "score": round(said.score, 3), "scores": scores}
 
 
 def _boxes(image: Image, model: Predictor, min_score: float) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from pickline.arrays import Image
 from pickline.geometry import cut_close_up
 from pickline.vision.card import UNKNOWN
 from pickline.vision.detections import Detections
-from pickline.vision.naming import Namer
+from pickline.vision.naming import NO_PIECE, Namer
 from pickline.vision.predictor import Predictor
 
 
@@ -22,11 +22,12 @@ def named_detections(image: Image, found: Detections, namer: Namer) -> Detection
     materials = [*namer.materials, UNKNOWN]
     weights = np.zeros((len(found), len(materials)), np.float32)
     for row, box in enumerate(found.boxes.tolist()):
-        by_material, _ = namer.classify(cut_close_up(image, box, namer.size))
-        name, _ = namer.name_of(by_material)
-        weights[row, :-1] = by_material
-        weights[row, materials.index(name)] = 1
-    return Detections(found.boxes, weights * found.best_scores[:, None])
+        said = namer.classification(cut_close_up(image, box, namer.size))
+        if said.material != NO_PIECE:
+            weights[row, :-1] = said.by_material
+            weights[row, materials.index(said.material)] = 1
+    pieces = weights.any(axis=1)
+    return Detections(found.boxes[pieces], (weights * found.best_scores[:, None])[pieces])
 
 
 def classes_found(model: Predictor, namer: Namer | None, image: Image) -> Image:
@@ -44,7 +45,7 @@ def named_classes(image: Image, classes: Image, namer: Namer) -> Image:
     numbers = np.full(count, len(materials), np.uint8)
     for region, (x, y, width, height, _) in enumerate(rectangles[1:].tolist(), 1):
         name, _ = namer.name(cut_close_up(image, (x, y, x + width, y + height), namer.size))
-        numbers[region] = materials.index(name) + 1
+        numbers[region] = 0 if name == NO_PIECE else materials.index(name) + 1
     _, nearest = cv2.distanceTransformWithLabels((classes != 1).view(np.uint8), cv2.DIST_L2, 3)
     # OpenCV numbers the regions anew for this.
     region_of = np.zeros(nearest.max() + 1, int)
