@@ -5,8 +5,13 @@ import numpy as np
 from onnx import helper, numpy_helper, parser
 
 from pickline.vision.card import METADATA_KEY, PIECE, SEAM, UNKNOWN, Card, ShippedExamples
+from pickline.vision.examples import CLOSE_UP_SIZE, TaughtPiece
 
-RED, GREEN, BLUE, YELLOW, PURPLE = (30, 30, 190), (30, 190, 30), (190, 30, 30), (30, 190, 190), (190, 30, 190)
+RED = (30, 30, 190)
+GREEN = (30, 190, 30)
+BLUE = (190, 30, 30)
+YELLOW = (30, 190, 190)
+PURPLE = (190, 30, 190)
 SHIPPED_EXAMPLES = {"brick": [RED], "concrete": [GREEN, (30, 190, 60)], "tile": [BLUE], UNKNOWN: [YELLOW]}
 SIDE = 32
 
@@ -103,10 +108,19 @@ def _write(path, text, card, *weights):
     path.write_bytes(model.SerializeToString())
 
 
-def photo_of(colours, seed=0):
+def plain(colour):
+    return np.full((*CLOSE_UP_SIZE, 3), colour, np.uint8)
+
+
+def piece(material, *colours):
+    """With a close-up of each colour."""
+    return TaughtPiece.of(material, [plain(colour) for colour in colours])
+
+
+def photo_of(colours, seed=0, top=120):
     """A 640x320 photo with up to four blocks in a row, and their boxes."""
     image = np.random.default_rng(seed).integers(40, 48, (320, 640, 3), np.uint8)
-    boxes = [(40 + 160 * number, 120, 100 + 160 * number, 180) for number in range(len(colours))]
+    boxes = [(40 + 160 * number, top, 100 + 160 * number, top + 60) for number in range(len(colours))]
     for (x0, y0, x1, y1), colour in zip(boxes, colours, strict=True):
         image[y0:y1, x0:x1] += np.uint8(colour) - np.uint8(24)
     return image, boxes

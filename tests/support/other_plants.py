@@ -16,8 +16,11 @@ MINERALS = {"brick", "concrete", "tile"}
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """`names` counts the labels by their material and the name that they got, which is None if they were missed."""
+class PlantResult:
+    """What became of one plant's labels.
+
+    `names` counts the labels by their material and the name that they got, which is None if they were missed.
+    """
 
     names: Counter
     findings: int
@@ -47,7 +50,9 @@ class Outcome:
 
 def predicted(folder, split="valid"):
     """Findings and labels are paired at an IoU of 0.5. Rigid and soft plastic are both plastic."""
-    model, names, findings = Runner(Model.load("detector")), Counter(), 0
+    model = Runner(Model.load("detector"))
+    names = Counter()
+    findings = 0
     for photo in read_dataset(folder, split).photos:
         found = list(findings_in(read_photo(photo.path), model, None))
         boxes = np.array([each["box"] for each in found]).reshape(-1, 4)
@@ -56,4 +61,4 @@ def predicted(folder, split="valid"):
             material = "plastic" if "plastic" in label.material else label.material
             names[material, found[pairs[number]]["material"] if number in pairs else None] += 1
         findings += len(found)
-    return Outcome(names, findings)
+    return PlantResult(names, findings)

@@ -3,23 +3,13 @@
 import sqlite3
 from contextlib import closing
 
-import numpy as np
 import pytest
 
 from pickline.errors import PicklineError
-from pickline.vision.examples import CLOSE_UP_SIZE, Examples, TaughtPiece, load_embedder, load_namer
-from pickline.vision.own_examples import OwnExamples
-from tests.support.colour_models import BLUE, GREEN, PURPLE, RED, YELLOW, write_embedder
+from pickline.vision.examples import Examples, load_embedder, load_namer
+from tests.support.colour_models import BLUE, GREEN, PURPLE, RED, YELLOW, piece, plain, write_embedder
 
 pytestmark = pytest.mark.usefixtures("colour_models")
-
-
-def plain(colour):
-    return np.full((*CLOSE_UP_SIZE, 3), colour, np.uint8)
-
-
-def piece(material, *colours):
-    return TaughtPiece.of(material, [plain(colour) for colour in colours])
 
 
 def names(examples, *colours):
@@ -55,18 +45,12 @@ def test_a_taught_material_leaves_alone_what_is_much_nearer_to_a_shipped_example
     assert names(examples, orange, (30, 55, 190), RED) == ["terracotta", "terracotta", "brick"]
 
 
-def test_materials_are_told_apart_by_the_direction_in_which_they_differ():
-    rng = np.random.default_rng(0)
-
-    def embeddings(side):
-        """They vary far more within a material than between the two."""
-        rows = np.column_stack([np.full(40, 3), rng.normal(0.25 * side, 0.03, 40), rng.normal(0, 0.5, (40, 12))])
-        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
-
-    taught, fresh = np.vstack([embeddings(-1), embeddings(1)]), embeddings(1)
-    own = OwnExamples(["film"] * 40 + ["jug"] * 40, taught)
-    assert np.mean((fresh @ taught.T).argmax(axis=1) >= 40) < 0.9, "the nearest example alone would do"
-    assert [own.judge(each)[0].argmax() for each in fresh] == [1] * 40
+def test_one_stray_example_does_not_take_a_shipped_materials_pieces(examples):
+    stray = (30, 50, 190)
+    examples.add([piece("Wood", (200, 30, 180)), piece("Wood", stray)])
+    assert names(examples, (30, 41, 190), PURPLE) == ["brick", "Wood"]
+    examples.add([piece("terracotta", stray)])
+    assert names(examples, (30, 41, 190)) == ["terracotta"]
 
 
 def test_a_line_can_start_while_its_first_batch_is_being_watched(tmp_path):
@@ -102,16 +86,19 @@ def test_a_batch_over_a_limit_is_refused_whole(examples, monkeypatch, limit):
 
 
 def test_each_embedder_embeds_a_picture_once(examples, tmp_path, monkeypatch):
-    def runs_of(embedder):
-        runs, run = [], embedder.run
-        monkeypatch.setattr(embedder, "run", lambda image: runs.append(image) or run(image))
+    def embedded_by(name):
+        """The number of coloured pictures that it is given."""
+        embedder = load_embedder(name)
+        run = embedder.run
+        colours = set()
+        monkeypatch.setattr(embedder, "run", lambda image: colours.add(tuple(image[0, 0])) or run(image))
         load_namer(embedder, examples.path)
-        return len(runs)
+        return len(colours - {(0, 0, 0)})
 
     later = str(write_embedder(tmp_path / "later.onnx", network="a later one"))
-    assert [runs_of(load_embedder(name)) for name in ("embedder", "embedder", later, later)] == [1, 0, 1, 0]
+    assert [embedded_by(name) for name in ("embedder", "embedder", later, later)] == [1, 0, 1, 0]
     examples.add([piece("foam", YELLOW)])
-    assert runs_of(load_embedder()) == 1
+    assert embedded_by("embedder") == 1
 
 
 def test_a_file_that_cannot_be_written_is_still_used(examples, monkeypatch):

@@ -55,7 +55,8 @@ def test_the_close_up_is_cut_from_the_photo_at_its_full_resolution(monkeypatch):
     image = np.full((320, 640, 3), 44, np.uint8)
     image[100:126, 100:126] = RED
     image[100:126:2, 100:126, 2] += 40
-    namer, close_ups = Namer(runner("embedder")), []
+    namer = Namer(runner("embedder"))
+    close_ups = []
     monkeypatch.setattr(namer, "name", lambda close_up: close_ups.append(close_up) or ("brick", 1))
     assert len(list(findings_in(image, runner("detector"), None, namer))) == 1
     assert np.ptp(close_ups[0][8:24, 16, 2]) > 20
@@ -92,7 +93,8 @@ def test_examples_are_refused_with_a_model_that_would_ignore_them(photo):
 
 
 def test_saved_photos_overwrite_no_input_and_no_other_output(photo, tmp_path):
-    (other := tmp_path / "other/belt.png").parent.mkdir()
+    other = tmp_path / "other/belt.png"
+    other.parent.mkdir()
     cv2.imwrite(str(other), photo_of([BLUE])[0])
     before = photo.read_bytes()
     output_of("predict", photo, other, "--save", tmp_path)

@@ -214,6 +214,11 @@ def load_namer(embedder: Runner, examples: str | Path | None = None, min_score: 
     return namer.with_examples(ExampleEmbeddings(Path(examples), namer).read())
 
 
+def taught_name(text: str) -> str:
+    """What a user has named a batch: a material, or NO_PIECE for the words "no piece"."""
+    return NO_PIECE if plainly_spaced(text).casefold() == shown_name(NO_PIECE) else material_name(text)
+
+
 def shown_name(material: str) -> str:
     """As users read it."""
     return "no piece" if material == NO_PIECE else material

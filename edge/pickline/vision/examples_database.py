@@ -22,7 +22,7 @@ _PICTURES = (
     """CREATE TABLE embeddings (
         embedder TEXT NOT NULL,       -- the digest of its ONNX file
         example INTEGER NOT NULL REFERENCES examples,
-        embedding BLOB NOT NULL,      -- little-endian float16
+        embedding BLOB NOT NULL,      -- little-endian float16: a row of ShippedVote for each view
         PRIMARY KEY (embedder, example)
     )""",
     f"PRAGMA application_id = {APPLICATION_ID}",
@@ -40,9 +40,9 @@ _LABELS = (
         material TEXT,                -- NULL: the change removed the example
         PRIMARY KEY (example, change)
     ) WITHOUT ROWID""",
-    """CREATE VIEW taught AS SELECT id, piece, unix_ms, material
-        FROM (SELECT example, material, max(change) FROM labels GROUP BY example) JOIN examples ON id = example
-        WHERE material IS NOT NULL""",
+    """CREATE VIEW taught AS SELECT id, piece, unix_ms, digest, latest.material
+        FROM (SELECT example, material, max(change) FROM labels GROUP BY example) AS latest
+        JOIN examples ON id = example WHERE latest.material IS NOT NULL""",
     f"PRAGMA user_version = {FORMAT}",
 )
 _FROM_FORMAT_1 = (

@@ -3,23 +3,33 @@
 import copy
 import threading
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pickline.arrays import Floats, Image, Size
 from pickline.geometry import resize
 from pickline.materials import Spellings
-from pickline.vision.card import PIECE, UNKNOWN, ShippedExamples
-from pickline.vision.own_examples import EmbeddedExamples, OwnExamples, distance_of
+from pickline.vision.card import PIECE, UNKNOWN
+from pickline.vision.own_examples import EmbeddedExamples, OwnVote
 from pickline.vision.predictor import Predictor
+from pickline.vision.shipped_vote import ShippedVote
 
 NO_PIECE = "-"
 """The name of a finding that is like the plant's examples of what is no piece, such as a stain or a splice."""
-OWN_REACH, OWN_REACH_OVER_UNKNOWN = 2.0, 3.0
-"""A plant's own examples decide until their nearest is so many times as far as a shipped material's nearest, or as
-the nearest shipped counter-example. Ratios hold for any embedder, however tightly it packs its classes."""
-HANDOVER_STEEPNESS = 12
-"""The own examples have nine tenths of the say at five sixths of that reach."""
+
+
+@dataclass(frozen=True, slots=True)
+class Classification:
+    """All that a namer says of one close-up."""
+
+    material: str
+    """One of the namer's materials, `unknown` or NO_PIECE."""
+    score: float
+    """The probability of that name. For `unknown`, that of the likeliest material."""
+    by_material: Floats
+    """The probability of each of the namer's materials. What is left to 1 is that of none of them."""
+    features: Floats
 
 
 class Namer:
@@ -39,10 +49,12 @@ class Namer:
         self.size: Size = card.input_size
         """Of the close-ups that it takes."""
         self.min_score = card.min_score if min_score is None else min_score
-        self._renamed = Spellings(renamed)
-        self._vote = _Vote(card.examples, card.materials, None) if card.examples else None
+        """For the network's own materials. A piece within reach of a plant's examples is named at any score."""
         self.materials = tuple(map(Spellings(spellings).of, card.materials))
-        """The names that it gives, besides `unknown`. NO_PIECE is among them once it has been taught."""
+        """The names that it gives, besides `unknown` and NO_PIECE. Those of the network come first."""
+        self.shipped = ShippedVote(card) if card.examples else None
+        self.own: OwnVote | None = None
+        self._renamed = Spellings(renamed)
         self._network_lock = threading.Lock()
 
     def with_examples(self, examples: EmbeddedExamples | None) -> "Namer":
@@ -50,76 +62,61 @@ class Namer:
 
         The two share the compiled network, and take turns on it, so each may serve a thread of its own.
         """
-        card = self.network.card
-        assert card.examples
-        own = OwnExamples(examples.materials, examples.embeddings) if examples else None
+        assert self.shipped
         namer = copy.copy(self)
-        namer._vote = _Vote(card.examples, card.materials, own)
-        namer.materials = namer._vote.materials
+        namer.materials = self.materials[: len(self.shipped.materials)]
+        namer.own = None
+        if examples:
+            spellings = Spellings([*namer.materials, UNKNOWN])
+            spelt = [spellings.add(material) for material in examples.materials]
+            namer.own = OwnVote(replace(examples, materials=spelt), self.shipped)
+            namer.materials = tuple(name for name in spellings.names if name not in (UNKNOWN, NO_PIECE))
         return namer
 
     def renames(self, material: str) -> bool:
         return material in self._renamed
 
     def name(self, close_up: Image) -> tuple[str, float]:
-        """The likeliest material and its probability. Under the threshold, the name is `unknown`."""
-        return self.name_of(self.classify(close_up)[0])
-
-    def name_of(self, by_material: Floats) -> tuple[str, float]:
-        """As `name`, from the probabilities."""
-        score = float(by_material.max())
-        return self.materials[by_material.argmax()] if score >= self.min_score else UNKNOWN, score
+        """The material, which may be `unknown` or NO_PIECE, and its score."""
+        classification = self.classification(close_up)
+        return classification.material, classification.score
 
     def classify(self, close_up: Image) -> tuple[Floats, Floats]:
-        """The probability of each material, and the features behind them. What is left to 1 is that of `unknown`."""
-        if self._vote is None:
-            return self.network.classify(close_up)
-        return self._vote.on(self._run(close_up))
+        """The probability of each material, and the features behind them."""
+        classification = self.classification(close_up)
+        return classification.by_material, classification.features
+
+    def classification(self, close_up: Image) -> Classification:
+        if self.shipped is None:
+            return self._by_threshold(*self.network.classify(close_up))
+        row = self.embed(close_up)
+        return self.decide(row, self.own.by_material(row) if self.own else None)
 
     def embed(self, close_up: Image) -> Floats:
-        """What an embedder makes of the close-up, as it is kept of an example."""
-        shipped = self.network.card.examples
-        assert shipped
-        return self._run(close_up)[sum(shipped.counts.values()) :]
-
-    def _run(self, close_up: Image) -> Floats:
+        """What an embedder makes of the close-up, as a row of `ShippedVote`."""
+        assert self.shipped
         image = resize(close_up, self.size)
         with self._network_lock:
-            return self.network.run(image).copy()
+            return self.shipped.row_of(self.network.run(image))
 
+    def decide(self, row: Floats, by_own_material: Floats | None) -> Classification:
+        """The own examples decide if they have a vote. Otherwise the piece is named as if nothing had been taught."""
+        assert self.shipped
+        features = self.shipped.features(row)
+        if self.own is None or by_own_material is None:
+            by_material = np.zeros(len(self.materials))
+            by_material[: len(self.shipped.materials)] = self.shipped.by_material(row)
+            return self._by_threshold(by_material, features)
+        by_name = dict(zip(self.own.materials, by_own_material.tolist(), strict=True))
+        by_material = np.array([by_name.get(name, 0) for name in self.materials])
+        material = self.own.materials[by_own_material.argmax()]
+        score = float(by_material.max()) if material == UNKNOWN else by_name[material]
+        return Classification(material, score, by_material, features)
 
-class _Vote:
-    """How an embedder's shipped examples and a plant's own decide on a material."""
-
-    def __init__(self, shipped: ShippedExamples, materials: Sequence[str], own: OwnExamples | None) -> None:
-        self._shipped, self._own = shipped, own
-        taught = tuple(map(Spellings(shipped.counts).add, own.materials)) if own else ()
-        self.materials = tuple(name for name in dict.fromkeys([*materials, *taught]) if name != UNKNOWN)
-        self._candidates = list(dict.fromkeys([*shipped.counts, *taught]))
-        self._taught_columns = [self._candidates.index(name) for name in taught]
-        self._material_columns = [self._candidates.index(name) for name in self.materials]
-        self._reaches = np.array(
-            [OWN_REACH if name in materials else OWN_REACH_OVER_UNKNOWN for name in shipped.counts]
-        )
-
-    def on(self, output: Floats) -> tuple[Floats, Floats]:
-        """The probability of each material and the embedding, from the embedder's output."""
-        similarities, embedding = np.split(output, [sum(self._shipped.counts.values())])
-        nearest = nearest_by_material(similarities, self._shipped)
-        by_candidate = np.zeros(len(self._candidates))
-        by_candidate[: len(nearest)] = probabilities(nearest, self._shipped.temperature)
-        if self._own:
-            logits, distance = self._own.judge(embedding)
-            own_share = self._own_share(distance, nearest)
-            by_candidate *= 1 - own_share
-            by_candidate[self._taught_columns] += own_share * probabilities(logits, 1)
-        return by_candidate[self._material_columns], embedding
-
-    def _own_share(self, distance: float, nearest: Floats) -> float:
-        """Near 1 within the own examples' reach, and near 0 beyond it, where teaching changes nothing."""
-        farthest = 1 - self._shipped.least_similarity
-        reach = min((self._reaches * distance_of(nearest)).min(), farthest)
-        return float(1 / (1 + (distance / reach) ** HANDOVER_STEEPNESS))
+    def _by_threshold(self, by_material: Floats, features: Floats) -> Classification:
+        score = float(by_material.max())
+        material = self.materials[by_material.argmax()] if score >= self.min_score else UNKNOWN
+        return Classification(material, score, by_material, features)
 
 
 def materials_of(detected: Sequence[str], namers: Iterable[Namer]) -> list[str]:
@@ -127,21 +124,5 @@ def materials_of(detected: Sequence[str], namers: Iterable[Namer]) -> list[str]:
     materials = list(detected)
     for namer in namers:
         kept = [name for name in materials if not namer.renames(name) and name != UNKNOWN]
-        given = [name for name in namer.materials if name != NO_PIECE]
-        materials = list(dict.fromkeys([*kept, *given, UNKNOWN]))
+        materials = list(dict.fromkeys([*kept, *namer.materials, UNKNOWN]))
     return materials
-
-
-def nearest_by_material(similarities: Floats, examples: ShippedExamples) -> Floats:
-    """For each material of `examples.counts`, the similarity of its nearest example. The last axis is reduced."""
-    starts = np.cumsum([0, *examples.counts.values()])[:-1]
-    nearest = np.maximum.reduceat(similarities, starts, axis=-1)
-    unknown = list(examples.counts).index(UNKNOWN)
-    nearest[..., unknown] = np.maximum(nearest[..., unknown], examples.least_similarity)
-    return np.asarray(nearest)
-
-
-def probabilities(nearest: Floats, temperature: float) -> Floats:
-    """The softmax over the last axis."""
-    weights = np.exp((nearest - nearest.max(axis=-1, keepdims=True)) / temperature)
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))

@@ -15,10 +15,21 @@ from pickline_train.weights import Weights
 CALIBRATION_PICTURES = 192
 
 
+def ship_weights(init: Path, name: str, models: Path) -> Path:
+    """Writes the float weights of a naming network. They are in FP16, as they are the largest of the shipped files."""
+    weights = Weights.load(init)
+    weights.network.half()
+    path = models / f"{name}.safetensors"
+    weights.save(path)
+    return path
+
+
 def ship(sources: Sources, init: Path, name: str, models: Path) -> None:
     """INT8 is calibrated on composed pictures, since one plant's photos lack the brightness and colours of others."""
     weights = Weights.load(init)
     embeds = weights.card.task == "embed"
+    if embeds:
+        weights = Weights.load(ship_weights(init, name, models))
     torch.manual_seed(0)
     batches = (
         CloseUpBatches(sources.library, specimens_of(sources, CALIBRATION_PICTURES), CALIBRATION_PICTURES)
