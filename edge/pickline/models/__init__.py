@@ -1,4 +1,4 @@
-"""The shipped ONNX files."""
+"""The shipped models: ONNX files for a CPU, graphs for TensorRT, and float weights."""
 
 from pathlib import Path
 
