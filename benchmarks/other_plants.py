@@ -15,7 +15,8 @@ ROWS_TRIED = 5
 
 
 def on_photos(data: Path) -> None:
-    stacked, packaging = predicted(data / "stacked-belt"), predicted(data / "packaging-belt")
+    stacked = predicted(data / "stacked-belt")
+    packaging = predicted(data / "packaging-belt")
     minerals = {"brick", "concrete"}
     print_rows(
         [
@@ -29,7 +30,8 @@ def on_photos(data: Path) -> None:
             ("packages called a mineral", f"{packaging.called_mineral():.1%}", "2% or less"),
         ]
     )
-    given, right = Counter[str](), Counter[str]()
+    given = Counter[str]()
+    right = Counter[str]()
     for (material, name), count in (stacked.names + packaging.names).items():
         given[name] += count
         right[name] += count * (material == name)

@@ -1,16 +1,14 @@
 """`pickline teach`, and the line that then knows the material."""
 
 import json
-import shutil
+import re
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import cv2
 import onnx
 import pytest
 
-from pickline.console.review import Doubt, Review
 from pickline.daemon.config_file import load_config
 from pickline.errors import PicklineError
 from pickline.photos import photos_in
@@ -39,8 +37,8 @@ def frames(tmp_path_factory):
     return folder
 
 
-def line_file(folder, frames, more=""):
-    belt = "".join(f"{key} = {value}\n" for key, value in (BELT | {"speed_mm_s": 600}).items())
+def line_file(folder, frames, more="", **belt_keys):
+    belt = "".join(f"{key} = {value}\n" for key, value in (BELT | {"speed_mm_s": 600} | belt_keys).items())
     (folder / "line.toml").write_text(f'name = "one"\n[camera]\nsource = "{frames}"\n[belt]\n{belt}{more}')
     return folder / "line.toml"
 
@@ -48,7 +46,7 @@ def line_file(folder, frames, more=""):
 def photos(folder, colours):
     folder.mkdir()
     for seed in range(2):
-        cv2.imwrite(str(folder / f"{seed}.png"), photo_of(colours, seed)[0])
+        cv2.imwrite(str(folder / f"{seed}.png"), photo_of(colours, seed, top=60 + 120 * seed)[0])
     return folder
 
 
@@ -67,6 +65,41 @@ def test_a_folder_of_photos_teaches_each_piece_in_them(tmp_path):
     assert "now holds 2 foam, 6 wood" in output_of("teach", "foam", "--source", photos(tmp_path / "foam", [YELLOW]))
 
 
+def test_teach_says_what_it_confuses_and_how_to_take_it_back(tmp_path):
+    output_of("teach", "wood", "--source", photos(tmp_path / "wood", [PURPLE] * 3))
+    said = output_of("teach", "bark", "--source", photos(tmp_path / "bark", [(191, 31, 191)] * 3))
+    assert "Confused: " in said
+    output_of(*re.search("To take this back: pickline (.*)", said)[1].split())
+    assert "No two materials are confused" in output_of("examples", "check", "examples.sqlite")
+
+
+def test_many_photos_of_pieces_that_lie_still_count_each_once(tmp_path):
+    (tmp_path / "still").mkdir()
+    for seed in range(6):
+        cv2.imwrite(f"still/{seed}.png", photo_of([PURPLE, PURPLE if seed < 3 else YELLOW], seed)[0])
+    assert json_of("teach", "wood", "--source", "still")[0]["pieces"] == {"wood": 3}
+
+
+def test_a_folder_of_a_moving_belts_frames_counts_each_piece_once(frames):
+    assert json_of("teach", "glass", "--source", frames)[0]["pieces"] == {"glass": 5}
+
+
+def test_what_lies_outside_the_lines_window_is_not_taught(tmp_path, frames):
+    line = line_file(tmp_path, frames, corners_px=[[0, 0], [0, 320], [320, 320], [320, 0]])
+    folder = photos(tmp_path / "wood", [PURPLE, PURPLE, YELLOW, YELLOW])
+    assert json_of("teach", "wood", "--line", line, "--source", folder)[0]["pieces"] == {"wood": 4}
+    names = materials_in(folder / "0.png", "--examples", "one.state/examples.sqlite")
+    assert names == ["wood", "wood", "unknown", "unknown"]
+
+
+def test_what_is_taught_as_no_piece_is_no_finding(tmp_path):
+    output_of("teach", "No piece", "--source", photos(tmp_path / "stains", [PURPLE]))
+    mixed = photos(tmp_path / "mixed", [RED, PURPLE, YELLOW]) / "0.png"
+    assert materials_in(mixed, "--examples", "examples.sqlite") == ["brick", "unknown"]
+    dataset = write_labelled(tmp_path / "plant", {"brick": RED, "wood": PURPLE})
+    assert json_of("evaluate", dataset, "--examples", "examples.sqlite")[0]["findings"]["findings_per_label"] == 0.5
+
+
 def test_a_labelled_dataset_teaches_so_many_of_each_material_from_its_train_split(tmp_path):
     dataset = write_labelled(tmp_path / "plant", {"wood": PURPLE, "foam": YELLOW, "piece": BLUE})
     (taught,) = json_of("teach", "--labelled", dataset, "--per-material", 2, "--examples", "plant.db")
@@ -78,9 +111,10 @@ def test_a_labelled_dataset_teaches_so_many_of_each_material_from_its_train_spli
 
 def test_a_line_is_taught_each_real_piece_and_then_counts_the_material_on_a_recording(tmp_path, frames):
     picker = '[[picker]]\nname = "arm"\nurl = "serial:///dev/none"\nreach_mm = [900, 1500]\ncycle_s = 1\n'
-    recipe = "[recipe]\nglass = { bin = 1 }\nunknown = { bin = 2 }\n[materials]\nGlass = { kg_per_m2 = 10 }\n"
+    recipe = "[recipe]\nglass = { bin = 1 }\nunknown = { bin = 2 }\n"
     with pytest.raises(PicklineError, match=r"recipe\.glass: .*\n.*pickline teach"):
         output_of("run", line_file(tmp_path, frames, recipe))
+    recipe += "[materials]\nGlass = { kg_per_m2 = 10 }\n"
     (taught,) = json_of("teach", "glass", "--line", line_file(tmp_path, frames, picker + recipe))
     assert (taught["pieces"], taught["examples"]) == ({"glass": 5}, str(tmp_path / "one.state/examples.sqlite"))
     with closing(sqlite3.connect(taught["examples"])) as database:
@@ -103,18 +137,6 @@ def test_a_video_needs_no_config(frames, tmp_path):
     assert materials_in(mixed, "--examples", "examples.sqlite") == ["brick", "glass"]
 
 
-def test_an_operators_correction_teaches_that_piece_and_not_its_neighbours(tmp_path):
-    image, boxes = photo_of([PURPLE, RED])
-    review = Review(str(tmp_path))
-    fields = {"unix_ms": 0, "score": 0, "photo_side": 640, "corrected": "wood"}
-    doubt = Doubt(id="0123456789ab-1", boxes=list(zip(["unknown", "piece"], boxes, strict=True)), **fields)
-    review.write(doubt, cv2.imencode(".jpg", image)[1].tobytes())
-    with Path("corrections.zip").open("wb") as archive:
-        review.export(archive, ["brick", "unknown"])
-    shutil.unpack_archive("corrections.zip")
-    assert json_of("teach", "--labelled", "corrections")[0]["totals"] == {"wood": 1}
-
-
 def test_a_config_can_name_the_file_of_examples(tmp_path, frames):
     (tmp_path / "plant").mkdir()
     line = line_file(tmp_path / "plant", frames, '[model]\nexamples = "ours.db"\n')
@@ -125,11 +147,14 @@ def test_a_config_can_name_the_file_of_examples(tmp_path, frames):
     assert "wood" in unprepared(load_config(line))[0].materials
 
 
-def test_a_line_with_a_detector_of_materials_is_not_taught(tmp_path, frames, colour_models):
+def test_a_detector_that_the_first_release_taught_still_runs_and_takes_no_examples(tmp_path, frames, colour_models):
     model = onnx.load(colour_models / "detector.onnx")
-    card = json.loads(model.metadata_props[0].value) | {"materials": ["brick"], "smallest_px": None}
+    card = {"format": 1, "task": "detect", "network": "taught", "materials": ["glass"]}
+    card |= {"photo_side": 320, "mm_per_px": 2}
     onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(card)})
     onnx.save(model, tmp_path / "own.onnx")
+    (status,) = json_of("run", line_file(tmp_path, frames, '[model]\nfile = "own.onnx"\n'))
+    assert status["materials"] == {"glass": 5}
     with pytest.raises(PicklineError, match="names its pieces itself, so examples would change nothing"):
         output_of("teach", "wood", "--line", line_file(tmp_path, frames, '[model]\nfile = "own.onnx"\n'))
 

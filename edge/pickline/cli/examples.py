@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pickline.cli.common import AsJson, print_json, print_rows
+from pickline.cli.teaching import print_confusions
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
     from pickline.vision.examples import Examples, ExamplesChange, StoredPiece
 
 examples = typer.Typer(
-    help="List, remove, undo and copy what `pickline teach` and the console have taught.", no_args_is_help=True
+    help="List, check, remove, undo and copy what `pickline teach` and the console have taught.", no_args_is_help=True
 )
 
 CHANGES_SHOWN = 10
@@ -38,14 +39,16 @@ def list_examples(
 
     Example: pickline examples list line.toml --material wood --sheet wood.jpg
     """
-    from pickline.teaching.sheet import sample_for_sheet, write_sheet
+    from pickline.teaching.sampling import even_sample
+    from pickline.teaching.sheet import write_sheet
+    from pickline.vision.drawing import MOST_TILES
 
     file = _examples_at(place)
     pieces = _chosen(file, material, None)
     if sheet and sheet.suffix.lower() not in (".jpg", ".jpeg"):
         raise PicklineError(f"--sheet is {sheet}. Give a name that ends in .jpg.")
     if sheet:
-        write_sheet(sheet, file.with_pictures(sample_for_sheet(pieces)))
+        write_sheet(sheet, file.with_pictures(even_sample(pieces, MOST_TILES)))
     if as_json:
         changes = [asdict(change) for change in file.changes()]
         print_json({"examples": str(file.path), "pieces": [asdict(piece) for piece in pieces], "changes": changes})
@@ -54,6 +57,24 @@ def list_examples(
         print_rows([("piece", "examples", "taught"), *rows])
     else:
         _print_summary(pieces, file.changes())
+
+
+@examples.command()
+def check(place: Place, as_json: AsJson = False) -> None:
+    """Name each taught piece from the other pieces, and say which materials are confused.
+
+    Example: pickline examples check line.toml
+    """
+    from pickline.config.effective import effective_config
+    from pickline.teaching.confusions import confusions_in
+    from pickline.teaching.teach import embedder_for
+
+    line = effective_config(place) if _is_config(place) else None
+    confusions = confusions_in(_examples_at(place), embedder_for(line))
+    if as_json:
+        print_json(asdict(confusions))
+    else:
+        print_confusions(confusions)
 
 
 @examples.command()

@@ -1,5 +1,6 @@
 """The command that teaches a line its plant's materials."""
 
+import shlex
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -7,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pickline.cli.common import AsJson, counted, print_json, progress
+from pickline.cli.common import AsJson, print_json, print_rows, progress
 from pickline.errors import PicklineError
 
 if TYPE_CHECKING:
-    from pickline.config.schema import Config
+    from pickline.teaching.confusions import Confusions
+    from pickline.teaching.teach import Taught
     from pickline.vision.examples import TaughtPiece
 
 _UPGRADE_STEPS = {
@@ -32,12 +34,14 @@ FineTuningOption = Annotated[str | None, typer.Option(hidden=True, callback=_ref
 
 
 def teach(
-    material: Annotated[str | None, typer.Argument(help="What the batch is of, as recipes are to name it.")] = None,
+    material: Annotated[
+        str | None, typer.Argument(help='What the batch is of, as recipes are to name it, or "no piece".')
+    ] = None,
     line: Annotated[
         Path | None, typer.Option(help="A line's TOML file: its camera, its window and its own examples.")
     ] = None,
     source: Annotated[
-        str | None, typer.Option(help="A video or a camera that shows the batch, or a folder of unrelated photos.")
+        str | None, typer.Option(help="A video or a camera that shows the batch, or a folder of its photos.")
     ] = None,
     labelled: Annotated[
         Path | None, typer.Option(metavar="DATASET", help="Labelled photos, in place of a material and a batch.")
@@ -49,6 +53,7 @@ def teach(
         Path | None, typer.Option(help="The file to add to. Default: the line's own, or else examples.sqlite.")
     ] = None,
     seconds: Annotated[float, typer.Option(min=1, max=3600, help="For how long to watch a live camera.")] = 120,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the random draw of --per-material.")] = 0,
     as_json: AsJson = False,
     also: FineTuningOption = None,
     keep: FineTuningOption = None,
@@ -65,6 +70,8 @@ def teach(
     """
     from pickline.config.effective import EXAMPLES_FILE
     from pickline.teaching import teach as teaching
+    from pickline.teaching.batch import batch_pieces
+    from pickline.vision.examples import taught_name
 
     if labelled and (material is not None or source):
         raise PicklineError("--labelled takes the materials from the labels. Leave out MATERIAL and --source.")
@@ -77,38 +84,61 @@ def teach(
         raise PicklineError("--per-material draws from labelled photos. Leave it out, or give --labelled DATASET.")
     config = teaching.line_to_teach(line, source) if line else None
     file = examples or Path(str(config.model.examples) if config else EXAMPLES_FILE)
-    pieces = _labelled(labelled, per_material) if labelled else _batch(str(material), config, source, seconds)
+    if labelled:
+        pieces = _labelled(labelled, per_material, seed)
+    else:
+        pieces = batch_pieces(taught_name(str(material)), config, source, seconds, progress)
     taught = teaching.teach(pieces, file, config)
     if as_json:
         print_json(asdict(taught))
         return
-    print(f"Pieces seen: {counted(taught.pieces)}. Check them on {taught.sheet}.")
-    print(f"{taught.examples} has {taught.added} new examples, and now holds {counted(taught.totals)}.")
+    _print_taught(taught)
     if config and not examples:
-        print(f"{config.name} uses them from its next start.")
+        print(f"{config.name} uses them at once, also while it runs.")
     else:
         print("To use them, give that file as --examples, or as model.examples in a line's config.")
 
 
-def _labelled(dataset: Path, per_material: int | None) -> Iterable["TaughtPiece"]:
+def print_confusions(confusions: "Confusions") -> None:
+    from pickline.vision.examples import shown_name
+
+    rows = []
+    for material, names in confusions.names.items():
+        right = f"{names.get(material, 0)} of {sum(names.values())}"
+        others = {name: count for name, count in names.items() if name != material}
+        rows.append((shown_name(material), right, _listed(others)))
+    if rows:
+        print("Each taught piece, named as if it had not been taught:")
+        print_rows([("material", "right", "named otherwise"), *rows])
+    for each in confusions.confused:
+        share = f"{each.pieces / each.checked:.0%}"
+        print(f"Confused: {share} of {shown_name(each.material)} is named {shown_name(each.named)}.")
+    if confusions.confused:
+        print("Look for pieces under a wrong name with `pickline examples list --sheet`, and teach more of both.")
+    elif rows:
+        print("No two materials are confused.")
+    if confusions.unchecked:
+        print(f"Not checked, with only one piece: {', '.join(map(shown_name, confusions.unchecked))}.")
+    elif not rows:
+        print("There are no examples to check.")
+
+
+def _print_taught(taught: "Taught") -> None:
+    print(f"Pieces seen: {_listed(taught.pieces)}. Check them on {taught.sheet}.")
+    print(f"{taught.examples} has {taught.added} new examples, and now holds {_listed(taught.totals)}.")
+    print_confusions(taught.left_out)
+    print(f"To take this back: pickline examples undo {shlex.quote(taught.examples)} {taught.change}")
+
+
+def _listed(counts: dict[str, int]) -> str:
+    from pickline.vision.examples import shown_name
+
+    return ", ".join(f"{count} {shown_name(name)}" for name, count in sorted(counts.items()))
+
+
+def _labelled(dataset: Path, per_material: int | None, seed: int) -> Iterable["TaughtPiece"]:
     from pickline.datasets.formats.read import read_dataset
     from pickline.teaching.from_photos import labelled_pieces
 
     photos = read_dataset(dataset, "train")
-    return labelled_pieces(photos, per_material, progress=lambda some: progress(some, "Cutting the pieces out"))
-
-
-def _batch(material: str, line: "Config | None", source: str | None, seconds: float) -> Iterable["TaughtPiece"]:
-    from pickline.photos import photos_in
-    from pickline.teaching.from_line import pieces_on_any_belt, pieces_on_the_belt
-    from pickline.teaching.from_photos import detected_pieces
-    from pickline.teaching.teach import detector_for, holds_photos, require_free_camera
-    from pickline.vision.examples import material_name
-
-    material = material_name(material)
-    if source and holds_photos(source):
-        return detected_pieces(material, progress(photos_in(Path(source)), "Finding pieces"), detector_for(line))
-    if not line:
-        return progress(pieces_on_any_belt(material, str(source), seconds), "Watching the batch")
-    require_free_camera(line)
-    return progress(pieces_on_the_belt(material, line, seconds), "Watching the batch")
+    return labelled_pieces(photos, per_material, seed, lambda some: progress(some, "Cutting the pieces out"))

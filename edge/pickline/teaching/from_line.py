@@ -5,6 +5,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from pathlib import Path
 
 from pickline.arrays import Image
 from pickline.belt.window import Window
@@ -14,14 +15,12 @@ from pickline.config.schema import Config
 from pickline.daemon.daemon import TICK_S
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start, window_of
-from pickline.errors import PicklineError
 from pickline.geometry import area, close_up
-from pickline.trial.choices import Choices
-from pickline.trial.finder import find_belt
+from pickline.trial.finder import Belt, find_belt
 from pickline.vision.examples import CLOSE_UP_SIZE, TaughtPiece
 from pickline.vision.look import Look
+from pickline.vision.naming import NO_PIECE
 from pickline.vision.sighting import Sighting
-from pickline_bridge.address import hide_secrets
 
 log = logging.getLogger(__name__)
 
@@ -32,24 +31,17 @@ LOOKS_KEPT = 24
 """Far more than a piece gets on its way through the window."""
 
 
-def pieces_on_any_belt(material: str, source: str, seconds: float) -> Iterator[TaughtPiece]:
-    """With no config: the belt is found from its motion first, as `pickline try` finds it."""
+def belt_in(source: str, seconds: float) -> Belt | None:
+    """Found from its motion, as `pickline try` finds it."""
     with closing(open_source(CameraConfig(source=source))) as frames:
-        belt = find_belt(filter(None, _frames(frames, min(seconds, FINDING_S))), frames.size)
-    if belt is None:
-        raise PicklineError(
-            f"{hide_secrets(source)}: nothing in it moves steadily one way, so no belt was found.\n"
-            "Give --line, with a config that says where the belt is. Or give a folder of photos as --source."
-        )
-    choices = Choices()
-    config = Config.model_validate({"name": "batch", **choices.tables(source, choices.fitted(belt))})
-    yield from pieces_on_the_belt(material, config, seconds)
+        return find_belt(filter(None, _frames(frames, min(seconds, FINDING_S))), frames.size)
 
 
 def pieces_on_the_belt(material: str, config: Config, seconds: float) -> Iterator[TaughtPiece]:
     """A recording is read to its end, and a live camera is watched for so many seconds."""
-    with closing(open_source(config.camera)) as source, start(_only_counting(config), source) as daemon:
-        line, views = daemon.line, _Views(window_of(config.belt, source.size, config.camera.lens))
+    with closing(open_source(config.camera)) as source, start(_only_counting(config, material), source) as daemon:
+        line = daemon.line
+        views = _RecentCloseUps(window_of(config.belt, source.size, config.camera.lens))
         counted: list[Sequence[Sighting]] = []
         line.observer = lambda _, sightings: counted.append(sightings)
         for frame in _frames(source, seconds):
@@ -61,7 +53,7 @@ def pieces_on_the_belt(material: str, config: Config, seconds: float) -> Iterato
         yield from _taught(material, counted, views)
 
 
-class _Views:
+class _RecentCloseUps:
     """The close-ups of all that the latest looks found. They are cut at once, as a frame does not last."""
 
     def __init__(self, window: Window) -> None:
@@ -84,18 +76,25 @@ class _Views:
         return [self._by_time[seen.look.time_s][seen.index] for seen in whole[-VIEWS_PER_PIECE:] or largest]
 
 
-def _taught(material: str, counted: list[Sequence[Sighting]], views: _Views) -> Iterator[TaughtPiece]:
+def _taught(material: str, counted: list[Sequence[Sighting]], views: _RecentCloseUps) -> Iterator[TaughtPiece]:
     """Empties `counted`."""
     while counted:
-        if close_ups := views.of(counted.pop(0)):
+        close_ups = views.of(counted.pop(0))
+        if close_ups:
             yield TaughtPiece.of(material, close_ups)
 
 
-def _only_counting(config: Config) -> Config:
-    """It moves nothing, tells no one and keeps no history. Its recipes may name materials that are yet to be taught."""
+def _only_counting(config: Config, material: str) -> Config:
+    """It moves nothing, tells no one and keeps no history. Its recipes may name materials that are yet to be taught.
+
+    It keeps the line's examples, so that what has been taught as no piece is left out of the batch.
+    """
     left_out = "armed", "state_dir", "picker", "encoder", "feed", "classifier", "recipe", "recipes", "materials"
     defaults = {key: Config.model_fields[key].default for key in left_out}
-    return config.model_copy(update=defaults).with_model(examples=None)
+    examples = config.model.examples
+    if material == NO_PIECE or not (examples and Path(examples).exists()):
+        examples = None
+    return config.model_copy(update=defaults).with_model(examples=examples)
 
 
 def _frames(source: Source, seconds: float) -> Iterator[Frame | None]:
