@@ -120,4 +120,4 @@ class Axes:
 
 
 def _most_along(direction: Place, limits: Place) -> float:
-    return min(limit / abs(share) for limit, share in zip(limits, direction, strict=True) if share)
+    return min(limit / abs(share) for limit, share in zip(limits, direction, strict=True) if abs(share) > 1e-9)
