@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from pickline.config.effective import effective_config
-from pickline.console.naming_desk import NamingDesk
 from pickline.console.review import Doubt, Review
+from pickline.console.review_editor import ReviewEditor
 from pickline.console.review_export import export_corrections
 from pickline.console.review_folder import adopt_review_folder
 from pickline.daemon.source import open_source
@@ -77,33 +77,35 @@ def materials(pieces):
 def test_a_name_from_the_console_teaches_the_line_and_an_undo_takes_it_back(config):
     pieces = run(config)
     assert materials(pieces) == {RED: "brick", PURPLE: "unknown", YELLOW: "unknown"}
-    desk = NamingDesk(effective_config(config))
-    assert sorted(each.id for (each,) in desk.groups()) == sorted(pieces[each]["id"] for each in (PURPLE, YELLOW))
-    correction = desk.name([pieces[PURPLE]["id"]], "wood", [], teach=True)
-    assert desk.name([pieces[PURPLE]["id"]], "Wood", [], teach=True) == correction
+    review_editor = ReviewEditor(effective_config(config))
+    assert sorted(each.id for (each,) in review_editor.groups()) == sorted(
+        pieces[each]["id"] for each in (PURPLE, YELLOW)
+    )
+    correction = review_editor.name([pieces[PURPLE]["id"]], "wood", [], teach=True)
+    assert review_editor.name([pieces[PURPLE]["id"]], "Wood", [], teach=True) == correction
     assert materials(run(config))[PURPLE] == "wood"
-    desk.undo(correction.number)
-    assert desk.examples.counts() == {}
+    review_editor.undo(correction.number)
+    assert review_editor.examples.counts() == {}
 
 
 def test_an_undo_works_when_the_examples_can_no_longer_undo_that_change(config, monkeypatch):
     monkeypatch.setattr("pickline.vision.examples.CHANGES_KEPT", 1)
     pieces = run(config)
-    desk = NamingDesk(effective_config(config))
-    first = desk.name([pieces[PURPLE]["id"]], "wood", [], teach=True)
-    desk.name([pieces[YELLOW]["id"]], "glass", [], teach=True)
-    desk.undo(first.number)
-    assert desk.examples.counts() == {"glass": 1}
+    review_editor = ReviewEditor(effective_config(config))
+    first = review_editor.name([pieces[PURPLE]["id"]], "wood", [], teach=True)
+    review_editor.name([pieces[YELLOW]["id"]], "glass", [], teach=True)
+    review_editor.undo(first.number)
+    assert review_editor.examples.counts() == {"glass": 1}
 
 
 def test_two_corrected_neighbours_are_exported_with_one_label_each(config, tmp_path):
     pieces = run(config)
-    desk = NamingDesk(effective_config(config))
+    review_editor = ReviewEditor(effective_config(config))
     names = {PURPLE: "wood: =1", YELLOW: "glass"}
     for colour, name in names.items():
-        desk.name([pieces[colour]["id"]], name, [], teach=False)
+        review_editor.name([pieces[colour]["id"]], name, [], teach=False)
     archive = io.BytesIO()
-    export_corrections(desk.review(), archive, ["brick"])
+    export_corrections(review_editor.review(), archive, ["brick"])
     zipfile.ZipFile(archive).extractall(tmp_path)
     photos = {photo.path.stem: photo for photo in read_dataset(tmp_path / "corrections", "train").photos}
     for colour, name in names.items():

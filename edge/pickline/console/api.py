@@ -8,8 +8,8 @@ from fastapi.responses import JSONResponse
 from pickline.config.file import ReadOnlyConfigError
 from pickline.console.config_editor import ChangedMeanwhileError, ConfigEditor
 from pickline.console.messages import ConsoleSetup
-from pickline.console.naming_desk import NamedAlreadyError, NamingDesk
 from pickline.console.relay import Relay
+from pickline.console.review_editor import NamedAlreadyError, ReviewEditor
 from pickline.console.routes import audit, history, live, loads, settings, switches, teach
 from pickline.console.site import guarded_app
 from pickline.journal.audit import AuditConflictError
@@ -20,12 +20,12 @@ READ_ONLY = "Not saved: the line may not write its config file. Have these lines
 
 def make_app(setup: ConsoleSetup, relay: Relay) -> FastAPI:
     app = guarded_app(setup.config.name, setup.config.console.token, "index.html", MOST_BODY_BYTES)
-    editor = ConfigEditor(setup)
-    desk = NamingDesk(setup.config)
+    config_editor = ConfigEditor(setup)
+    review_editor = ReviewEditor(setup.config)
     app.include_router(live.routes(setup, relay, app.state.credentials))
     app.include_router(switches.routes(setup, relay))
-    app.include_router(settings.routes(setup, relay, editor, desk))
-    app.include_router(teach.routes(setup, relay, editor, desk))
+    app.include_router(settings.routes(setup, relay, config_editor, review_editor))
+    app.include_router(teach.routes(setup, relay, config_editor, review_editor))
     app.include_router(audit.routes(setup, relay))
     app.include_router(loads.routes(setup, relay))
     app.include_router(history.routes(setup))

@@ -60,7 +60,7 @@ class WaitingDoubt:
 
 
 @dataclass(frozen=True, slots=True)
-class Correction:
+class PieceCorrection:
     """A name that an operator gave to one piece or several."""
 
     number: int
@@ -80,7 +80,7 @@ class Review:
     @contextmanager
     def opened(self) -> Iterator["ReviewRecords"]:
         """What is done within is one transaction."""
-        database = open_database(self.path, APPLICATION_ID, MIGRATIONS, WAIT_S)
+        database = open_database(self.path, APPLICATION_ID, MIGRATIONS, wait_s=WAIT_S)
         with closing(database), transaction(database):
             yield ReviewRecords(database)
 
@@ -141,29 +141,29 @@ class ReviewRecords:
         """All that operators have given."""
         return [name for (name,) in self._database.execute("SELECT DISTINCT material FROM corrections")]
 
-    def corrections(self, most: int = -1) -> list[Correction]:
+    def corrections(self, most: int = -1) -> list[PieceCorrection]:
         """The latest first."""
         rows = self._database.execute("SELECT number FROM corrections ORDER BY number DESC LIMIT ?", [most]).fetchall()
         return [each for each in (self.correction(number) for (number,) in rows) if each]
 
-    def correction(self, number: int) -> Correction | None:
+    def correction(self, number: int) -> PieceCorrection | None:
         row = self._database.execute("SELECT * FROM corrections WHERE number = ?", [number]).fetchone()
         if row is None:
             return None
         _, unix_ms, material, examples_change = row
         ids = self._database.execute("SELECT id FROM doubts WHERE correction = ?", [number])
-        return Correction(number, unix_ms, material, examples_change, [piece_id for (piece_id,) in ids])
+        return PieceCorrection(number, unix_ms, material, examples_change, [piece_id for (piece_id,) in ids])
 
-    def correction_of(self, piece_id: str) -> Correction | None:
+    def correction_of(self, piece_id: str) -> PieceCorrection | None:
         row = self._database.execute("SELECT correction FROM doubts WHERE id = ?", [piece_id]).fetchone()
         return self.correction(row[0]) if row and row[0] else None
 
-    def correct(self, ids: Sequence[str], material: str, unix_ms: int, examples_change: int | None) -> Correction:
+    def correct(self, ids: Sequence[str], material: str, unix_ms: int, examples_change: int | None) -> PieceCorrection:
         statement = "INSERT INTO corrections VALUES (NULL, ?, ?, ?)"
         number = self._database.execute(statement, [unix_ms, material, examples_change]).lastrowid
         assert number
         self._database.executemany("UPDATE doubts SET correction = ? WHERE id = ?", [(number, each) for each in ids])
-        return Correction(number, unix_ms, material, examples_change, list(ids))
+        return PieceCorrection(number, unix_ms, material, examples_change, list(ids))
 
     def take_back(self, number: int) -> None:
         """Its pieces wait again."""

@@ -130,7 +130,7 @@ class Audits:
 
     @contextmanager
     def _changing(self) -> Iterator[sqlite3.Connection]:
-        database = open_database(Path(self._state_dir, FILE), APPLICATION_ID, MIGRATIONS, WAIT_S)
+        database = open_database(Path(self._state_dir, FILE), APPLICATION_ID, MIGRATIONS, wait_s=WAIT_S, wal=False)
         with closing(database), transaction(database):
             yield database
 

@@ -12,16 +12,24 @@ log = logging.getLogger(__name__)
 
 
 def open_database(
-    path: Path, owner: int, migrations: Sequence[str], wait_s: float = 0.25, page_bytes: int = 4096
+    path: Path, owner: int, migrations: Sequence[str], *, wait_s: float = 0.25, page_bytes: int = 4096, wal: bool = True
 ) -> sqlite3.Connection:
     """For writing, at the newest version. Raises sqlite3.OperationalError where the disk fails.
 
-    `wait_s` is the longest wait for another writer. `page_bytes` counts only for a new file.
+    `wait_s` is the longest wait for another writer. `page_bytes` counts only for a new file. With `wal`, readers never
+    hold up the writer, but one who may not write in the folder can read the file only while a writer has it open.
     """
     database = sqlite3.connect(path, timeout=wait_s, check_same_thread=False)
     try:
-        database.execute(f"PRAGMA page_size = {page_bytes}")
-        _upgrade(database, path, owner, migrations)
+        version = _checked_version(database, path, owner, len(migrations))
+        database.executescript(
+            f"PRAGMA page_size = {page_bytes}; PRAGMA auto_vacuum = INCREMENTAL;"
+            f"PRAGMA journal_mode = {'WAL' if wal else 'DELETE'}; PRAGMA journal_size_limit = 4000000;"
+            # A commit then outlasts a power cut.
+            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+        )
+        for number, script in enumerate(migrations[version:], version + 1):
+            _migrate(database, owner, number, script)
     except BaseException:
         database.close()
         raise
@@ -109,7 +117,7 @@ def release_free_pages(database: sqlite3.Connection) -> None:
         database.execute("PRAGMA incremental_vacuum(64)").fetchall()
 
 
-def _upgrade(database: sqlite3.Connection, path: Path, owner: int, migrations: Sequence[str]) -> None:
+def _checked_version(database: sqlite3.Connection, path: Path, owner: int, newest: int) -> int:
     remedy = "Move it away, and pickline will begin a new one."
     try:
         stamp, version, tables = database.execute(
@@ -121,18 +129,16 @@ def _upgrade(database: sqlite3.Connection, path: Path, owner: int, migrations: S
         raise PicklineError(f"{path} is damaged, or no journal: {error}.\n{remedy}") from error
     if tables and stamp != owner:
         raise PicklineError(f"{path} is another program's database.\n{remedy}")
-    if version > len(migrations):
+    if version > newest:
         raise PicklineError(f"{path} is of version {version}, from a newer pickline. Upgrade pickline.")
-    # Readers then never hold up the writer, and a commit outlasts a power cut.
-    database.executescript(
-        "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-        "PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 4000000;"
-    )
-    for number, script in enumerate(migrations[version:], version + 1):
-        stamps = f"PRAGMA application_id = {owner}; PRAGMA user_version = {number};"
-        try:
-            database.executescript(f"BEGIN IMMEDIATE; {script} {stamps} COMMIT;")
-        except sqlite3.OperationalError:
-            database.rollback()
-            if version_of(database) < number:  # or else another process has taken this step meanwhile
-                raise
+    return int(version)
+
+
+def _migrate(database: sqlite3.Connection, owner: int, number: int, script: str) -> None:
+    stamps = f"PRAGMA application_id = {owner}; PRAGMA user_version = {number};"
+    try:
+        database.executescript(f"BEGIN IMMEDIATE; {script} {stamps} COMMIT;")
+    except sqlite3.OperationalError:
+        database.rollback()
+        if version_of(database) < number:  # or else another process has taken this step meanwhile
+            raise

@@ -11,6 +11,7 @@ from typing import Any
 from pickline.errors import PicklineError
 from pickline.journal.database import LastingDatabase, release_free_pages, used_bytes
 from pickline.journal.schema import BLOCK_QUARTERS, FILE, open_journal
+from pickline.tables import folded
 from pickline_bridge.messages import unix_ms
 
 COMMIT_EVERY_S = 0.4
@@ -159,7 +160,7 @@ def _record(database: sqlite3.Connection, event: dict[str, Any]) -> None:
     if fields["bins"] is not None:
         fields["bins"] = json.dumps(fields["bins"], ensure_ascii=False)
     if fields["ticket"] is not None:
-        fields["folded_ticket"] = fields["ticket"].casefold()
+        fields["folded_ticket"] = folded(fields["ticket"])
     for statement in STATEMENTS[event["event"]]:
         database.execute(statement, fields)
 

@@ -16,6 +16,7 @@ from pickline.journal.pictures import read_pictures
 from pickline.journal.purity import Purity
 from pickline.journal.schema import FILE, LOADS_VERSION
 from pickline.journal.sums import SUM_COLUMNS, Sums
+from pickline.tables import folded
 
 PICTURES_PER_MATERIAL = 24
 FOR_EVER_MS = 2**62
@@ -47,13 +48,13 @@ class LoadSummary:
 
 def latest_loads(state_dir: str, count: int, search: str = "") -> list[MarkedLoad]:
     """The latest first. With `search`, only those whose ticket or note holds that text."""
-    condition = "instr(coalesce(folded_ticket, ''), :text) OR instr(casefold(coalesce(note, '')), :text)"
+    condition = "instr(coalesce(folded_ticket, ''), :text) OR instr(folded(coalesce(note, '')), :text)"
     with reading(Path(state_dir, FILE)) as database:
         if version_of(database) < LOADS_VERSION:
             return []
-        database.create_function("casefold", 1, str.casefold)
+        database.create_function("folded", 1, folded)
         query = f"SELECT number FROM loads WHERE {condition} ORDER BY number DESC LIMIT :count"
-        rows = database.execute(query, {"text": search.strip().casefold(), "count": count}).fetchall()
+        rows = database.execute(query, {"text": folded(search), "count": count}).fetchall()
         return [_load(database, number) for (number,) in rows]
 
 
@@ -98,7 +99,7 @@ def pictures_of(state_dir: str, load: LoadSummary) -> dict[str, list[bytes]]:
 
 def _numbers_of(database: sqlite3.Connection, name: str) -> Sequence[int]:
     query = "SELECT number FROM loads WHERE folded_ticket = ? ORDER BY number"
-    rows = database.execute(query, [name.strip().casefold()]).fetchall()
+    rows = database.execute(query, [folded(name)]).fetchall()
     if not rows:
         rows = database.execute("SELECT number FROM loads WHERE '#' || number = ?", [name.strip()]).fetchall()
     return [number for (number,) in rows]

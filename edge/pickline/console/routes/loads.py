@@ -11,6 +11,7 @@ from pickline.console.tickets import latest_tickets
 from pickline.errors import PicklineError
 from pickline.events.requests import LoadMark, Ticket
 from pickline.journal.loads import MarkedLoad, latest_loads, load_numbered
+from pickline.tables import folded
 
 UNCONFIRMED = "The line has not confirmed that it saved this, and may yet do so. Check the list of loads."
 
@@ -65,5 +66,5 @@ def _is_marked(wanted: LoadMark, before: MarkedLoad | None, now: MarkedLoad | No
     if wanted.end or now is None:
         return wanted.end and now is None
     if wanted.ticket:
-        return wanted.ticket.casefold() == (now.ticket or "").casefold()
+        return folded(wanted.ticket) == folded(now.ticket or "")
     return before is None or now.number != before.number

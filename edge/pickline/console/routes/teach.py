@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field
 
 from pickline.console.config_editor import ConfigEditor, materials_in
 from pickline.console.messages import ConsoleSetup
-from pickline.console.naming_desk import MOST_GROUPED, NamingDesk
 from pickline.console.relay import Relay
-from pickline.console.review import Correction
+from pickline.console.review import PieceCorrection
+from pickline.console.review_editor import MOST_GROUPED, ReviewEditor
 from pickline.console.review_export import export_corrections
 from pickline.console.routes.common import RowNumber, attachment, status_of
 from pickline.materials import Spellings
@@ -29,17 +29,17 @@ class NewName(BaseModel, extra="forbid"):
     material: str = Field(max_length=1000, description='A known or a new material, or "-" for no piece.')
 
 
-def routes(setup: ConsoleSetup, relay: Relay, editor: ConfigEditor, desk: NamingDesk) -> APIRouter:
+def routes(setup: ConsoleSetup, relay: Relay, config_editor: ConfigEditor, review_editor: ReviewEditor) -> APIRouter:
     router = APIRouter(prefix="/api")
 
     @router.get("/doubts")
     def doubts() -> dict[str, Any]:
         """The latest pieces that wait for a name, in groups that look alike."""
-        return {"groups": desk.groups()}
+        return {"groups": review_editor.groups()}
 
     @router.get("/doubts/{piece_id}.jpg", response_class=Response)
     def picture(piece_id: str) -> Response:
-        doubt = desk.review().doubt(piece_id)
+        doubt = review_editor.review().doubt(piece_id)
         if doubt is None:
             raise HTTPException(404, "That picture is no longer kept.")
         return Response(doubt.close_up, media_type="image/jpeg")
@@ -47,48 +47,50 @@ def routes(setup: ConsoleSetup, relay: Relay, editor: ConfigEditor, desk: Naming
     @router.get("/corrections")
     def corrections() -> dict[str, Any]:
         """The latest names that operators gave, and how many pieces wait and have been named."""
-        return _overview(relay, desk)
+        return _overview(relay, review_editor)
 
     @router.post("/corrections")
-    def name(new: NewName) -> Correction:
+    def name(new: NewName) -> PieceCorrection:
         """Names pieces and teaches the line. It answers 409, and changes nothing, if one has another name already."""
-        return desk.name(new.ids, new.material, _materials(relay, desk), teach=_learns_from_examples(relay))
+        return review_editor.name(
+            new.ids, new.material, _materials(relay, review_editor), teach=_learns_from_examples(relay)
+        )
 
     @router.delete("/corrections/{number}", status_code=204)
     def undo(number: RowNumber) -> None:
         """The pieces wait again, and the line forgets them."""
-        desk.undo(number, needed=materials_in(editor.on_disk()))
+        review_editor.undo(number, needed=materials_in(config_editor.on_disk()))
 
     @router.delete("/corrections", status_code=204)
     def clear(through: RowNumber) -> None:
         """Deletes the corrections up to this number, with their pictures. The line keeps what it has learnt."""
-        with desk.records() as records:
+        with review_editor.records() as records:
             records.clear(through)
 
     @router.get("/corrections.zip", response_class=Response)
     def export() -> Response:
         """A dataset for `pickline teach --labelled`, or for `pickline train`."""
         archive = tempfile.TemporaryFile(dir=setup.state_dir)  # noqa: SIM115 - it is closed when it has been sent
-        export_corrections(desk.review(), archive, status_of(relay)["known_materials"])
+        export_corrections(review_editor.review(), archive, status_of(relay)["known_materials"])
         return StreamingResponse(_chunks(archive), media_type="application/zip", headers=attachment("corrections.zip"))
 
     return router
 
 
-def _overview(relay: Relay, desk: NamingDesk) -> dict[str, Any]:
-    with desk.records() as records:
+def _overview(relay: Relay, review_editor: ReviewEditor) -> dict[str, Any]:
+    with review_editor.records() as records:
         waiting, named = records.counts()
         latest = records.corrections(CORRECTIONS_LISTED)
-    about = {"materials": _materials(relay, desk), "learns": _learns_from_examples(relay)}
+    about = {"materials": _materials(relay, review_editor), "learns": _learns_from_examples(relay)}
     # A correction of this number or higher that is not listed has been undone.
     oldest_listed = latest[-1].number if len(latest) == CORRECTIONS_LISTED else 0
     return about | {"waiting": waiting, "named": named, "corrections": latest, "oldest_listed": oldest_listed}
 
 
-def _materials(relay: Relay, desk: NamingDesk) -> list[str]:
-    with desk.records() as records:
+def _materials(relay: Relay, review_editor: ReviewEditor) -> list[str]:
+    with review_editor.records() as records:
         given = records.materials()
-    names = Spellings([*status_of(relay)["known_materials"], *desk.taught_materials(), *given]).names
+    names = Spellings([*status_of(relay)["known_materials"], *review_editor.taught_materials(), *given]).names
     return [name for name in names if name not in (UNKNOWN, NO_PIECE)]
 
 

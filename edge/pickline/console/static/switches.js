@@ -27,7 +27,7 @@ export class Switches {
     this.#status = status;
     const [text, tone] = status.armed ? ["Armed", "good"] : ["Disarmed", "bad"];
     showState(status.ended ? "Ended" : text, status.ended ? "" : tone);
-    $("recipe").replaceChildren(make("span", { className: "wide-only" }, "Recipe: "), status.recipe);
+    showRecipe(status.recipe);
     $("recipe").disabled = status.ended;
     $("arm").disabled = status.armed || status.ended || this.#disarming;
     showAlarms("line", alarmsOf(status));
@@ -41,7 +41,7 @@ export class Switches {
   showUnknown() {
     this.#status = null;
     showState("Unknown", "");
-    $("recipe").textContent = "Recipe: ?";
+    showRecipe("?");
     $("recipe").disabled = true;
     $("arm").disabled = true;
     this.#closeChoices();
@@ -109,6 +109,10 @@ const recipesOf = (status) => JSON.stringify([status.recipe, status.recipes]);
 function showState(text, tone) {
   $("arming").textContent = text;
   $("arming").className = `pill ${tone}`;
+}
+
+function showRecipe(name) {
+  $("recipe").replaceChildren(make("span", { className: "wide-only" }, "Recipe: "), name);
 }
 
 /** False if no answer came. A refusal is thrown on. */

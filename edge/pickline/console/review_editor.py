@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from pickline.arrays import Image
 from pickline.config.effective import examples_file
 from pickline.config.schema import Config
-from pickline.console.review import Correction, Review, ReviewRecords, WaitingDoubt
+from pickline.console.review import PieceCorrection, Review, ReviewRecords, WaitingDoubt
 from pickline.console.review_folder import adopt_review_folder
 from pickline.errors import PicklineError
 from pickline.materials import Spellings
@@ -26,7 +26,7 @@ class NamedAlreadyError(PicklineError):
     """A piece was given another name before this one came. Nothing is overwritten."""
 
 
-class NamingDesk:
+class ReviewEditor:
     """The review and the line's file of examples, changed together. Any thread may use it."""
 
     def __init__(self, config: Config) -> None:
@@ -52,7 +52,7 @@ class NamingDesk:
     def groups(self) -> list[list[WaitingDoubt]]:
         """The latest pieces that wait, in groups that look alike. The largest group comes first."""
         with self.records() as records:
-            waiting = {each.id: each for each in records.waiting(MOST_GROUPED)}
+            waiting = {each.id: each for each in reversed(records.waiting(MOST_GROUPED))}
             close_ups = {doubt.id: doubt.close_up for doubt in map(records.doubt, waiting) if doubt}
 
         def close_up_of(piece_id: str) -> Image:
@@ -62,7 +62,7 @@ class NamingDesk:
             groups = self._similar_pieces().groups(list(waiting), close_up_of) if waiting else []
         return [[waiting[piece_id] for piece_id in group] for group in groups]
 
-    def name(self, ids: Sequence[str], material: str, known: Sequence[str], teach: bool) -> Correction:
+    def name(self, ids: Sequence[str], material: str, known: Sequence[str], teach: bool) -> PieceCorrection:
         """All of the pieces are named, or none. A repeat gives the first one's correction.
 
         `known` are the line's materials, whose spelling is used. With `teach` the pieces become examples.
@@ -102,7 +102,7 @@ class NamingDesk:
         counts = self.examples.counts() if self.examples.path.exists() else {}
         return [name for name in counts if name != NO_PIECE]
 
-    def _require_known_afterwards(self, correction: Correction, needed: Spellings) -> None:
+    def _require_known_afterwards(self, correction: PieceCorrection, needed: Spellings) -> None:
         material = correction.material
         if material not in needed or material in Spellings(Model.load(self._embedder).card.materials):
             return
@@ -113,7 +113,7 @@ class NamingDesk:
                 f"names {material}. Take it out of the recipes first, or name other pieces {material}."
             )
 
-    def _remove_examples(self, correction: Correction, records: ReviewRecords) -> None:
+    def _remove_examples(self, correction: PieceCorrection, records: ReviewRecords) -> None:
         # The time tells the change from one of the same number in a file that has been replaced.
         undoable = {(change.id, change.unix_ms) for change in self.examples.changes()}
         if (correction.examples_change, correction.unix_ms) in undoable:
@@ -131,7 +131,7 @@ class NamingDesk:
         return self._similar
 
 
-def _refuse_other_names(material: str, earlier: Sequence[Correction | None]) -> None:
+def _refuse_other_names(material: str, earlier: Sequence[PieceCorrection | None]) -> None:
     others = [each.material for each in earlier if each and each.material.casefold() != material.casefold()]
     if others:
         which = "This piece has" if len(earlier) == 1 else f"{len(others)} of these pieces have"
