@@ -80,6 +80,14 @@ def test_many_photos_of_pieces_that_lie_still_count_each_once(tmp_path):
     assert json_of("teach", "wood", "--source", "still")[0]["pieces"] == {"wood": 3}
 
 
+def test_a_crumb_beside_the_pieces_is_not_taught():
+    image, _ = photo_of([PURPLE, PURPLE])
+    image[140:150, 500:510] = YELLOW
+    cv2.imwrite("wood.png", image)
+    assert len(materials_in("wood.png")) == 3
+    assert json_of("teach", "wood", "--source", "wood.png")[0]["pieces"] == {"wood": 2}
+
+
 def test_a_folder_of_a_moving_belts_frames_counts_each_piece_once(frames):
     assert json_of("teach", "glass", "--source", frames)[0]["pieces"] == {"glass": 5}
 

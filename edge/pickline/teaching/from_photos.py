@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 EDGE_SHARE = 0.005
 """Of a photo's long side. A box that ends this near the edge shows only a part of its piece."""
+CRUMB_SHARE = 0.2
+"""Of the length of a photo's longest piece. What is shorter is a crumb, which may be of any material."""
 SAME_PLACE_IOU = 0.8
 SAME_PICTURE_CORRELATION = 0.95
 THUMBNAIL_SIZE = (32, 32)
@@ -71,7 +73,7 @@ def detected_pieces(
         inside = [box for box in boxes if _is_in_window(box, image, window_px)]
         outside_count += len(boxes) - len(inside)
         # What the edge cuts is often a rail or a hand. A piece that fills the photo is cut too, but is all there is.
-        chosen = [box for box in inside if _is_whole(box, image)] or inside[:1]
+        chosen = _without_crumbs([box for box in inside if _is_whole(box, image)] or inside[:1])
         for box in chosen:
             if not any(finding.still_lies_in(image, box) for finding in earlier):
                 yield TaughtPiece.of(material, [cut_close_up(image, box, CLOSE_UP_SIZE)])
@@ -100,6 +102,11 @@ def _drawn(dataset: Dataset, per_material: int | None, seed: int) -> list[Photo]
         if kept:
             photos.append(replace(photo, labels=kept))
     return photos
+
+
+def _without_crumbs(boxes: list[Box]) -> list[Box]:
+    lengths = [max(x1 - x0, y1 - y0) for x0, y0, x1, y1 in boxes]
+    return [box for box, length in zip(boxes, lengths, strict=True) if length >= CRUMB_SHARE * max(lengths)]
 
 
 def _thumbnail(image: Image, box: Box) -> Image:

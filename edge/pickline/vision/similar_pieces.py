@@ -7,7 +7,7 @@ import numpy as np
 from pickline.arrays import Floats, Image
 from pickline.vision.naming import Namer
 
-LEAST_SIMILARITY = 0.85
+LEAST_SIMILARITY = 0.65
 """A piece joins a group if its mean cosine similarity to the group's pieces is at least this."""
 
 
@@ -15,9 +15,7 @@ class SimilarPieces:
     """A grouper of close-ups, which remembers the embeddings of those that it was given last. It serves one thread."""
 
     def __init__(self, namer: Namer) -> None:
-        assert namer.shipped
         self._namer = namer
-        self._shipped = namer.shipped
         self._embeddings: dict[str, Floats] = {}
 
     def groups(self, ids: Sequence[str], close_up_of: Callable[[str], Image]) -> list[list[str]]:
@@ -42,4 +40,6 @@ class SimilarPieces:
     def _embedding(self, piece_id: str, close_up_of: Callable[[str], Image]) -> Floats:
         if piece_id in self._embeddings:
             return self._embeddings[piece_id]
-        return self._shipped.embedding(self._namer.embed(close_up_of(piece_id)))
+        # With the texture, as the embedding alone pays little heed to colour.
+        features = self._namer.classification(close_up_of(piece_id)).features
+        return np.asarray(features / max(np.linalg.norm(features), 1e-6))
