@@ -92,11 +92,7 @@ def teach(
     if as_json:
         print_json(asdict(taught))
         return
-    _print_taught(taught)
-    if config and not examples:
-        print(f"{config.name} uses them at once, also while it runs.")
-    else:
-        print("To use them, give that file as --examples, or as model.examples in a line's config.")
+    _print_taught(taught, config.name if config and not examples else None)
 
 
 def print_confusions(confusions: "Confusions") -> None:
@@ -123,9 +119,13 @@ def print_confusions(confusions: "Confusions") -> None:
         print("There are no examples to check.")
 
 
-def _print_taught(taught: "Taught") -> None:
+def _print_taught(taught: "Taught", line_name: str | None) -> None:
     print(f"Pieces seen: {_listed(taught.pieces)}. Check them on {taught.sheet}.")
     print(f"{taught.examples} has {taught.added} new examples, and now holds {_listed(taught.totals)}.")
+    if line_name:
+        print(f"{line_name} uses them at once, also while it runs.")
+    else:
+        print("To use them, give that file as --examples, or as model.examples in a line's config.")
     print_confusions(taught.left_out)
     print(f"To take this back: pickline examples undo {shlex.quote(taught.examples)} {taught.change}")
 

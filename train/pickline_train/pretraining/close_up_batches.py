@@ -24,18 +24,26 @@ from pickline_train.pretraining.specimens import MIX, Specimen
 SIDE = 96
 CLASSES = [*MIX, "belt"]
 NO_SPECIMEN = -1
-BARE_SHARE, IN_PHOTO_SHARE = 0.015, 0.28
-"""Of the close-ups: those of bare belt, and those of a piece where it lies in its photo."""
+BARE_SHARE = 0.015
+"""Of the close-ups: those of bare belt."""
+IN_PHOTO_SHARE = 0.28
+"""Of the close-ups: those of a piece where it lies in its photo."""
 REAL_SHARE = 0.45
 """Of the composed ones, for a material that has both real and drawn specimens."""
-COLOURED_SHARE, BLUR_PX = 0.04, 9
+COLOURED_SHARE = 0.04
+BLUR_PX = 9
 
 
 class CloseUpBatches(torch.utils.data.IterableDataset[Batch]):
-    """`pixels` are uint8 BGR. `classes` index CLASSES, and `specimens` the specimens."""
+    """An endless source of batches of close-ups.
+
+    `pixels` are uint8 BGR. `classes` index CLASSES, and `specimens` the specimens.
+    """
 
     def __init__(self, library: Library, specimens: Sequence[Specimen], batch: int) -> None:
-        self._library, self._specimens, self._batch = library, specimens, batch
+        self._library = library
+        self._specimens = specimens
+        self._batch = batch
         self._in_photos = [number for number, specimen in enumerate(specimens) if specimen.photo]
         self._by_kind: dict[tuple[str, bool], list[int]] = {}
         for number, specimen in enumerate(specimens):
@@ -72,7 +80,8 @@ class CloseUpBatches(torch.utils.data.IterableDataset[Batch]):
 
     def _composed(self, rng: Generator, composer: Composer, cutout: Cutout) -> Image:
         """Often with neighbours under it or on it."""
-        scene, lighting = Scene(_stretch_of_belt(rng, composer)), Lighting.random(rng)
+        scene = Scene(_stretch_of_belt(rng, composer))
+        lighting = Lighting.random(rng)
 
         def lay_neighbour(nearest: float) -> None:
             other = one_of(rng, self._specimens).cutout
@@ -107,7 +116,8 @@ def _in_its_photo(rng: Generator, photo: Image, label: Label) -> Image:
 
 
 def _stretch_of_belt(rng: Generator, composer: Composer) -> Image:
-    belt, side = composer.belt(fresh_share=0.02), round(log_uniform(rng, SIDE / 3, 2 * SIDE))
+    belt = composer.belt(fresh_share=0.02)
+    side = round(log_uniform(rng, SIDE / 3, 2 * SIDE))
     top, left = rng.integers(2 * SIDE - side + 1, size=2)
     return cv2.resize(belt[top : top + side, left : left + side], (SIDE, SIDE))
 
@@ -115,7 +125,8 @@ def _stretch_of_belt(rng: Generator, composer: Composer) -> Image:
 def _filmed(rng: Generator, image: Image) -> Image:
     """Some pieces are small in their frame. Some lie at its edge, beyond which a close-up repeats the last pixels."""
     if rng.random() < 0.1:
-        image, rows = np.rot90(image, int(rng.integers(4))).copy(), int(rng.integers(8, round(0.42 * SIDE)))
+        image = np.rot90(image, int(rng.integers(4))).copy()
+        rows = int(rng.integers(8, round(0.42 * SIDE)))
         image[:rows] = image[rows]
     if rng.random() < 0.2:
         coarse = (round(log_uniform(rng, 22, 80)),) * 2

@@ -20,8 +20,12 @@ from pickline_train.training.plan import TOKENS_FILE
 from pickline_train.weights import WEIGHTS_FILE, Weights, size_of
 
 EMBEDDER = Architecture(**CLASSIFIER | {"task": "embed"}, backbone="mobilenetv4_conv_small.e2400_r224_in1k", side=SIDE)
-BACKBONE_RATE, HEAD_RATE, DECAY = 0.0007, 0.002, 0.05
-LOGIT_SCALE, SMOOTHING, APPEARANCE_WEIGHT = 12.0, 0.05, 4.0
+BACKBONE_RATE = 0.0007
+HEAD_RATE = 0.002
+DECAY = 0.05
+LOGIT_SCALE = 12.0
+SMOOTHING = 0.05
+APPEARANCE_WEIGHT = 4.0
 
 
 def train_embedder(sources: Sources, run: Run, drawn: int) -> None:

@@ -41,8 +41,11 @@ MIX = {
     "device": 1.5,
 }
 """The materials that the embedder learns to tell apart, and how often each comes."""
-DRAWN_PX, TWIN_SHARE = 96, 0.015
-TEACHER_SIDE, TEACHER_BATCH, PLAIN_GREY = 98, 64, 90
+DRAWN_PX = 96
+TWIN_SHARE = 0.015
+TEACHER_SIDE = 98
+TEACHER_BATCH = 64
+PLAIN_GREY = 90
 COLOUR_WEIGHT = 25.0
 """DINOv2 was taught to ignore colour, so the logarithm of the piece's mean colour is added to its features."""
 
