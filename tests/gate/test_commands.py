@@ -6,12 +6,16 @@ import cv2
 import numpy as np
 import openpyxl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from pickline.cli.main import app
 from pickline.datasets.formats.read import read_dataset
 from pickline.datasets.masks import classes_of
 from pickline.errors import PicklineError
+from pickline.gate.columns import numbers
+from pickline.tables import Chunk
 from tests.support.loads import mixed_loads
 
 CLEAN = [(12.34, 10.5), (3.0, 12.0)]
@@ -58,6 +62,12 @@ def sizes(loads):
 def test_tables_as_offices_save_them(gate, table):
     loads, complaints = gate("judge", table)
     assert (sizes(loads), "t.csv" in complaints) == (CLEAN, False)
+
+
+@given(st.from_regex(r"[0-9]{1,4}[.,' \n]?[0-9]{0,4}", fullmatch=True), st.sampled_from(["weight_t", "weight_kg"]))
+def test_a_number_reads_the_same_whatever_else_is_in_its_column(text, column):
+    among_numbers, among_words = (numbers(Chunk([1, 2], {column: [text, other]}), "weight") for other in ("3", "x"))
+    np.testing.assert_equal(among_numbers[0], among_words[0])
 
 
 def test_a_workbook_with_a_cover_sheet_heights_and_a_register(gate, tmp_path):

@@ -54,6 +54,7 @@ _SYMBOLS = {"m3": "m³", "m2": "m²", "percent": "%", "share": ""}
 _FROM_FULL_WIDTH = {0xFF00 + offset: 0x20 + offset for offset in range(1, 0x5F)}
 """As Chinese and Japanese keyboards type. NFKC would also turn 10³ into 103."""
 _FILLERS = "weight", "wt", "mass", "load", "waste"
+_WHOLE_NUMBERS = re.compile(r"(?:[1-9][0-9]{0,2}[.,' ][0-9]{3}\n|[0-9]{1,9}\n)*")
 _WITH_THOUSANDS = re.compile(
     r"""\+?
     (?P<whole> \d{1,3} (?P<separator>[.,'\u2019 \u00a0\u202f]) \d{3} (?:(?P=separator)\d{3})* )
@@ -107,7 +108,11 @@ def _checked_column(cells: Sequence[str], name: str, unit: str, faults: dict[int
     quantity = QUANTITIES[name]
     most = quantity.most * quantity.units[unit]
     least = 0 if quantity.may_be_zero else 1e-9
-    column = np.fromiter(map(_numbers_by_text(name, unit).__getitem__, cells), np.float64, len(cells))
+    # Only kilograms and millimetres come in thousands.
+    grouped_up_to = most if quantity.units[unit] == 1000 else 0
+    column = _whole_numbers(cells, most) if grouped_up_to else _decimal_numbers(cells)
+    if column is None:
+        column = np.fromiter(map(_numbers_by_text(unit, grouped_up_to).__getitem__, cells), np.float64, len(cells))
     for index in np.flatnonzero(~((column >= least) & (column <= most))).tolist():
         text = cells[index].strip()
         if math.isfinite(column[index]):
@@ -123,11 +128,29 @@ def _amount(number: float, unit: str) -> str:
     return f"{number:.10g} {_SYMBOLS.get(unit, unit)}".strip()
 
 
+def _whole_numbers(cells: Sequence[str], most: float) -> Floats | None:
+    """A quick way for a column of whole numbers, with or without thousands marks. None if a cell is anything else."""
+    text = "\n".join(cells) + "\n"
+    if not _WHOLE_NUMBERS.fullmatch(text):
+        return None
+    column = np.fromstring(text.encode().translate(None, b".,' "), np.int64, sep="\n")
+    return column.astype(np.float64) if len(column) == len(cells) and column.max() <= most else None
+
+
+def _decimal_numbers(cells: Sequence[str]) -> Floats | None:
+    """A quick way for a column of plain numbers, with points or commas. None if a cell is anything else."""
+    text = "\n".join(cells)
+    plain = text.replace(",", ".").split("\n") if "," in text else cells
+    if "_" in text or len(plain) != len(cells):
+        return None
+    try:
+        return np.fromiter(map(float, plain), np.float64, len(cells))
+    except ValueError:
+        return None
+
+
 @functools.cache
-def _numbers_by_text(name: str, unit: str) -> Memo[str, float]:
-    quantity = QUANTITIES[name]
-    # Only kilograms and millimetres come in thousands.
-    grouped_up_to = quantity.most * 1000 if quantity.units[unit] == 1000 else 0
+def _numbers_by_text(unit: str, grouped_up_to: float) -> Memo[str, float]:
     return Memo(functools.partial(_number, unit, grouped_up_to))
 
 
