@@ -6,7 +6,6 @@ import { decisionPill, fee, percent, summary, time } from "./gate/words.js";
 import { showAlarms } from "./shared/alarms.js";
 import { Poller, request } from "./shared/connection.js";
 import { $, button, showFigures } from "./shared/dom.js";
-import { RequestError } from "./shared/http.js";
 import { save, showMessage } from "./shared/save.js";
 
 const PAGE_ROWS = 50;
@@ -92,11 +91,8 @@ async function judge(event) {
 }
 
 async function post(reading) {
-  const response = await request("readings", { method: "POST", body: reading, as: "response" });
-  const decision = await response.json().catch(() => {
-    throw new RequestError("The answer was cut off. Press Judge again: a ticket is charged only once.");
-  });
-  return { decision, repeated: response.headers.get("Pickline-Repeated") === "true" };
+  const { content, headers } = await request("readings", { method: "POST", body: reading, as: "json+headers" });
+  return { decision: content, repeated: headers.get("Pickline-Repeated") === "true" };
 }
 
 function offerCorrection(error, typed) {

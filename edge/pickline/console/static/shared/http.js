@@ -17,7 +17,10 @@ export class RequestError extends Error {
 /** The path is relative, so that a proxy may serve the page under any prefix. */
 export const apiUrl = (path) => `api/${path}`;
 
-/** Gives the answer's JSON, or with `as: "file"` its `blob` and its `name`. Throws a RequestError. */
+/**
+ * Gives the answer's JSON. With `as: "file"` it gives its `blob` and its `name`, and with `as: "json+headers"` its
+ * `content` and its `headers`. Throws a RequestError.
+ */
 export async function exchange(path, { method = "GET", body, timeoutMs = 8000, as = "json" } = {}) {
   const silence = method === "GET" ? NO_ANSWER : MAYBE_SAVED;
   let response;
@@ -35,7 +38,7 @@ export async function exchange(path, { method = "GET", body, timeoutMs = 8000, a
     throw new RequestError(silence);
   }
   const content = parsed(text);
-  if (response.ok) return content;
+  if (response.ok) return as === "json+headers" ? { content, headers: response.headers } : content;
   if (typeof content?.detail === "string") throw new RequestError(content.detail, response.status, content);
   if (PROXY_STATUSES.includes(response.status)) throw new RequestError(silence);
   throw new RequestError("pickline could not do that. Its log says why.", response.status);
