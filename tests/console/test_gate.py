@@ -18,6 +18,7 @@ from pickline.gate.config import GateConfig
 from pickline.gate.journal import GateJournal
 from pickline.gate.readings import Weighing
 from pickline.gate.tickets import Tickets
+from pickline.gate.topics import GateTopics
 from pickline.twin.broker import free_port
 from tests.config.test_schema import ROOT
 from tests.console.conftest import Caller
@@ -138,6 +139,18 @@ def test_a_ticket_is_decided_once_over_both_links_and_through_a_kill(
     assert gate.process.wait() == 0
     with closing(sqlite3.connect(tmp_path / "g.state/gate.sqlite")) as journal:
         assert journal.execute("SELECT id FROM decisions ORDER BY number").fetchall() == [("T1",), ("2",)]
+
+
+def test_a_slow_reading_does_not_hold_up_the_connection_to_the_broker(gate, broker, closed):
+    topics = closed(GateTopics(f"mqtt://127.0.0.1:{broker.port}", "g", gate.tickets))
+    eventually(lambda: not topics.problem)
+    weighbridge = closed(Client(broker.port, "pickline/g/gate/#"))
+    with ThreadPoolExecutor(1) as pool, gate.tickets.journal.writing():
+        weighbridge.publish("pickline/g/gate/reading", READING)
+        eventually(lambda: weighbridge.objects("reading"))
+        pool.submit(topics.announce_change, {"id": "T0"})
+        assert eventually(lambda: weighbridge.objects("change")) == [{"id": "T0"}]
+    assert eventually(lambda: weighbridge.objects("decision"))[0]["fee"] == 1575
 
 
 def test_correcting_and_voiding_over_http(gate):

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import queue
 import threading
 from contextlib import suppress
 
@@ -22,10 +23,16 @@ log = logging.getLogger(__name__)
 RETRY_S = 1.0
 FIRST_TRY_S = 2.0
 """How long the start waits for the broker."""
+MOST_WAITING = 10_000
+MOST_WAITING_BYTES = 200_000_000
 
 
 class GateTopics:
-    """The gate's link to its broker. It keeps trying to connect, so that the gate can start without the broker."""
+    """The gate's link to its broker.
+
+    Its thread keeps trying to connect, so that the gate can start without the broker. It then answers the readings,
+    because a slow photo or disk would make the connection's own thread miss the broker's keepalive.
+    """
 
     def __init__(self, url: str, name: str, tickets: Tickets) -> None:
         self._address = Address.parse(url)
@@ -33,10 +40,13 @@ class GateTopics:
         self._tickets = tickets
         self._connection: Connection | None = None
         self._failure = f"The broker {self._address} has not answered yet."
-        self._connecting = threading.Lock()
+        self._waiting: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        # Each is counted by one thread alone.
+        self._bytes_received = 0
+        self._bytes_answered = 0
         self._tried = threading.Event()
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._connect, name="gate-mqtt", daemon=True)
+        self._thread = threading.Thread(target=self._serve, name="gate-mqtt", daemon=True)
         self._thread.start()
         self._tried.wait(FIRST_TRY_S)
 
@@ -51,9 +61,19 @@ class GateTopics:
 
     def close(self) -> None:
         self._closing.set()
+        self._waiting.put(None)
         self._thread.join()
         if self._connection:
             self._connection.close()
+
+    def _serve(self) -> None:
+        self._connect()
+        while self._connection and not self._closing.is_set():
+            payload = self._waiting.get()
+            if payload is None:
+                return
+            self._connection.publish(f"{self._root}/decision", json.dumps(self._answer(payload)))
+            self._bytes_answered += len(payload)
 
     def _connect(self) -> None:
         """Once it is made, the connection reconnects by itself."""
@@ -61,8 +81,7 @@ class GateTopics:
         presence = f"{self._root}/available", "online", "offline"
         while True:
             try:
-                with self._connecting:
-                    self._connection = Connection(self._address, handlers, presence)
+                self._connection = Connection(self._address, handlers, presence)
             except LinkError as error:
                 failure = " ".join(str(error).split())
                 if failure != self._failure:
@@ -78,12 +97,11 @@ class GateTopics:
     def _on_reading(self, message: MQTTMessage) -> None:
         if not message.payload:  # it clears a retained reading
             return
-        answer = self._answer(bytes(message.payload))
-        # A retained reading comes before the connection has been handed over.
-        if self._connecting.acquire(timeout=1):
-            self._connecting.release()
-        if self._connection:
-            self._connection.publish(f"{self._root}/decision", json.dumps(answer))
+        if self._waiting.qsize() >= MOST_WAITING or self._bytes_received - self._bytes_answered > MOST_WAITING_BYTES:
+            log.warning("Dropped a reading, as too many are waiting. The weighbridge must send it again.")
+            return
+        self._bytes_received += len(message.payload)
+        self._waiting.put(bytes(message.payload))
 
     def _answer(self, payload: bytes) -> Fields:
         if len(payload) > MOST_BYTES:
@@ -94,6 +112,9 @@ class GateTopics:
             return self._refusal(payload, problems_in_words(error.errors()))
         except PicklineError as error:
             return self._refusal(payload, str(error))
+        except Exception:  # the next truck must still get its answer
+            log.exception("A reading could not be judged")
+            return self._refusal(payload, "The gate failed on this reading. Its log says why.")
 
     def _refusal(self, payload: bytes, error: str) -> Fields:
         sent = None
