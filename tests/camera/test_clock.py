@@ -139,3 +139,16 @@ def test_stamps_that_do_not_advance_are_doubted_and_the_frames_still_count(stamp
 
 def test_a_stream_without_stamps_goes_by_its_arrivals():
     assert StreamClock().capture_time(None, 7.0) == 7.0
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_after_any_mix_of_faults_it_finds_the_clock_again(seed):
+    rng = np.random.default_rng(seed)
+    count = 40 * 25
+    upset = (rng.random(count) < 0.02) & (np.arange(count) < count / 2)
+    steps = np.cumsum(upset * rng.choice([0, -0.04, -0.3, 0.1, 5], count))
+    stalls = upset * rng.choice([0, 0.1, 1.5], count)
+    rate = rng.choice([1, 25 / 30, 1.001, 2])
+    result = timed(40, lambda t: t * rate + steps, lambda t: stalls, seed=seed)
+    assert result.worst_s(30) < 0.005
+    assert result.trusted(30).mean() > 0.97

@@ -1,8 +1,12 @@
 """GStreamer's test source and RTSP server, and Aravis's fake camera."""
 
+import base64
+import http.client
 import os
+import socketserver
 import subprocess
 import sys
+import threading
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,9 +14,10 @@ import cv2
 import numpy as np
 import pytest
 
-from pickline.camera import gstreamer
+from pickline.camera import ffmpeg, gstreamer
 from pickline.camera.aravis import Aravis
 from pickline.camera.gstreamer import Gst
+from pickline.camera.rtsp import checked_url
 from pickline.config.camera import CameraConfig
 from pickline.daemon.source import open_source
 from pickline.errors import PicklineError
@@ -98,6 +103,25 @@ def test_the_jetsons_rtsp_pipeline_with_a_software_decoder(closed):
     assert "hunter2" not in eventually(lambda: camera.problem)
     server.start()
     assert eventually(lambda: not camera.problem)
+
+
+@pytest.mark.parametrize("reader", [ffmpeg.rtsp_camera, lambda url: gstreamer.rtsp_camera(url, "avdec_h264")])
+def test_a_password_with_special_characters_reaches_the_camera_as_it_was_meant(reader):
+    logins = []
+
+    class Refusing(socketserver.StreamRequestHandler):
+        def handle(self):
+            while self.rfile.readline():
+                headers = http.client.parse_headers(self.rfile)
+                logins.extend(base64.b64decode(each.split()[1]) for each in headers.get_all("Authorization", []))
+                challenge = f'CSeq: {headers["CSeq"]}\r\nWWW-Authenticate: Basic realm="camera"'
+                self.wfile.write(f"RTSP/1.0 401 Unauthorized\r\n{challenge}\r\n\r\n".encode())
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        with pytest.raises(PicklineError, match="its user and password"):
+            reader(checked_url(f"rtsp://admin:a@b%23c@127.0.0.1:{server.server_address[1]}/belt"))
+    assert set(logins) == {b"admin:a@b#c"}
 
 
 def test_the_csi_pipeline_carries_the_settings():

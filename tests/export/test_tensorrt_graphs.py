@@ -8,6 +8,7 @@ import pytest
 from pickline.datasets.formats.read import read_dataset
 from pickline.errors import PicklineError
 from pickline.geometry import bounds, cut_close_up
+from pickline.models import shipped_names
 from pickline.photos import read_photo
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
@@ -20,7 +21,9 @@ from tests.support import fake_gpu, ultralytics_models
 from tests.support.drawn import drawn_photo
 from tests.support.peers import pickline
 
-SHIPPED = [(name, precision) for name in ("detector", "segmenter") for precision in ("fp16", "int8")]
+IN_INT8 = ("detector", "segmenter")
+"""The networks that name pieces lose accuracy in TensorRT's INT8."""
+GRAPHS = [(name, "fp16") for name in shipped_names()] + [(name, "int8") for name in IN_INT8]
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +35,7 @@ def build(tmp_path_factory):
     return lambda model, profile: build_plan(trt, logger, model, profile, tmp_path_factory.mktemp("trt") / "timings")
 
 
-@pytest.mark.parametrize(("name", "precision"), [*SHIPPED, ("classifier", "fp16"), ("embedder", "fp16")])
+@pytest.mark.parametrize(("name", "precision"), GRAPHS)
 def test_it_builds_strongly_typed_for_any_size(build, name, precision):
     model = Model.load(name, precision)
     width, height = model.card.input_size or (608, 736)
@@ -57,13 +60,13 @@ def test_the_classifier_names_recyclables_as_its_file_for_the_cpu_does(real_data
     assert np.mean([cpu.classify(each)[0].argmax() == gpu.classify(each)[0].argmax() for each in pictures]) > 0.95
 
 
-@pytest.mark.parametrize(("name", "precision"), SHIPPED)
-def test_it_finds_what_the_shipped_float_weights_find(name, precision):
+@pytest.mark.parametrize(("name", "precision"), GRAPHS)
+def test_every_shipped_model_has_its_graphs_and_the_float_weights_that_they_agree_with(name, precision):
     model = Model.load(name, precision)
     assert (model.takes_pixels, model.card.precision, model.card.target) == (True, precision, "tensorrt")
-    assert (
-        difference(Weights.load(name), Runner(model, "onnxruntime"), pictures_for(model.card, (384, 320), None)) is None
-    )
+    assert model.card.materials == Model.load(name).card.materials
+    pictures = pictures_for(model.card, model.card.input_size or (384, 320), None)
+    assert difference(Weights.load(name), Runner(model, "onnxruntime"), pictures) is None
 
 
 def test_the_embedder_gives_the_similarities_that_its_file_for_the_cpu_does():
@@ -73,7 +76,7 @@ def test_the_embedder_gives_the_similarities_that_its_file_for_the_cpu_does():
     assert np.mean([abs(cpu.run(each) - gpu.run(each)).mean() for each in close_ups]) < 0.02
 
 
-@pytest.mark.parametrize("name", ["detector", "segmenter"])
+@pytest.mark.parametrize("name", IN_INT8)
 def test_int8_is_symmetric_with_float_biases_and_fp16_has_no_float_weights(name):
     graph = onnx.load_from_string(Model.load(name, "int8").onnx).graph
     tensors = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}

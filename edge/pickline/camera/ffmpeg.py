@@ -61,10 +61,10 @@ def opened(url: str, demuxer: str, options: dict[str, str]) -> Iterator[av.Video
 
 
 def captures(video: av.VideoStream, skipper: FrameSkipper, patience_s: float, local: bool = False) -> Stream:
-    """Damaged frames are left out, for up to `patience_s` on end. A `local` camera's stamps are the host's."""
+    """Damaged frames are left out, for up to `patience_s` on end. A `local` camera is a V4L2 device."""
     decoder = Decoder(video, skipper)
     good_s = time.monotonic()
-    for packet, waited in _packets(video):
+    for packet, waited in _packets(video, copied=local):
         try:
             # V4L2 reports a damaged frame as an empty packet, which would end the decoder's stream.
             pictures = decoder.pictures(packet) if packet.size else []
@@ -77,11 +77,11 @@ def captures(video: av.VideoStream, skipper: FrameSkipper, patience_s: float, lo
             raise CameraFault("sends only damaged frames")
 
 
-def _packets(video: av.VideoStream) -> Iterator[tuple["av.Packet[Any]", bool]]:
-    """Copies of the packets, each with whether it had to be waited for.
+def _packets(video: av.VideoStream, copied: bool) -> Iterator[tuple["av.Packet[Any]", bool]]:
+    """The packets, each with whether it had to be waited for.
 
     A V4L2 packet is the driver's own buffer, and so is a raw frame that is decoded from it. FFmpeg unmaps those
-    when it closes, so none may be held.
+    when it closes, so only copies may be held.
     """
     assert isinstance(video.container, av.container.InputContainer)
     packets = video.container.demux(video)
@@ -92,7 +92,8 @@ def _packets(video: av.VideoStream) -> Iterator[tuple["av.Packet[Any]", bool]]:
             if packet is None:
                 return
             waited = time.monotonic() - asked_s >= LEAST_WAIT_S
-            packet = _copy_of(packet)
+            if copied:
+                packet = _copy_of(packet)
             yield packet, waited
     finally:
         packets.close()  # type: ignore[attr-defined]
