@@ -25,9 +25,9 @@ def view(time_s, downwards=False):
     return cv2.circle(picture, (160, along) if downwards else (along, 120), 30, (200, 200, 200), -1)
 
 
-def woven(time_s, downwards, first_row):
+def woven(time_s, downwards):
     picture = view(time_s + 0.5 / FPS, downwards)
-    picture[first_row::2] = view(time_s, downwards)[first_row::2]
+    picture[::2] = view(time_s, downwards)[::2]
     return picture
 
 
@@ -55,19 +55,17 @@ def error_px(frame, downwards=False):
 
 
 @pytest.mark.parametrize("downwards", [False, True])
-@pytest.mark.parametrize(
-    ("flags", "first_row"), [({"x264-params": "tff=1"}, 0), ({"x264-params": "bff=1"}, 1), ({}, 0)]
-)
-def test_interlaced_video_shows_a_piece_where_it_was_flagged_or_not(tmp_path, downwards, flags, first_row):
+@pytest.mark.parametrize("flags", [{"x264-params": "tff=1"}, {}])
+def test_interlaced_video_shows_a_piece_where_it_was_flagged_or_not(tmp_path, downwards, flags):
     """Both fields together would put it 3 px further on."""
-    video = write(tmp_path / "a.mkv", (woven(n / FPS, downwards, first_row) for n in range(12)), **flags)
+    video = write(tmp_path / "a.mkv", (woven(n / FPS, downwards) for n in range(12)), **flags)
     frames = list(frames_of(opened(video)))
     assert {frame.picture.size for frame in frames} == {SIZE}
     assert max(error_px(frame, downwards) for frame in frames) < 0.8
 
 
 def test_a_stream_that_was_seen_to_be_interlaced_stays_so_when_the_belt_stops():
-    pictures = [woven(n / FPS, False, 0) for n in range(5)] + [view(0)] * 20
+    pictures = [woven(n / FPS, False) for n in range(5)] + [view(0)] * 20
     source = Recording("a", (Frame(Picture((picture,)), n / FPS, 0) for n, picture in enumerate(pictures)))
     assert {len(frame.picture.planes[0]) for frame in frames_of(source)} == {SIZE[1] // 2}
 

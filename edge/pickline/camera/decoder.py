@@ -12,8 +12,6 @@ from pickline.camera.frame import LazyPicture, Picture
 from pickline.camera.pixels import picture_of
 from pickline.camera.skipping import FrameSkipper, is_reference
 
-_BOTTOM_FIELD_FIRST = (3, 5)
-"""FFmpeg's AV_FIELD_BB and AV_FIELD_BT."""
 _START_OF_FRAME = (0xC0, 0xC1, 0xC2)
 _START_OF_SCAN = b"\xff\xda"
 _END_OF_IMAGE = b"\xff\xd9"
@@ -43,13 +41,10 @@ class Decoder:
         if self._skips(packet):
             return []
         frames = self._context.decode(packet)
-        return [(self._picture_of(frame), self._seconds(frame.pts)) for frame in frames if not frame.is_corrupt]
+        return [(picture_of(frame), self._seconds(frame.pts)) for frame in frames if not frame.is_corrupt]
 
     def _seconds(self, ticks: int | None) -> float | None:
         return None if ticks is None else ticks * self._time_base
-
-    def _picture_of(self, frame: av.VideoFrame) -> Picture:
-        return picture_of(frame, frame.interlaced_frame and self._context.field_order in _BOTTOM_FIELD_FIRST)
 
     def _skips(self, packet: "av.Packet[Any]") -> bool:
         if self._codec != "h264" or not self._skipper.longest_gap_s or packet.pts is None or not packet.duration:
@@ -84,7 +79,7 @@ class Decoder:
             frames = self._context.decode(packet)
         if not frames:
             raise av.InvalidDataError(0, "a frame holds no picture")
-        return self._picture_of(frames[0])
+        return picture_of(frames[0])
 
     def _decode_or_black(self, jpeg: bytes, size: Size) -> Picture:
         """It is too late to leave the frame out, and the line takes no reading from a black one."""

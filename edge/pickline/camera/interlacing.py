@@ -23,9 +23,12 @@ COMBED_FRAMES = 3
 """After so many in a row, the stream is known to be interlaced."""
 
 
-def field_of(picture: Picture, bottom: bool = False) -> Picture:
-    """A view of every second row, which stands for the whole picture."""
-    return Picture(tuple(plane[int(bottom) :: 2] for plane in picture.planes), picture.to_bgr, picture.size)
+def top_field(picture: Picture) -> Picture:
+    """A view of the even rows, which stands for the whole picture.
+
+    Where they are the later field, that is a constant delay, and so a part of `camera.latency_ms`.
+    """
+    return Picture(tuple(plane[::2] for plane in picture.planes), picture.to_bgr, picture.size)
 
 
 class Deinterlacer:
@@ -49,7 +52,7 @@ class Deinterlacer:
             return picture  # The stream said so, and this is one field already.
         if self._combed_frames < COMBED_FRAMES:
             self._check(luma)
-        return field_of(picture) if self._combed_frames else picture
+        return top_field(picture) if self._combed_frames else picture
 
     def _check(self, luma: Image) -> None:
         self._until_check -= 1

@@ -7,7 +7,7 @@ from av import VideoFrame
 
 from pickline.arrays import Floats, Image
 from pickline.camera.frame import Picture
-from pickline.camera.interlacing import field_of
+from pickline.camera.interlacing import top_field
 
 _PLANAR = {f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (420, 422, 444)}
 _PACKED = {"yuyv422": (0, 1, 3), "uyvy422": (1, 0, 2)}
@@ -16,11 +16,11 @@ _BT709 = 1
 _FULL_RANGE = 2
 
 
-def picture_of(frame: VideoFrame, bottom_field_first: bool = False) -> Picture:
-    """Of an interlaced frame it holds the first field, which is the one that the timestamp belongs to."""
+def picture_of(frame: VideoFrame) -> Picture:
+    """Of an interlaced frame it holds one field."""
     picture = _as_stored(frame)
     if frame.interlaced_frame:
-        picture = field_of(picture, bottom_field_first)
+        picture = top_field(picture)
     turns = round(frame.rotation / 90)
     if not turns:
         return picture
