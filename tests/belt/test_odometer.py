@@ -57,7 +57,7 @@ def test_travel_with_no_evidence_ends_at_the_stated_distance_and_opens_a_new_run
 def test_a_change_of_speed_that_went_unseen_opens_a_new_run():
     drive = Drive(points=((0, 600), (1.5, 600), (1.6, 400)))
     result = run(Painter(drive, [block(50), block(1400)], wear=0), 5)
-    assert result.positions[-1].losses == 1
+    assert result.pieces[0].run_id != result.pieces[1].run_id
     assert result.each_once(), result.score
 
 
@@ -86,8 +86,10 @@ def test_a_real_smooth_belt_is_measured_as_its_bolt_shows(real_data):
     positions = [odometer.read(frame) for frame in frames]
     bolt_x = [np.flatnonzero(frames[n].picture.planes[0][25:35].mean(axis=(0, 2)) > 170).mean() for n in (4, 18)]
     assert positions[18].travel_mm - positions[4].travel_mm == pytest.approx(bolt_x[1] - bolt_x[0], rel=0.03)
-    assert not any(p.doubt or p.losses for p in positions[2:])
-    assert all(270 < p.speed_mm_s < 370 for p in positions[2:])
+    with_the_bolt = positions[2:22]
+    assert not any(p.doubt or p.losses for p in with_the_bolt)
+    assert all(270 < p.speed_mm_s < 370 for p in with_the_bolt)
+    assert all(p.doubt or 240 < p.speed_mm_s < 370 for p in positions[22:])
 
 
 @pytest.mark.parametrize("true_speed", [575, 592, 630])

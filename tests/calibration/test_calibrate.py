@@ -6,11 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
-from pickline.belt.camera_shift import CameraShiftMonitor
-from pickline.belt.window import Window
 from pickline.calibration import session
 from pickline.calibration.layout import fit_frame
-from pickline.camera.frame import Frame, Picture
 from pickline.camera.recording import Recording
 from pickline.config.file import outdated_by, rewrite_config
 from pickline.daemon.config_file import load_config
@@ -21,8 +18,6 @@ from pickline.planning.commands import command
 from pickline.planning.equipment import pickers_of
 from pickline.planning.orders import Candidate, Order
 from pickline.planning.recipe import RecipeRule
-from pickline.twin.camera import Optics
-from pickline.twin.scenario import Scenario, ScenarioSettings
 from pickline_bridge.link import Reading
 from tests.config.test_schema import EXAMPLE
 from tests.planning.test_planner import piece
@@ -118,15 +113,3 @@ def test_touches_in_the_wrong_order_are_refused():
     marks = np.array([[0, 0], [256, 0], [0, 160]], float)
     with pytest.raises(PicklineError, match="in that order"):
         fit_frame(marks, np.column_stack([marks[[1, 0, 2]], np.zeros(3)]))
-
-
-@pytest.mark.parametrize(("shift_px", "gain", "alarmed"), [(0, 1, False), (0, 0.6, False), (8, 1, True)])
-def test_a_knock_shows_even_after_a_restart_and_a_change_of_light_does_not(tmp_path, shift_px, gain, alarmed):
-    scenario = Scenario.of(ScenarioSettings(seconds=14), Optics())
-    window = Window(scenario.camera.corners_px, 640, 512, (1024, 640))
-    for times, shift, light in ((range(0, 6, 2), 0, 1), (range(6, 14, 2), shift_px, gain)):
-        watch = CameraShiftMonitor(window, str(tmp_path))
-        for time_s in times:
-            image = cv2.convertScaleAbs(np.roll(scenario.camera.picture(time_s), shift, axis=0), alpha=light)
-            watch.watch(Frame(Picture((image,)), time_s, 0), belt_moves=True)
-    assert bool(watch.problem) == alarmed

@@ -9,7 +9,6 @@ from unittest.mock import patch
 
 import cv2
 import numpy as np
-from tests.support.hard_cameras import CAMERA_HEIGHT_MM, HardPainter
 
 from pickline.camera.clock import StreamClock
 from pickline.camera.frame import Frame, Picture
@@ -21,6 +20,7 @@ from pickline.events.requests import Request
 from pickline.twin.artefacts import lens_of
 from pickline.vision.line_models import Models
 from tests.support.episodes import BELTS, BRAKING_MM_S2, CAMERAS
+from tests.support.hard_cameras import CAMERA_HEIGHT_MM, HardPainter
 from tests.support.painted import LENGTH, WIDTH, ColourDetector
 from tests.support.simulated_pickers import (
     MM_PER_COUNT,

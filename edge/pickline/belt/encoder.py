@@ -2,25 +2,35 @@
 
 import math
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from pickline.belt.encoder_buffer import Count, EncoderBuffer
-from pickline.belt.motion import Thumbnail
+from pickline.belt.encoder_check import MOST_SLIP_MM, EncoderCheck, Verdict
+from pickline.belt.parallax import most_parallax
 from pickline.belt.position import STEADY_MM, Counting, Position
-from pickline.belt.visual_odometer import Evidence, VisibleBoxes, VisualOdometer, unexplained_mm
+from pickline.belt.standstill import VisibleBoxes
+from pickline.belt.visual_odometer import Evidence, VisualOdometer
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame
 
-MOST_SLIP_MM, TIMING_S = 10.0, 0.03
-"""By how much the two may differ: the first, and the belt's travel in the second."""
-TRIAL_MM = 400.0
-"""An encoder that disagreed must agree over this distance before it counts again."""
 MOST_BRIDGED_MM = 100.0
 """The picture may carry the position this far while the encoder cannot."""
 SILENT = "The encoder gives no count, so the belt's position is unknown."
+REVERSING = "The belt runs backwards, by the encoder."
+
+
+class EncoderState(Enum):
+    """Whether the encoder gives the travel. While it does not, the picture does, for counting but not for picks."""
+
+    COUNTING = auto()
+    SILENT = auto()
+    OVERRULED = auto()
 
 
 @dataclass(frozen=True, slots=True)
 class _Anchor:
+    """Ties the count to the travel, until the counter is next reset."""
+
     counting: Counting
     resets: int
 
@@ -29,104 +39,123 @@ class _Anchor:
 
 
 class EncoderOdometer:
-    """While the encoder is silent or wrong, the picture carries the travel, for counting pieces but not for picks."""
+    """The belt's position with an encoder."""
 
-    def __init__(self, window: Window, encoder_buffer: EncoderBuffer) -> None:
-        self._visual, self._encoder_buffer, self._length_mm = (
-            VisualOdometer(window, 0.0),
-            encoder_buffer,
-            window.length_mm,
-        )
+    def __init__(self, window: Window, encoder_buffer: EncoderBuffer, camera_height_mm: float | None = None) -> None:
+        self.visual = VisualOdometer(window, 0.0)
+        self._buffer = encoder_buffer
+        self._check = EncoderCheck(window)
+        self._length_mm = window.length_mm
+        self._scale = window.tolerance_scale
+        # Even a wide lens is about as far from the belt as its picture is long.
+        self._camera_height_mm = camera_height_mm or window.length_mm
+        self._state = EncoderState.SILENT
+        self._evidence = Evidence.NONE
         self._anchor: _Anchor | None = None
         self._count: Count | None = None
-        self._disagreement: str | None = None
-        self._slip_mm = self._bridged_mm = self._trial_seen_mm = self._trial_counted_mm = 0.0
-        self._scale = window.tolerance_scale
+        self._bridged_mm = 0.0
         self.position: Position | None = None
-        self.sees_belt = False
 
     @property
-    def thumbnail(self) -> Thumbnail | None:
-        return self._visual.thumbnail
+    def sees_belt(self) -> bool:
+        return self._evidence is not Evidence.NONE
+
+    def start_again(self) -> None:
+        """The next reading with a count opens a new run."""
+        self._anchor = None
+        self._bridged_mm = math.inf
 
     def due(self, time_s: float, frame_s: float) -> bool:
         return not self.position or self.position.outdated(time_s, frame_s, self._length_mm, self.position.speed_mm_s)
 
+    def position_at(self, time_s: float) -> Position | None:
+        """At a frame soon after the latest reading: by the count at that time, if there is one."""
+        position = self.present(time_s)
+        return position.carried_to(time_s) if position else None
+
     def present(self, now_s: float) -> Position | None:
         """From the latest count, which is newer than any frame, and needs none."""
-        position, anchor, count = self.position, self._anchor, self._encoder_buffer.at(now_s)
-        if not position or not anchor or not position.counting:
+        position = self.position
+        if not position or not self._anchor or self._state is not EncoderState.COUNTING:
             return position
-        if not count or count.resets != anchor.resets:
+        count = self._buffer.at(now_s)
+        if not count or count.resets != self._anchor.resets:
             return replace(position, doubt=SILENT)
-        return self._position(now_s, anchor.travel_of(count), count.speed_mm_s, position.losses, anchor.counting)
+        return _counted_position(now_s, count, self._anchor, position.losses)
 
     def read(self, frame: Frame, visible: VisibleBoxes | None = None, after_freeze: bool = False) -> Position:
         before = self.position or Position(frame.time_s, 0, 0)
-        elapsed_s, earlier, count = frame.time_s - before.time_s, self._count, self._encoder_buffer.at(frame.time_s)
-        self._count, visual_mm, counted_mm = count, self._visual.travel_mm, None
-        if count and earlier and count.resets == earlier.resets:
-            counted_mm = (count.counts - earlier.counts) * self._encoder_buffer.mm_per_count
-            # The gauge never looks against the direction that it expects, so it would not see a wrong sign.
-            if not self._disagreement and (counted_mm >= 0 or not self.sees_belt):
-                self._visual.speed_mm_s = max(counted_mm, 0) / elapsed_s
-        comparable = not after_freeze and (self.sees_belt or (counted_mm or 0) >= 0)
-        self.sees_belt = self._visual.update(frame, visible) is not Evidence.NONE
-        seen_mm = self._visual.travel_mm - visual_mm
-        if counted_mm is not None and self.sees_belt and comparable:
-            self._compare(seen_mm, counted_mm, elapsed_s)
+        elapsed_s = frame.time_s - before.time_s
+        count = self._buffer.at(frame.time_s)
+        counted_mm = self._counted_mm(count)
+        unbroken = counted_mm is not None and self._state is EncoderState.COUNTING
+        seen_mm = self._measure(frame, visible, None if after_freeze else counted_mm, elapsed_s)
         guessed_mm = 0 if self.sees_belt else abs(before.speed_mm_s) * elapsed_s
         self._bridged_mm += math.inf if after_freeze else max(abs(seen_mm), guessed_mm)
-        pictured = Position(frame.time_s, before.travel_mm + seen_mm, self._visual.speed_mm_s, before.losses)
-        if count and not self._disagreement:
-            position = self._follow(count, pictured, unbroken=counted_mm is not None and before.counting is not None)
+        pictured = Position(frame.time_s, before.travel_mm + seen_mm, self.visual.speed_mm_s, before.losses)
+        if count is None:
+            self._state = EncoderState.SILENT
+            self.position = replace(pictured, doubt=SILENT)
+        elif self._check.verdict is Verdict.OVERRULED:
+            self._state = EncoderState.OVERRULED
+            # What was counted since the slip began is wrong, and nothing says when that was.
+            self.start_again()
+            self.position = replace(pictured, doubt=self._check.problem)
+        else:
+            self._state = EncoderState.COUNTING
+            position = self._follow(count, pictured, unbroken)
             foretold = abs(position.travel_mm - before.travel_at(frame.time_s)) < STEADY_MM * self._scale
             self.position = replace(position, steady=foretold and position.speed_mm_s > 0)
-        else:
-            self.position = replace(pictured, doubt=self._disagreement if count else SILENT)
         return self.position
 
+    def _counted_mm(self, count: Count | None) -> float | None:
+        """Since the reading before. None if either has no count, or the counter was reset between them."""
+        earlier = self._count
+        self._count = count
+        if count and earlier and count.resets == earlier.resets:
+            return (count.counts - earlier.counts) * self._buffer.mm_per_count
+        return None
+
+    def _measure(self, frame: Frame, visible: VisibleBoxes | None, counted_mm: float | None, elapsed_s: float) -> float:
+        """The travel that the picture shows. It is also held against the count."""
+        saw_belt = self.sees_belt
+        # The picture is never searched against the expected direction, so expecting a wrong sign would hide it.
+        if counted_mm is not None and self._check.verdict is Verdict.TRUSTED and (counted_mm >= 0 or not saw_belt):
+            self.visual.speed_mm_s = max(counted_mm, 0) / elapsed_s
+        travel_mm = self.visual.travel_mm
+        self._evidence = self.visual.update(frame, visible)
+        seen_mm = self.visual.travel_mm - travel_mm
+        if counted_mm is None or not self.sees_belt or (counted_mm < 0 and not saw_belt):
+            return seen_mm
+        if self._evidence is Evidence.GRAIN:
+            self._check.take_grain(seen_mm, counted_mm, elapsed_s)
+        else:
+            boxes = visible.boxes_mm if visible else ()
+            parallax = most_parallax(boxes, self._length_mm, self._camera_height_mm)
+            self._check.take_pieces(seen_mm, counted_mm, elapsed_s, parallax, len(boxes))
+        return seen_mm
+
     def _follow(self, count: Count, pictured: Position, unbroken: bool) -> Position:
-        anchor, losses, encoder_buffer = self._anchor, pictured.losses, self._encoder_buffer
-        same = anchor and anchor.resets == count.resets
-        if not (
-            anchor
-            and same
-            and (unbroken or abs(anchor.travel_of(count) - pictured.travel_mm) <= MOST_SLIP_MM * self._scale)
-        ):
+        anchor = self._anchor
+        losses = pictured.losses
+        if anchor is None or not self._holds(anchor, count, pictured, unbroken):
             lost = self._bridged_mm > MOST_BRIDGED_MM * self._scale
-            travel_mm, losses = (0, losses + 1) if lost else (pictured.travel_mm, losses)
-            counting = Counting(
-                count.counts - travel_mm / encoder_buffer.mm_per_count, encoder_buffer.mm_per_count, encoder_buffer.bits
-            )
+            losses += lost
+            travel_mm = 0 if lost else pictured.travel_mm
+            mm_per_count = self._buffer.mm_per_count
+            counting = Counting(count.counts - travel_mm / mm_per_count, mm_per_count, self._buffer.bits)
             anchor = self._anchor = _Anchor(counting, count.resets)
         self._bridged_mm = 0
-        return self._position(pictured.time_s, anchor.travel_of(count), count.speed_mm_s, losses, anchor.counting)
+        return _counted_position(pictured.time_s, count, anchor, losses)
 
-    def _position(self, time_s: float, travel_mm: float, speed: float, losses: int, counting: Counting) -> Position:
-        doubt = "The belt runs backwards, by the encoder." if speed < 0 else None
-        return Position(time_s, travel_mm, speed, losses, doubt, counting=counting, independent=True)
-
-    def _compare(self, seen_mm: float, counted_mm: float, elapsed_s: float) -> None:
-        allowed_mm = MOST_SLIP_MM * self._scale + TIMING_S * min(abs(seen_mm), abs(counted_mm)) / elapsed_s
-        if self._disagreement:
-            self._trial_seen_mm += seen_mm
-            self._trial_counted_mm += counted_mm
-            seen_mm, counted_mm = self._trial_seen_mm, self._trial_counted_mm
-            if max(abs(seen_mm), abs(counted_mm)) >= TRIAL_MM * self._scale:
-                agreed = abs(unexplained_mm(seen_mm - counted_mm, counted_mm)) < allowed_mm / 4
-                self._disagreement = None if agreed else _disagreement(seen_mm, counted_mm)
-                self._trial_seen_mm = self._trial_counted_mm = 0
-            return
-        self._slip_mm = unexplained_mm(self._slip_mm + seen_mm - counted_mm, counted_mm)
-        if abs(self._slip_mm) > allowed_mm:
-            # What was counted since the slip began is wrong, and nothing says when that was.
-            self._disagreement, self._slip_mm, self._anchor = _disagreement(seen_mm, counted_mm), 0, None
-            self._bridged_mm = math.inf
+    def _holds(self, anchor: _Anchor, count: Count, pictured: Position, unbroken: bool) -> bool:
+        """After a silence, the count must agree with where the picture has carried the travel."""
+        if anchor.resets != count.resets:
+            return False
+        return unbroken or abs(anchor.travel_of(count) - pictured.travel_mm) <= MOST_SLIP_MM * self._scale
 
 
-def _disagreement(seen_mm: float, counted_mm: float) -> str:
-    return (
-        f"The encoder disagrees with the picture: it counted {counted_mm:.0f} mm where the belt moved {seen_mm:.0f}. "
-        "Check its wheel and cable, and the size and sign of encoder.mm_per_count."
-    )
+def _counted_position(time_s: float, count: Count, anchor: _Anchor, losses: int) -> Position:
+    doubt = REVERSING if count.speed_mm_s < 0 else None
+    travel_mm = anchor.travel_of(count)
+    return Position(time_s, travel_mm, count.speed_mm_s, losses, doubt, counting=anchor.counting, independent=True)

@@ -9,16 +9,17 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from pickline.arrays import Box
-from pickline.belt.camera_shift import CameraShiftMonitor
+from pickline.belt.cadence import Cadence
+from pickline.belt.camera_shift import CameraShiftMonitor, CameraState
 from pickline.belt.deadline import Deadline
 from pickline.belt.encoder import EncoderOdometer
 from pickline.belt.encoder_buffer import EncoderBuffer
-from pickline.belt.image_health import ImageHealth
+from pickline.belt.image_health import ImageHealth, PictureState
 from pickline.belt.looks import LookSchedule, Stretch
-from pickline.belt.motion import Thumbnail
-from pickline.belt.odometer import Odometer
-from pickline.belt.position import Position
-from pickline.belt.visual_odometer import VisibleBoxes
+from pickline.belt.odometer import DriveState, Odometer
+from pickline.belt.position import READ_EVERY, Position
+from pickline.belt.standstill import VisibleBoxes
+from pickline.belt.thumbnail import Thumbnail
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame, Picture
 from pickline.config.schema import Config
@@ -28,6 +29,11 @@ CARRY_S = 0.05
 """A belt that brakes at 2 m/s² strays by 2.5 mm from its reading in this time."""
 LEAVING = 0.9
 """Of the window. A piece whose tail is past this is no longer worth watching."""
+MOVING_MM_S = 100.0
+"""No real belt goes from this speed to rest between two frames."""
+SPARED_GAP_S = 0.07
+"""Two frames at 30 fps."""
+DRIVE_STATES = {True: DriveState.RUNNING, False: DriveState.STOPPED, None: DriveState.UNKNOWN}
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +69,7 @@ class FrameUse(Enum):
     """What a frame serves for."""
 
     NOTHING = auto()
-    """It is blank or a repeat, or it comes before the next reading is due."""
+    """It is blank or frozen, or it comes before the next reading is due."""
     RECOVERY = auto()
     """It is the first after a frozen or blank picture, in which the belt may have gone anywhere."""
     LOOK = auto()
@@ -82,18 +88,23 @@ class BeltFollower:
         self._latency_s = config.camera.latency_ms / 1000
         self._has_set_speed = config.belt.speed_mm_s is not None
         self._schedule = LookSchedule(window.length_mm, deadline)
-        self._health = ImageHealth(window.tolerance_scale)
+        self._health = ImageHealth()
+        self._cadence = Cadence()
         self._camera_shift = CameraShiftMonitor(window, config.state_dir)
         self.encoder_buffer: EncoderBuffer | None = None
         self._odometer: Odometer | EncoderOdometer
         if config.encoder:
             self.encoder_buffer = EncoderBuffer(config.encoder.mm_per_count, config.encoder.bits)
-            self._odometer = EncoderOdometer(window, self.encoder_buffer)
+            self._odometer = EncoderOdometer(window, self.encoder_buffer, config.camera.height_mm)
         else:
-            self._odometer = Odometer(window, config.belt.speed_mm_s, config.belt.max_blind_mm, self._latency_s)
+            belt = config.belt
+            self._odometer = Odometer(
+                window, belt.speed_mm_s, belt.max_blind_mm, self._latency_s, config.camera.height_mm
+            )
         self._recent: deque[Frame] = deque(maxlen=2)
         self._gaps_s: deque[float] = deque(maxlen=5)
         self._frame_s = 0.0
+        self._time_doubt: str | None = None
         self._looked_s = -math.inf
         self._looked_at: Thumbnail | None = None
         self.pieces = PiecesInView(bear_out_odometer=self._has_set_speed or bool(config.encoder))
@@ -112,55 +123,135 @@ class BeltFollower:
         frame_mm = self.position.speed_mm_s * self._frame_s if self.position else 0
         if frame_mm > self._window.length_mm / 2:
             return f"The belt moves {frame_mm:.0f} mm a frame, too far to see a piece twice. Raise the frame rate."
-        return self._health.problem or self._camera_shift.problem
+        return self._health.problem or self._camera_shift.doubt
+
+    @property
+    def longest_gap_s(self) -> float:
+        """How far apart frames may be, where leaving some out saves decoding them. 0 asks for every one."""
+        position = self.position
+        if not position or not position.steady or position.doubt or self.problem or self._cadence.has_seen_repeats:
+            return 0
+        return SPARED_GAP_S if SPARED_GAP_S * position.speed_mm_s <= READ_EVERY * self._window.length_mm else 0
+
+    def note_run_signal(self, running: bool | None) -> None:
+        """Takes the drive's run signal, on a line that has one. None is unknown."""
+        if isinstance(self._odometer, Odometer):
+            self._odometer.note_drive(DRIVE_STATES[running])
 
     def present(self, now_s: float) -> Position | None:
         """The position to plan by."""
         position = self._odometer.present(now_s)
+        if position and self._time_doubt:
+            return replace(position, doubt=self._time_doubt)
         if position and self._health.problem and not position.counting:
             return replace(position, doubt="The camera shows nothing new, so the belt's position is unknown.")
+        if position and self._camera_shift.doubt:
+            return replace(position, doubt="The camera is out of place, so the pieces' places are unknown.")
         return position
 
     def see(self, frame: Frame, may_look: bool = True) -> LookRequest | None:
         """Takes the next frame. A look that is due while it may not be taken stays due."""
-        frame = self._count(frame)
-        position = self._locate(frame)
+        self.frames += 1
+        was_blind = self._health.problem is not None
+        self._note_time_doubt(frame.doubt)
+        frame = replace(frame, time_s=frame.time_s - self._latency_s)
+        if self._needs_no_decoding(frame):
+            self._remember(frame)
+            return None
+        exposed = self._screen(frame)
+        if exposed is None:
+            return None
+        self._remember(exposed)
+        use = self._use_of(exposed, was_blind)
+        if use is FrameUse.NOTHING:
+            return None
+        if self._camera_is_back(exposed):
+            # What it saw while it was out of place is not where it seemed to be.
+            self._odometer.start_again()
+            use = FrameUse.READING if use is FrameUse.LOOK else use
+        position = self._locate(exposed, use)
         if position and may_look and self._look_due(position):
-            return self._request(frame, position)
-        if self.position and not self._health.problem:
-            self._camera_shift.watch(frame, self.position.speed_mm_s > 0)
+            return self._request(exposed, position)
         return None
 
     def last_looks(self) -> Iterator[LookRequest]:
         """At the end: the last frames, for what has only just come into view."""
         for frame in self._recent:
-            if self.position and frame.time_s > self._looked_s:
-                yield self._request(frame, self.position.carried_to(frame.time_s))
+            position = self._odometer.position_at(frame.time_s)
+            if position and frame.time_s > self._looked_s:
+                yield self._request(frame, position)
 
-    def _count(self, frame: Frame) -> Frame:
-        """The frame with the time of its exposure."""
-        frame = replace(frame, time_s=frame.time_s - self._latency_s)
+    def _note_time_doubt(self, doubt: str | None) -> None:
+        if self._time_doubt and not doubt:
+            # The pieces that were seen meanwhile were placed by times that may have been wrong.
+            self._odometer.start_again()
+        self._time_doubt = doubt
+
+    def _needs_no_decoding(self, frame: Frame) -> bool:
+        """Whether a frame that is still a JPEG can go by as one, since nothing is due."""
+        known = self.position
+        if frame.picture.decoded or not known or self._cadence.has_seen_repeats or self._health.problem:
+            return False
+        if frame.picture is self._recent[-1].picture:
+            # It is a repeat, which will only show as one if its original has been seen.
+            self._health.watch(self._recent[-1])
+            return False
+        return not (self._schedule.due(known, frame.time_s, self._frame_s) or self._reading_due(known, frame.time_s))
+
+    def _screen(self, frame: Frame) -> Frame | None:
+        """The frame with the time at which its picture was taken, or None if it only repeats the one before."""
+        health = self._health
+        health.watch(frame)
+        if health.state in (PictureState.ALIKE, PictureState.FROZEN) and self._encoder_is_at_rest(frame.time_s):
+            health.explain(frame, PictureState.STILL)
+        elif health.state is PictureState.ALIKE:
+            health.explain(frame, self._reason_for_likeness(frame))
+        if health.state is PictureState.NEW:
+            return self._timed(frame)
+        if health.state is PictureState.REPEATED:
+            self._cadence.note_repeat(frame.time_s)
+            return None
+        if self._cadence.expects_repeat(frame.time_s):
+            return None
+        return replace(frame, time_s=self._cadence.time_of_still(frame.time_s))
+
+    def _timed(self, frame: Frame) -> Frame:
+        was_known = self._cadence.is_known
+        time_s = self._cadence.time_of_new(frame.time_s)
+        if self._cadence.is_known != was_known:
+            # The pictures until now were up to a frame off their times, and so are the pieces' places.
+            self._odometer.start_again()
+        return replace(frame, time_s=time_s)
+
+    def _encoder_is_at_rest(self, time_s: float) -> bool:
+        count = self.encoder_buffer.at(time_s) if self.encoder_buffer else None
+        return count is not None and not count.speed_mm_s
+
+    def _reason_for_likeness(self, frame: Frame) -> PictureState:
+        """A clean, empty belt looks the same in every frame. Only a picture of something that moves must change."""
+        if self._cadence.expects_repeat(frame.time_s):
+            return PictureState.REPEATED
+        original = self._recent[-1]
+        if self._sees_motion() and self.position and self.position.time_s < original.time_s:
+            self._read_belt(original)
+        if not self._sees_motion():
+            return PictureState.STILL
+        return PictureState.NEW if self._odometer.visual.has_moved_on(frame) else PictureState.REPEATED
+
+    def _sees_motion(self) -> bool:
+        moving_mm_s = MOVING_MM_S * self._window.tolerance_scale
+        return self._odometer.sees_belt and abs(self._odometer.visual.speed_mm_s) > moving_mm_s
+
+    def _remember(self, frame: Frame) -> None:
         if self._recent:
             self._gaps_s.append(frame.time_s - self._recent[-1].time_s)
-            self._frame_s = statistics.median_high(self._gaps_s)
+            # Where frames may be left out, the next gap may be the longer kind.
+            self._frame_s = max(statistics.median_high(self._gaps_s), min(max(self._gaps_s), self.longest_gap_s))
         self._recent.append(frame)
-        self.frames += 1
-        return frame
 
-    def _locate(self, frame: Frame) -> Position | None:
-        """The position at this frame, if the frame can serve for a look."""
-        use = self._use_of(frame)
-        if use is FrameUse.READING:
-            return self._read_belt(frame)
-        if use is FrameUse.LOOK and self.position:
-            return self.position.carried_to(frame.time_s)
-        if use is FrameUse.RECOVERY:
-            self._read_belt(frame, after_freeze=True)
-        return None
-
-    def _use_of(self, frame: Frame) -> FrameUse:
-        was_blind = self._health.problem
-        if self._is_useless(frame):
+    def _use_of(self, frame: Frame, was_blind: bool) -> FrameUse:
+        # With no encoder to say otherwise, a frozen picture may be a stop, so it is read.
+        if self._health.problem and self.encoder_buffer:
             return FrameUse.NOTHING
         if was_blind and not self._health.problem:
             return FrameUse.RECOVERY
@@ -172,14 +263,20 @@ class BeltFollower:
             return FrameUse.LOOK
         return FrameUse.READING if self._reading_due(known, frame.time_s) else FrameUse.NOTHING
 
-    def _is_useless(self, frame: Frame) -> bool:
-        count = self.encoder_buffer.at(frame.time_s) if self.encoder_buffer else None
-        at_rest = count is not None and not count.speed_mm_s
-        seen_mm_s = self.position.speed_mm_s if self.position and self._odometer.sees_belt else 0
-        if not self._health.watch(frame, seen_mm_s, at_rest):
+    def _camera_is_back(self, frame: Frame) -> bool:
+        """Checks the camera's place, ahead of any look. True at the frame with which it has returned there."""
+        if self._health.problem:
             return False
-        # With no encoder to say otherwise, a long run of repeated frames may be a stop.
-        return self.encoder_buffer is not None or not self._health.problem
+        was_moved = self._camera_shift.state is CameraState.MOVED
+        self._camera_shift.watch(frame, belt_moves=self.position is not None and self.position.speed_mm_s > 0)
+        return was_moved and self._camera_shift.state is CameraState.IN_PLACE
+
+    def _locate(self, frame: Frame, use: FrameUse) -> Position | None:
+        """The position at this frame, if the frame can serve for a look."""
+        if use is FrameUse.LOOK:
+            return self._odometer.position_at(frame.time_s)
+        position = self._read_belt(frame, after_freeze=use is FrameUse.RECOVERY)
+        return None if use is FrameUse.RECOVERY else position
 
     def _reading_due(self, known: Position, now_s: float) -> bool:
         frame_s = self._frame_s
@@ -231,12 +328,12 @@ class BeltFollower:
             return True
         if not schedule.close_look_due(position, sees_belt, bool(self.pieces.boxes), self.pieces.speed_mm_s):
             return False
-        thumbnail = self._odometer.thumbnail
+        thumbnail = self._odometer.visual.thumbnail
         return not (thumbnail and self._looked_at) or thumbnail.differs_from(self._looked_at)
 
     def _request(self, frame: Frame, position: Position) -> LookRequest:
         self._looked_s = frame.time_s
-        self._looked_at = self._odometer.thumbnail
+        self._looked_at = self._odometer.visual.thumbnail
         return LookRequest(
             picture=frame.picture,
             run_id=self.run_id,

@@ -1,10 +1,14 @@
 """The belt's position from a set speed, or from the picture alone."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 
-from pickline.belt.motion import Thumbnail
+from pickline.belt.parallax import USUAL_PARALLAX, most_parallax
 from pickline.belt.position import STEADY_MM, Position
-from pickline.belt.visual_odometer import SPEED_SPAN_S, Evidence, VisibleBoxes, VisualOdometer, unexplained_mm
+from pickline.belt.set_speed import SetSpeed
+from pickline.belt.standstill import VisibleBoxes
+from pickline.belt.visual_odometer import SPEED_SPAN_S, Evidence, VisualOdometer
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame
 
@@ -13,126 +17,247 @@ STALE_S = 1.0
 HARDEST_MM_S2 = 4000.0
 MOST_AFTER_FREEZE_MM = 20.0
 """A belt that really stood still has gone no further by the next frame."""
-MOST_SLIP_MM = 8.0
-TRIM_OVER_MM, TRIM_PAST, MOST_TRIM = 250.0, 0.004, 0.06
-"""A set speed that the belt's grain shows to be a little off, over this distance, is trimmed to it."""
 LONGEST_GAP_S = 0.5
 """Without frames. Over a longer gap, or one of half the window, only the pictures can carry the position."""
+LONGEST_GUESS_S, LONGEST_GUESS_MM = 0.2, 10.0
+"""Past both of these, a belt that nothing vouches for may have stopped unseen."""
+SETTLING_S = 1.4 * SPEED_SPAN_S
+"""The speed is measured over a while, so whatever upset one reading is in the next ones too."""
+SURELY_BACKWARDS = 0.6
+"""Of the window. A shadow, or a piece that is tossed on, goes upstream for less."""
+
+UNSEEN = (
+    "The picture does not show how the belt moves. If it is not empty, check the lens and the light. "
+    "A smooth belt needs belt.speed_mm_s, an encoder or painted spots."
+)
+BACKWARDS = "The belt runs backwards in the picture. In belt.corners_px, the two upstream corners come first."
+JERKS = "The belt jerks in the picture. Check the camera's link."
+STILL = "The belt stands still."
+DRIVE_OFF = "The drive's run signal says that the belt is stopped. If it runs, check belt.run_signal."
+NO_PICTURES = "No pictures arrive, so the belt's position is unknown."
+
+
+class Basis(Enum):
+    """What the odometer goes by."""
+
+    SET_SPEED = auto()
+    """The picture bears the set speed out, or has shown nothing for no more than `max_blind_mm`."""
+    PICTURE = auto()
+    """There is no set speed, or the picture or the run signal contradicts it."""
+    NOTHING = auto()
+    """The position is lost. The travel is a guess, which serves only to time the looks."""
+
+
+class DriveState(Enum):
+    """What the drive's run signal says."""
+
+    NOT_WIRED = auto()
+    RUNNING = auto()
+    STOPPED = auto()
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    """What the picture showed from one reading to the next."""
+
+    seen_mm: float
+    elapsed_s: float
+    evidence: Evidence
+    parallax: float
 
 
 class Odometer:
-    """Follows a set speed while the picture agrees with it, and the picture otherwise."""
+    """The belt's position without an encoder: by a set speed while the picture agrees with it, else by the picture."""
 
-    def __init__(self, window: Window, set_mm_s: float | None, most_blind_mm: float, delay_s: float = 0) -> None:
-        self._visual, self._delay_s = VisualOdometer(window, set_mm_s), delay_s
-        self._set_mm_s, self._most_blind_mm = set_mm_s, most_blind_mm
-        self._trimmed_mm_s, self._length_mm = set_mm_s or 0.0, window.length_mm
-        self._on_grain_mm = self._on_grain_s = 0.0
-        self._agreed, self._lost = set_mm_s is not None, set_mm_s is None
-        self._slip_mm = self._blind_mm = self._unsettled_s = 0.0
-        self._missed_pieces = False
-        self._running_mm_s = set_mm_s or 0.0
+    def __init__(
+        self,
+        window: Window,
+        set_mm_s: float | None,
+        most_blind_mm: float,
+        delay_s: float = 0,
+        camera_height_mm: float | None = None,
+    ) -> None:
+        self.visual = VisualOdometer(window, set_mm_s)
+        self._length_mm = window.length_mm
         self._scale = window.tolerance_scale
+        self._most_blind_mm = most_blind_mm
+        self._delay_s = delay_s
+        self._camera_height_mm = camera_height_mm
+        self._set_speed = SetSpeed(set_mm_s, self._scale) if set_mm_s else None
+        self._basis = Basis.SET_SPEED if set_mm_s else Basis.NOTHING
+        self._drive = DriveState.NOT_WIRED
+        self._evidence = Evidence.NONE
+        self._running_mm_s = set_mm_s or 0.0
+        """A belt last seen at rest may have started unseen, so blind travel is counted at this speed."""
+        self._blind_s = 0.0
+        self._backwards_mm = 0.0
+        self._settled_s = -math.inf
+        self._upset = UNSEEN
+        """Why there are no picks until `_settled_s`."""
+        self._missed_pieces = False
+        self._void = False
         self.position: Position | None = None
-        self.sees_belt = False
 
     @property
-    def thumbnail(self) -> Thumbnail | None:
-        return self._visual.thumbnail
+    def sees_belt(self) -> bool:
+        return self._evidence is not Evidence.NONE
+
+    def note_drive(self, drive: DriveState) -> None:
+        """Takes the run signal. A drive that is switched off coasts, so only the picture can follow it."""
+        self._drive = drive
+        if drive is DriveState.STOPPED and self._basis is Basis.SET_SPEED:
+            self._basis = Basis.PICTURE
+
+    def start_again(self) -> None:
+        """The next reading opens a new run."""
+        self._void = True
 
     def due(self, time_s: float, frame_s: float) -> bool:
         """Whether the next frame, `frame_s` on, would come too late for the next reading."""
+        if self.position is None:
+            return True
         # Readings at an even pace can miss evenly spaced pieces every time, as a stroboscope does.
-        if self.position is None or self._missed_pieces:
+        if self._missed_pieces or (self._basis is Basis.PICTURE and not self.sees_belt):
+            return True
+        # While the speed changes, a longer wait could let one rib pass for the next.
+        if self.visual.follows_pattern and self.position.speed_mm_s and not self.position.steady:
             return True
         # Until it is first measured, the belt may run at any speed.
-        speed_mm_s = self.position.speed_mm_s if self._visual.has_speed else FASTEST_MM_S * self._scale
+        speed_mm_s = self.position.speed_mm_s if self.visual.has_speed else FASTEST_MM_S * self._scale
         return self.position.outdated(time_s, frame_s, self._length_mm, speed_mm_s)
+
+    def position_at(self, time_s: float) -> Position | None:
+        """At a frame soon after the latest reading."""
+        return self.position.carried_to(time_s) if self.position else None
 
     def present(self, now_s: float) -> Position | None:
         if self.position and now_s - self.position.time_s > STALE_S + self._delay_s:
-            return replace(self.position, doubt="No pictures arrive, so the belt's position is unknown.")
+            return replace(self.position, doubt=NO_PICTURES)
+        if self.position and self._drive is DriveState.STOPPED:
+            return replace(self.position, doubt=DRIVE_OFF)
         return self.position
 
     def read(self, frame: Frame, visible: VisibleBoxes | None = None, after_freeze: bool = False) -> Position:
-        """A `after_freeze` picture stood still for a while, in which the belt may have gone anywhere."""
+        """`after_freeze` says that the picture stood still for a while, in which the belt may have gone anywhere."""
         before = self.position or Position(frame.time_s, 0, 0)
-        elapsed_s, visual_mm = frame.time_s - before.time_s, self._visual.travel_mm
-        if self._set_mm_s and self._agreed:
-            self._visual.speed_mm_s = self._trimmed_mm_s
-        evidence = self._visual.update(frame, visible)
-        self.sees_belt = evidence is not Evidence.NONE
-        self._missed_pieces = not self.sees_belt and visible is not None
-        seen_mm = self._visual.travel_mm - visual_mm
-        was_agreed = self._agreed
-        moved_mm, speed = self._reconcile(seen_mm, elapsed_s)
-        self._trim(seen_mm, elapsed_s, evidence)
-        position = Position(frame.time_s, before.travel_mm + moved_mm, speed, before.losses)
-        jumped = (
-            after_freeze
-            and not self._lost
-            and (not self.sees_belt or abs(seen_mm) > MOST_AFTER_FREEZE_MM * self._scale)
+        was_on_grain = self._evidence is Evidence.GRAIN
+        was_set = self._basis is Basis.SET_SPEED
+        was_lost = self._basis is Basis.NOTHING
+        step = self._measure(frame, visible, frame.time_s - before.time_s)
+        lost = self._loses_position(step, after_freeze)
+        moved_mm = self._go_on(step)
+        is_set = self._basis is Basis.SET_SPEED
+        speed_mm_s = self._set_speed.mm_s if self._set_speed and is_set else self.visual.speed_mm_s
+        jumped = self._speed_jumped(before.speed_mm_s, speed_mm_s, step.elapsed_s)
+        found_by_pieces = was_lost and self._basis is Basis.PICTURE and step.evidence is not Evidence.GRAIN
+        if lost or after_freeze or jumped or found_by_pieces:
+            self._settled_s = frame.time_s + SETTLING_S
+            surely = after_freeze or (was_on_grain and step.evidence is Evidence.GRAIN)
+            self._upset = JERKS if surely else UNSEEN
+        as_foretold = abs(step.seen_mm - before.speed_mm_s * step.elapsed_s) < STEADY_MM * self._scale
+        self.position = Position(
+            time_s=frame.time_s,
+            travel_mm=0 if lost else before.travel_mm + moved_mm,
+            speed_mm_s=speed_mm_s,
+            losses=before.losses + lost,
+            doubt=self._doubt(frame.time_s),
+            steady=self.sees_belt and speed_mm_s > 0 and as_foretold,
+            independent=step.evidence is Evidence.GRAIN or (was_set and is_set),
         )
-        if self._loses_track(evidence, elapsed_s) or jumped:
-            position = replace(position, travel_mm=0, losses=before.losses + 1)
-        # The speed is measured over a while, so whatever upset this reading is in the next ones too.
-        jerk_mm_s = abs(speed - before.speed_mm_s) - HARDEST_MM_S2 * self._scale * (elapsed_s + SPEED_SPAN_S / 5)
-        if after_freeze or position.losses != before.losses or (jerk_mm_s > 0 and before.speed_mm_s):
-            self._unsettled_s = frame.time_s + 1.4 * SPEED_SPAN_S
-        steady = self.sees_belt and speed > 0 and abs(seen_mm - before.speed_mm_s * elapsed_s) < STEADY_MM * self._scale
-        self._running_mm_s = max(abs(speed), self._running_mm_s if evidence is Evidence.NONE or not speed else 0)
-        independent = evidence is Evidence.GRAIN or (was_agreed and self._agreed)
-        self.position = replace(position, doubt=self._doubt(frame.time_s), steady=steady, independent=independent)
         return self.position
 
-    def _reconcile(self, seen_mm: float, elapsed_s: float) -> tuple[float, float]:
-        """The travel and the speed to go by."""
-        if self._set_mm_s is None:
-            return seen_mm, self._visual.speed_mm_s
-        if not self._agreed:
-            self._agreed = not unexplained_mm(self._visual.speed_mm_s - self._trimmed_mm_s, self._trimmed_mm_s)
-            return seen_mm, self._visual.speed_mm_s
-        set_mm = self._trimmed_mm_s * elapsed_s
-        self._slip_mm = unexplained_mm(self._slip_mm + seen_mm - set_mm, set_mm)
-        if abs(self._slip_mm) <= MOST_SLIP_MM * self._scale:
-            return set_mm, self._trimmed_mm_s
-        slip_mm, self._slip_mm, self._agreed = self._slip_mm, 0, False
-        return set_mm + slip_mm, self._visual.speed_mm_s
+    def _measure(self, frame: Frame, visible: VisibleBoxes | None, elapsed_s: float) -> _Step:
+        visual = self.visual
+        if self._set_speed and self._basis is Basis.SET_SPEED:
+            visual.speed_mm_s = self._set_speed.mm_s
+        elif self._basis is Basis.NOTHING:
+            # One reflection that went upstream is no reason to guess that the belt goes on running backwards.
+            visual.speed_mm_s = max(visual.speed_mm_s, 0)
+        travel_mm = visual.travel_mm
+        self._evidence = visual.update(frame, visible)
+        seen_mm = visual.travel_mm - travel_mm
+        self._missed_pieces = not self.sees_belt and visible is not None
+        self._blind_s = 0 if self.sees_belt else self._blind_s + elapsed_s
+        if self.sees_belt:
+            self._note_direction(seen_mm)
+            self._running_mm_s = abs(visual.speed_mm_s) or self._running_mm_s
+        parallax = USUAL_PARALLAX
+        if visible and self._camera_height_mm and self._evidence is not Evidence.GRAIN:
+            parallax = most_parallax(visible.boxes_mm, self._length_mm, self._camera_height_mm)
+        return _Step(seen_mm, elapsed_s, self._evidence, parallax)
 
-    def _trim(self, seen_mm: float, elapsed_s: float, evidence: Evidence) -> None:
-        if (
-            not self._set_mm_s
-            or evidence is not Evidence.GRAIN
-            or abs(self._visual.speed_mm_s / self._set_mm_s - 1) > MOST_TRIM
-        ):
-            self._on_grain_mm = self._on_grain_s = 0
+    def _note_direction(self, seen_mm: float) -> None:
+        if self.visual.speed_mm_s < 0:
+            self._backwards_mm = math.inf if self._evidence is Evidence.GRAIN else self._backwards_mm - seen_mm
             return
-        self._on_grain_mm, self._on_grain_s = self._on_grain_mm + seen_mm, self._on_grain_s + elapsed_s
-        if self._on_grain_mm >= TRIM_OVER_MM * self._scale:
-            speed_mm_s, self._on_grain_mm, self._on_grain_s = self._on_grain_mm / self._on_grain_s, 0, 0
-            self._trimmed_mm_s = speed_mm_s if abs(speed_mm_s / self._set_mm_s - 1) > TRIM_PAST else self._set_mm_s
+        # What went upstream only briefly was not the belt, so the travel has gone wrong by that much.
+        if LONGEST_GUESS_MM * self._scale < self._backwards_mm <= SURELY_BACKWARDS * self._length_mm:
+            self.start_again()
+        self._backwards_mm = 0
 
-    def _loses_track(self, evidence: Evidence, elapsed_s: float) -> bool:
-        was_lost = self._lost
-        if evidence is Evidence.NONE:
-            # A belt last seen at rest may have started unseen, so it is counted at its running speed.
-            self._blind_mm += self._running_mm_s * elapsed_s
-            gap = elapsed_s > LONGEST_GAP_S or self._running_mm_s * elapsed_s > self._length_mm / 2
-            self._lost = was_lost or gap or self._blind_mm > self._most_blind_mm
-            return self._lost and not was_lost
-        self._blind_mm, self._lost = 0, False
-        return evidence is Evidence.BROKEN and not was_lost
+    def _loses_position(self, step: _Step, after_freeze: bool) -> bool:
+        """Moves to and from `Basis.NOTHING`, and says whether a new run must open."""
+        void = self._void
+        self._void = False
+        if self._basis is Basis.NOTHING:
+            if self.sees_belt:
+                self._basis = Basis.PICTURE
+            return void
+        if not self.sees_belt and (after_freeze or self._blind_for_too_long(step.elapsed_s)):
+            self._basis = Basis.NOTHING
+            self._backwards_mm = 0
+            return True
+        moved_while_frozen = after_freeze and abs(step.seen_mm) > MOST_AFTER_FREEZE_MM * self._scale
+        return void or moved_while_frozen or step.evidence is Evidence.BROKEN
+
+    def _blind_for_too_long(self, elapsed_s: float) -> bool:
+        if elapsed_s > LONGEST_GAP_S or self._running_mm_s * elapsed_s > self._length_mm / 2:
+            return True
+        if self._set_speed and self._basis is Basis.SET_SPEED and self._drive is not DriveState.UNKNOWN:
+            return self._set_speed.mm_s * self._blind_s > self._most_blind_mm
+        blind_mm = self._running_mm_s * self._blind_s
+        return self._blind_s > LONGEST_GUESS_S and blind_mm > LONGEST_GUESS_MM * self._scale
+
+    def _go_on(self, step: _Step) -> float:
+        """Moves between the set speed and the picture, and gives the travel since the reading before."""
+        set_speed = self._set_speed
+        if set_speed is None:
+            return step.seen_mm
+        moved_mm = step.seen_mm
+        if self._basis is Basis.SET_SPEED:
+            slip_mm = set_speed.slip_mm(step.seen_mm, step.elapsed_s, step.parallax)
+            moved_mm = set_speed.mm_s * step.elapsed_s + slip_mm
+            if slip_mm:
+                self._basis = Basis.PICTURE
+        elif self._bears_out(set_speed, step):
+            self._basis = Basis.SET_SPEED
+        grain_mm_s = self.visual.speed_mm_s if step.evidence is Evidence.GRAIN else None
+        set_speed.trim(step.seen_mm, step.elapsed_s, grain_mm_s)
+        return moved_mm
+
+    def _bears_out(self, set_speed: SetSpeed, step: _Step) -> bool:
+        if not self.sees_belt or self._drive is DriveState.STOPPED:
+            return False
+        return set_speed.agrees_with(self.visual.speed_mm_s, step.parallax)
+
+    def _speed_jumped(self, before_mm_s: float, speed_mm_s: float, elapsed_s: float) -> bool:
+        most_mm_s = HARDEST_MM_S2 * self._scale * (elapsed_s + SPEED_SPAN_S / 5)
+        return before_mm_s != 0 and abs(speed_mm_s - before_mm_s) > most_mm_s
 
     def _doubt(self, time_s: float) -> str | None:
-        if self._lost:
-            return "The picture does not show how the belt moves. If it is not empty, check the lens and the light."
-        if self._visual.speed_mm_s < 0:
-            return "The belt runs backwards in the picture. In belt.corners_px, the two upstream corners come first."
-        if self._set_mm_s and not self._agreed:
-            if not self._visual.speed_mm_s:
-                return "The belt stands still."
+        speed_mm_s = self.visual.speed_mm_s
+        if self._drive is DriveState.STOPPED:
+            return DRIVE_OFF
+        if self._basis is Basis.NOTHING:
+            return UNSEEN
+        if speed_mm_s < 0:
+            return BACKWARDS if self._backwards_mm > SURELY_BACKWARDS * self._length_mm else UNSEEN
+        if self._set_speed and self._basis is Basis.PICTURE:
+            if not speed_mm_s:
+                return STILL
             return (
-                f"The picture shows {self._visual.speed_mm_s:.0f} mm/s, but belt.speed_mm_s is {self._set_mm_s:g}. "
+                f"The picture shows {speed_mm_s:.0f} mm/s, but belt.speed_mm_s is {self._set_speed.configured_mm_s:g}. "
                 "Check it and belt.length_mm."
             )
-        return "The belt jerks in the picture. Check the camera's link." if time_s < self._unsettled_s else None
+        return self._upset if time_s < self._settled_s else None

@@ -17,7 +17,14 @@ def _encoder_url(url: str) -> str:
     return url
 
 
+def _run_signal_url(url: str) -> str:
+    Address.parse(url, run_signal=True)
+    return url
+
+
 class BeltConfig(Section):
+    """The window that the camera watches, and what is known of the belt's speed."""
+
     corners_px: tuple[tuple[float, float], tuple[float, float], tuple[float, float], tuple[float, float]] = Field(
         description="four [x, y] points: upstream y=0, upstream y=width, downstream y=width, downstream y=0"
     )
@@ -28,6 +35,9 @@ class BeltConfig(Section):
         ge=10,
         le=10_000,
         description="the belt's speed in mm/s, or leave the key out to have it measured",
+    )
+    run_signal: Annotated[str, AfterValidator(_run_signal_url)] | None = Field(
+        None, description="the URL of the topic, coil or controller that says whether the drive runs"
     )
     max_blind_mm: float = Field(
         1500, ge=100, le=FARTHEST_MM, description="how far the belt may run with no sign of it in the picture"
@@ -44,8 +54,21 @@ class BeltConfig(Section):
             raise ValueError("they must go round a window of at least 32x32 pixels, without crossing")
         return corners
 
+    @field_validator("run_signal")
+    @classmethod
+    def _vouches_for_a_set_speed(cls, url: str | None, info: ValidationInfo) -> str | None:
+        if url and "speed_mm_s" in info.data and info.data["speed_mm_s"] is None:
+            raise ValueError("it needs belt.speed_mm_s, the speed at which the drive then runs")
+        return url
+
+    @property
+    def run_signal_address(self) -> Address | None:
+        return Address.parse(self.run_signal, run_signal=True) if self.run_signal else None
+
 
 class EncoderConfig(Section):
+    """Where the encoder's count comes from, and its scale."""
+
     url: Annotated[str, AfterValidator(_encoder_url)] = Field(description="a controller, a Modbus register or a topic")
     mm_per_count: float = Field(ge=-20, le=20, description="the travel for one count, negative if it counts down")
     bits: Literal[16, 32] = Field(32, description="the counter's width")
