@@ -90,6 +90,9 @@ class LivePainting:
         frame = Frame(Picture((self._image,)), scene.origin_s + index / scene.fps, time.monotonic())
         return None if fault == "silent" else frame
 
+    def allow_gaps(self, longest_s):
+        pass
+
     def close(self):
         pass
 

@@ -124,8 +124,7 @@ class SimulatedRunSignal:
 
     def __init__(self, stops_s, clock):
         self._stops_s, self._clock = stops_s, clock
-
-    problem = None
+        self.outage = None
 
     @property
     def running(self):

@@ -80,5 +80,6 @@ def with_stand_in(config: Config, url: str) -> Config:
     """One arm that is quick enough to be given every piece, on a broker of the benchmark's own."""
     start_mm = config.belt.length_mm + FIRST_REACH_MM
     arm = {"name": "bench", "url": url, "reach_mm": (start_mm, start_mm + 5000), "cycle_s": 0.001}
-    alone = config.model_dump(exclude={"feed", "encoder", "recipes", "state_dir"})
+    alone = config.model_dump(exclude={"feed", "encoder", "opcua", "recipes", "state_dir"})
+    alone["belt"]["run_signal"] = None
     return Config.model_validate(taking_everything(alone) | {"picker": [arm]})

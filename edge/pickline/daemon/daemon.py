@@ -18,7 +18,7 @@ from pickline.events.alarms import Alarms
 from pickline.events.bus import EventBus
 from pickline.events.status import Status
 from pickline.reloading import Reloader
-from pickline_bridge.link import Encoder
+from pickline_bridge.link import Encoder, RunSignal
 
 TICK_S = 0.02
 """The longest wait for a frame, so that picks go out on time however slow the camera is."""
@@ -43,6 +43,7 @@ class Daemon:
 
     source: Source
     encoder: Encoder | None
+    run_signal: RunSignal | None
     line: Line
     dispatcher: Dispatcher
     controls: Controls
@@ -80,6 +81,7 @@ class Daemon:
 
     def next_frame(self) -> Frame | None:
         """Waits for a tick at the most: for the look that is under way, or else for a frame."""
+        self.source.allow_gaps(self.line.belt.longest_gap_s)
         if self.line.wait_for_look(TICK_S / 2):
             return self.source.read(0)
         return self.source.read(TICK_S)
@@ -87,7 +89,7 @@ class Daemon:
     def step(self, frame: Frame | None) -> None:
         if frame and isinstance(self.clock, RecordingClock):
             self.clock.now_s = frame.time_s
-        self._read_encoder()
+        self._read_sensors()
         if frame:
             self.line.see(frame)
         self.dispatcher.take(self.line.collect(), self.line.run_id)
@@ -126,15 +128,17 @@ class Daemon:
             "alarms": dict(self.alarms.active),
         }
 
-    def _read_encoder(self) -> None:
+    def _read_sensors(self) -> None:
         if self.encoder and self.line.belt.encoder_buffer:
             self.line.belt.encoder_buffer.take(self.encoder.readings())
+        if self.run_signal:
+            self.line.belt.note_run_signal(self.run_signal.running)
 
     def _dispatch(self) -> Position | None:
         """Sends the picks that are due, by the latest switches and the latest position."""
         self._update_controls()
         self.dispatcher.switch_to(self.controls.recipe)
-        self._read_encoder()
+        self._read_sensors()
         position = self.line.belt.present(self.clock())
         self.dispatcher.dispatch(position, self.controls.armed)
         return position
@@ -178,6 +182,7 @@ class Daemon:
         problems = {
             "camera": self.source.problem or self.line.problem,
             "belt": doubt,
+            "run signal": self.run_signal and self.run_signal.outage,
             "arming": self.controls.problem,
             "events": self.events.problem,
         }

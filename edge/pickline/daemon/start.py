@@ -30,8 +30,8 @@ from pickline.planning.equipment import pickers_of
 from pickline.planning.planner import Planner
 from pickline.reloading import Loaded, Reloader
 from pickline.timing import StageTimer, no_timer
-from pickline_bridge.connect import open_encoder
-from pickline_bridge.link import Encoder, Link
+from pickline_bridge.connect import open_encoder, open_run_signal
+from pickline_bridge.link import Encoder, RunSignal
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,9 @@ def start(
             log.info("Using %s in place of model.file, as `pickline model` chose", chosen)
             config = config.with_detector(chosen)
         loaded = Loaded.of(config)
-        links, encoder = _open_links(stack, config)
+        links = {each.name: stack.enter_context(closing(open_picker(each, config))) for each in config.picker}
+        encoder = _open_encoder(stack, config)
+        run_signal = _open_run_signal(stack, config)
         listeners = [*listeners, *open_opcua_status(stack, config)]
         sinks = EventSinks(stack, config)
         if source.live or console:
@@ -79,16 +81,17 @@ def start(
         arming = controls.problem or ("armed" if controls.armed else "disarmed (--arm arms the pickers)")
         log.info("%s is ready: %s; %s", config.name, loaded.models.description, arming if pickers else "no picker")
         yield Daemon(
-            source,
-            encoder,
-            line,
-            dispatcher,
-            controls,
-            events,
-            clock,
-            reloader,
-            sinks.console,
-            sinks.checks,
+            source=source,
+            encoder=encoder,
+            run_signal=run_signal,
+            line=line,
+            dispatcher=dispatcher,
+            controls=controls,
+            events=events,
+            clock=clock,
+            reloader=reloader,
+            console=sinks.console,
+            checks=sinks.checks,
         )
     if sinks.journal and sinks.journal.problem:
         events.loss = f"The journal's last records were lost. {sinks.journal.problem}"
@@ -108,10 +111,12 @@ def window_of(belt: BeltConfig, picture: Size, lens: Sequence[float] | None = No
     return Window(belt.corners_px, belt.length_mm, belt.width_mm, picture, Lens(*lens) if lens else None)
 
 
-def _open_links(stack: ExitStack, config: Config) -> tuple[dict[str, Link], Encoder | None]:
-    links: dict[str, Link] = {}
-    for picker in config.picker:
-        links[picker.name] = stack.enter_context(closing(open_picker(picker, config)))
+def _open_encoder(stack: ExitStack, config: Config) -> Encoder | None:
     if not config.encoder:
-        return links, None
-    return links, stack.enter_context(closing(open_encoder(config.encoder.address, config.encoder.bits)))
+        return None
+    return stack.enter_context(closing(open_encoder(config.encoder.address, config.encoder.bits)))
+
+
+def _open_run_signal(stack: ExitStack, config: Config) -> RunSignal | None:
+    address = config.belt.run_signal_address
+    return stack.enter_context(closing(open_run_signal(address))) if address else None
