@@ -40,10 +40,19 @@ RECOVERY_S = 2.0
 LAST_PICKER_MM = 2900
 PICKERS = {
     "arm": [
-        {"name": "first", "reach_mm": [1300, 1800], "cycle_s": 0.01, "url": "mqtt://first"},
-        {"name": "second", "reach_mm": [2400, LAST_PICKER_MM], "cycle_s": 0.01, "url": "mqtt://second"},
+        {"name": "first", "reach_mm": [1300, 1800], "cycle_s": 0.01, "url": "serial:///simulated/first"},
+        {"name": "second", "reach_mm": [2400, LAST_PICKER_MM], "cycle_s": 0.01, "url": "serial:///simulated/second"},
     ],
-    "ejector": [{"kind": "ejector", "name": "first", "at_mm": 1300, "lanes": 16, "lead_ms": 15, "url": "mqtt://first"}],
+    "ejector": [
+        {
+            "kind": "ejector",
+            "name": "first",
+            "at_mm": 1300,
+            "lanes": 16,
+            "lead_ms": 15,
+            "url": "serial:///simulated/first",
+        }
+    ],
 }
 
 
@@ -110,9 +119,9 @@ def config_of(episode):
     belt = {"corners_px": corners.tolist(), "width_mm": WIDTH, "length_mm": LENGTH}
     tables = {"name": f"soak-{time.monotonic_ns()}", "armed": True, "camera": camera, "belt": belt}
     if episode.travel == "encoder":
-        tables["encoder"] = {"url": "modbus://plc?register=0", "mm_per_count": MM_PER_COUNT}
+        tables["encoder"] = {"url": "modbus://127.0.0.1?register=0", "mm_per_count": MM_PER_COUNT}
     elif episode.travel == "set speed":
-        belt |= {"speed_mm_s": episode.speed_mm_s, "run_signal": "modbus://plc?coil=0"}
+        belt |= {"speed_mm_s": episode.speed_mm_s, "run_signal": "modbus://127.0.0.1?coil=0"}
     return Config.model_validate(tables | {"picker": PICKERS[episode.picker], "recipe": {"*": {"bin": 1}}})
 
 
