@@ -88,14 +88,14 @@ rehearse() {
 name_of() {
     "$home/current/bin/python" - "$1" "$scratch" <<'PYTHON'
 import pathlib, re, shutil, sys
-from pickline.config.file import config_as_written
+from pickline.config.file import read_config
 from pickline.errors import PicklineError
 file = pathlib.Path(sys.argv[1]).resolve()
 try:
-    config = config_as_written(file)
+    config = read_config(file)
 except PicklineError as error:
     sys.exit(str(error))
-moved = config if file.parent == pathlib.Path("/etc/pickline") else config_as_written(pathlib.Path(shutil.copy(file, sys.argv[2])))
+moved = config if file.parent == pathlib.Path("/etc/pickline") else read_config(pathlib.Path(shutil.copy(file, sys.argv[2])))
 if config != moved or re.search(r'[?&]\w+_file=[^/]|"(/home|/root)/', config.model_dump_json()):
     sys.exit(f"{file} is copied to /etc/pickline, so give each file in it by its whole path, outside /home.")
 if config.state_dir not in (None, f"/var/lib/pickline/{config.name}"):
