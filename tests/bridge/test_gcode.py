@@ -136,6 +136,17 @@ def test_a_machine_homes_only_when_armed_and_takes_a_piece_once(bench, firmware)
     assert bench.controller.overruns == 0
 
 
+def test_a_stroke_whose_start_is_held_up_is_given_up_above_the_piece(bench, monkeypatch):
+    bench = bench("grbl")
+    bench.ready()
+    ramp_for = Stroke.ramp_for
+    monkeypatch.setattr(Stroke, "ramp_for", lambda *arguments: time.sleep(0.3) or ramp_for(*arguments))
+    assert bench.link.send(bench.pick(1, 1500, height_mm=10))
+    bench.until(lambda: bench.heard)
+    assert (bench.heard[0].result, bench.gantry.grasps, bench.gantry.misses) == ("late", [], 0)
+    assert bench.controller.axes.target[2] == -80
+
+
 def test_picks_that_are_late_out_of_reach_cancelled_or_disarmed_leave_the_gripper_up(bench):
     bench = bench("grbl")
     bench.ready()

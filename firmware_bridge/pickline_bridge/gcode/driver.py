@@ -12,10 +12,13 @@ from pickline_bridge.gcode.firmware import Firmware, LinePort
 from pickline_bridge.gcode.grbl import Grbl
 from pickline_bridge.gcode.machine import MachineLayout, MotionLimits, Point
 from pickline_bridge.gcode.marlin import Marlin
-from pickline_bridge.gcode.stroke import Move, Stroke, fastest_move, seconds_between
+from pickline_bridge.gcode.stroke import TRIAL_SHARE, Move, Stroke, fastest_move, seconds_between
 
 OVERHEAD_S = 0.03
 """For each move from rest to rest: its lines on the wire, and the firmware's word that it has ended."""
+MOST_LAG_MM = 5.0
+"""A stroke that may have started so late that it lags the piece by more is given up."""
+LEAST_DOUBT_S = 0.008
 
 
 def seconds_needed(stroke: Stroke, machine: MachineLayout, limits: MotionLimits) -> tuple[float, float]:
@@ -70,12 +73,23 @@ class Driver:
         self._place = point
 
     def descend(self, stroke: Stroke, due_s: float) -> bool:
-        """Sets off on the stroke, to be at the grasp at `due_s`. False if it is too late, and it stays up."""
-        ramp = stroke.ramp_for(due_s - time.monotonic() - self._setting_off_s(stroke.ramp))
+        """Sets off on the stroke, to be at the grasp at `due_s`.
+
+        False if it is too late for that. The gripper has then gone no further than `TRIAL_SHARE` of the ramp.
+        """
+        start_s = time.monotonic() + self._setting_off_s(stroke.ramp)
+        ramp = stroke.ramp_for(due_s - start_s)
         if ramp is None:
             return False
-        self._set_off(stroke.start, ramp)
-        for move in stroke.to_grasp:
+        self._set_off(stroke.start, Move(stroke.on_ramp(TRIAL_SHARE), ramp.speed_mm_s))
+        # The machine has started some time before its answer came, and this computer may have been held up.
+        doubt_s = time.monotonic() - start_s - min(self._turnarounds_s)
+        if doubt_s > max(MOST_LAG_MM / stroke.belt_mm_s, LEAST_DOUBT_S):
+            self._place = stroke.on_ramp(TRIAL_SHARE)
+            self.go_to(stroke.start)
+            return False
+        # Marlin fixes a move's exit speed when the move begins, so the ramp's last part is a short one.
+        for move in (Move(stroke.on_ramp(1 - TRIAL_SHARE), ramp.speed_mm_s), ramp, *stroke.to_grasp):
             self.firmware.send(move.gcode)
         return True
 

@@ -13,7 +13,7 @@ from pickline_bridge.errors import LinkError
 from pickline_bridge.gcode.driver import Driver
 from pickline_bridge.gcode.firmware import MachineError
 from pickline_bridge.gcode.machine import MachineLayout, MotionLimits
-from pickline_bridge.gcode.stroke import Stroke, UnreachableError
+from pickline_bridge.gcode.stroke import TRIAL_SHARE, Stroke, UnreachableError
 from pickline_bridge.link import REMEMBERED, StopInput, drained, forget_oldest
 from pickline_bridge.messages import Cancel, Outcome, Pick, Result, unix_ms
 
@@ -27,6 +27,12 @@ CLOSING_S = 10.0
 REFUSALS_IN_A_ROW = 5
 REFUSALS_SHOWN_S = 10.0
 STARTING = "Its firmware has not answered yet."
+
+
+def _stays_clear(stroke: Stroke, pick: Pick) -> bool:
+    """Whether a stroke that is given up has stayed above the piece's top."""
+    assert pick.pose
+    return bool(stroke.on_ramp(TRIAL_SHARE)[2] - pick.pose.z > (pick.height_mm or 0))
 
 
 class GcodeLink:
@@ -215,7 +221,7 @@ class GcodeLink:
         """Once begun, a stroke runs to its end: a gripper that stopped on the belt would be hit by what follows."""
         driver = self._driver
         if not driver.descend(stroke, due_s):
-            return "late"
+            return "late" if _stays_clear(stroke, pick) else "missed"
         self._refusals = 0
         # A vacuum takes time to build up, and does no harm early.
         if pick.gripper != "suction":

@@ -27,6 +27,8 @@ CATCH_UP = 1.25
 """How much faster the ramp may be run, to make up for a late start."""
 GRIP_MARGIN_S = 0.03
 """Allowed for the command to the gripper to come late."""
+TRIAL_SHARE = 0.3
+"""Of the ramp. The rest is sent only if this much has begun on time."""
 STREAMING_S = 0.06
 """Allowed for the moves after the grasp to reach the firmware."""
 
@@ -74,13 +76,13 @@ class Stroke:
         assert pose.grasp and pose.approach and pose.velocity
         self._limits = limits
         self._grasp = np.array(pose.grasp)
-        self._belt_mm_s = float(np.linalg.norm(pose.velocity))
-        if not self._belt_mm_s:
+        self.belt_mm_s = float(np.linalg.norm(pose.velocity))
+        if not self.belt_mm_s:
             raise UnreachableError("the belt stands still")
-        self._along = np.array(pose.velocity) / self._belt_mm_s
+        self._along = np.array(pose.velocity) / self.belt_mm_s
         self._up = np.array([0.0, 0.0, 1.0])
         top_z_mm = max(pose.approach[2], machine.travel_z_mm, self._grasp[2] + LOWEST_START_MM)
-        self._stopping_mm = self._belt_mm_s**2 / (2 * limits.least_acceleration_mm_s2)
+        self._stopping_mm = self.belt_mm_s**2 / (2 * limits.least_acceleration_mm_s2)
         slopes = self._slopes(top_z_mm - self._grasp[2])
         self._step_mm = max(SHORTEST_MOVE_MM, 4 * self._stopping_mm * slopes[0])
         self._plan_descent(slopes, top_z_mm)
@@ -95,6 +97,9 @@ class Stroke:
     @property
     def end(self) -> Point:
         return self.from_grasp[-1].to
+
+    def on_ramp(self, share: float) -> Point:
+        return self.start + share * (self.ramp.to - self.start)
 
     @property
     def run_up_s(self) -> float:
@@ -122,13 +127,13 @@ class Stroke:
     def _slopes(self, height_mm: float) -> list[float]:
         """Of each move from the level one up to the ramp, which is the last."""
         limits = self._limits
-        headroom = CATCH_UP * self._belt_mm_s
+        headroom = CATCH_UP * self.belt_mm_s
         climb_mm_s = limits.speeds_mm_s[2] - headroom * abs(self._along[2])
         if headroom > limits.speed_along(self._along) or climb_mm_s <= 0:
             raise UnreachableError(
                 f"it needs {headroom:.0f} mm/s along the belt. Raise the firmware's top speed, or slow the belt"
             )
-        turn_rad = TURN_MARGIN * limits.sharpest_turn_rad(self._belt_mm_s / math.cos(STEEPEST_RAD))
+        turn_rad = TURN_MARGIN * limits.sharpest_turn_rad(self.belt_mm_s / math.cos(STEEPEST_RAD))
         if not turn_rad:
             raise UnreachableError("its firmware stops at every corner. Raise its junction deviation or its jerk")
         # The ramp must be long enough to reach the belt's speed on.
@@ -142,9 +147,9 @@ class Stroke:
     def _plan_descent(self, slopes: list[float], top_z_mm: float) -> None:
         """Backwards from the grasp."""
         # Marlin does not plan a move anew once it has begun, so the stretch on which it would stop is one of its own.
-        streamed = self._grasp + STREAMING_S * self._belt_mm_s * self._along
+        streamed = self._grasp + STREAMING_S * self.belt_mm_s * self._along
         stopped = streamed + max(self._stopping_mm, SHORTEST_MOVE_MM) * self._along
-        moves = [Move(stopped, self._belt_mm_s), Move(streamed, self._belt_mm_s)]
+        moves = [Move(stopped, self.belt_mm_s), Move(streamed, self.belt_mm_s)]
         point = self._grasp
         for slope_rad in slopes[:-1]:
             step = self._step_mm * (self._along - math.tan(slope_rad) * self._up)
@@ -157,13 +162,13 @@ class Stroke:
         self.ramp = self._with_the_belt(point, downhill)
         self.to_grasp = moves[::-1]
         """From the ramp's end to a little past the grasp."""
-        self._levelling_s = len(slopes[:-1]) * self._step_mm / self._belt_mm_s
+        self._levelling_s = len(slopes[:-1]) * self._step_mm / self.belt_mm_s
 
     def _plan_lift(self, slopes: list[float], top_z_mm: float, grip_s: float) -> None:
         """The piece leaves the belt before the gripper slows down."""
         point = self.to_grasp[-1].to
         self.from_grasp: list[Move] = []
-        more_mm = (grip_s + GRIP_MARGIN_S) * self._belt_mm_s - float(np.linalg.norm(point - self._grasp))
+        more_mm = (grip_s + GRIP_MARGIN_S) * self.belt_mm_s - float(np.linalg.norm(point - self._grasp))
         runs = [(more_mm, 0.0)] if more_mm > SHORTEST_MOVE_MM else []
         runs += [(self._step_mm, slope_rad) for slope_rad in slopes[:-1]]
         runs.append((max(self._stopping_mm, SHORTEST_MOVE_MM), slopes[-1]))
@@ -174,13 +179,13 @@ class Stroke:
         top = np.array([*point[:2], max(top_z_mm, point[2] + SHORTEST_MOVE_MM)])
         self.from_grasp.append(fastest_move(point, top, self._limits))
         run_out_mm = float((point - self._grasp)[:2] @ self._along[:2])
-        self.run_out_s = (run_out_mm + self._stopping_mm) / self._belt_mm_s + seconds_between(point, top, self._limits)
+        self.run_out_s = (run_out_mm + self._stopping_mm) / self.belt_mm_s + seconds_between(point, top, self._limits)
         """From the grasp to the end."""
 
     def _with_the_belt(self, to: Point, direction: Point) -> Move:
         """A move in this direction, at the speed that keeps the gripper over one spot of the belt."""
         share = np.linalg.norm(self._along[:2]) / np.linalg.norm(direction[:2])
-        return Move(to, float(self._belt_mm_s * share * np.linalg.norm(direction)))
+        return Move(to, float(self.belt_mm_s * share * np.linalg.norm(direction)))
 
     def _run_up_s(self, ramp_mm_s: float) -> float:
         direction = self.ramp.to - self.start
