@@ -53,6 +53,11 @@ def test_a_plc_is_told_how_many_requests_a_command_takes(closed):
     assert "two requests a command" in finding_for({"url": closed(ScanningPlc("refuse")).url}).detail
 
 
+def test_the_run_signal_is_read(closed):
+    address = Address.parse(f"{closed(ScanningPlc()).url}?coil=3", run_signal=True)
+    assert [finding.detail for finding in links.check_run_signal(address)] == ["the drive stands still"]
+
+
 def test_a_gantry_is_told_the_times_that_its_motors_need_and_does_not_move(tmp_path, closed):
     port = closed(Port(tmp_path / "gantry"))
     arm = layout.gantry_config("arm1", f"gcode://{port.path}", 900, [1], BELT["width_mm"], 400)

@@ -86,6 +86,8 @@ class Doctor:
             checks[f"picker {picker.name}"] = partial(links.check_picker, picker, config, lambda: self._speed_mm_s)
         if config.encoder:
             checks["encoder"] = partial(links.check_encoder, config.encoder)
+        if config.belt.run_signal_address:
+            checks["run signal"] = partial(links.check_run_signal, config.belt.run_signal_address)
         if config.feed.url:
             checks["feed"] = partial(links.check_feed, config.feed.url)
         if config.opcua.url:
