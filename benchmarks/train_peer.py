@@ -20,7 +20,7 @@ from pickline.datasets.split import hold_out
 from pickline.photos import read_photo
 from pickline_train.comparison.peer import quiet_fonts
 from pickline_train.cpu import use_cpu_fully
-from pickline_train.precision import cpu_has_bf16, in_bf16
+from pickline_train.precision import has_bf16, in_bf16
 
 BELT_COLUMNS = {"cyprus-belt": (240, 752)}
 """Of another dataset, the whole photo is used, at the size at which pickline trains on it."""
@@ -48,7 +48,7 @@ def speed_up(trainer: Any) -> None:
     use_cpu_fully(torch.get_num_threads())
     trainer.model.to(memory_format=torch.channels_last)
     # Mixed precision, as Ultralytics trains on a GPU. Its checkpoints hold a copy that was made before this.
-    trainer.model.predict = functools.partial(in_bf16, trainer.model.predict, enabled=cpu_has_bf16())
+    trainer.model.predict = functools.partial(in_bf16, trainer.model.predict, enabled=has_bf16(torch.device("cpu")))
 
 
 def main(data: Path, out: Path, network: str = "yolo26n") -> None:

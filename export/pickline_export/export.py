@@ -7,16 +7,13 @@ from pathlib import Path
 
 import onnx
 
-from pickline.arrays import Image
-from pickline.datasets.close_ups import close_up_of
+from pickline.arrays import Image, Size
 from pickline.datasets.formats.read import read_dataset
-from pickline.datasets.labels import Dataset, Label, Photo
+from pickline.datasets.labels import Dataset
 from pickline.datasets.metrics.evaluate import Evaluation
 from pickline.datasets.split import hold_out
 from pickline.errors import PicklineError
 from pickline.files import write_whole
-from pickline.geometry import PADDING, framing, resize, warp
-from pickline.photos import read_photo
 from pickline.vision.accuracy import Accuracy
 from pickline.vision.card import METADATA_KEY, Card
 from pickline.vision.model import Model
@@ -26,6 +23,7 @@ from pickline.vision.runtimes.selection import installed
 from pickline_export.for_tensorrt import in_half, keep_best
 from pickline_export.parity import difference, pictures_for
 from pickline_export.quantise import is_quantised, quantise
+from pickline_export.tasks import EXPORT_TASKS
 from pickline_export.third_party import load_any
 
 log = logging.getLogger(__name__)
@@ -34,14 +32,23 @@ MOST_LOST = 0.01
 CALIBRATION_PHOTOS = 128
 CANDIDATES = 1024
 """A piece takes about ten."""
-WINDOW = 384, 320
+WINDOW: Size = (384, 320)
+"""The input for a typical belt window, of 640 by 512 mm."""
 
 
 @dataclass(frozen=True, slots=True)
 class Form:
+    """The form of an exported file: what will run it, and in which precision."""
+
     target: str = "cpu"
     precision: str | None = None
+    """By default INT8 for a CPU, and FP16 for TensorRT."""
     candidates: int = CANDIDATES
+    """The boxes that a detector for TensorRT returns."""
+
+    @property
+    def for_gpu(self) -> bool:
+        return self.target == "tensorrt"
 
 
 def export_onnx(source: Path, data: Path | None, out: Path, form: Form) -> Card:
@@ -67,42 +74,63 @@ def export(
 
     INT8 is calibrated on the training photos, or on the `calibration` pictures, which are at the model's scale.
     """
-    for_gpu = form.target == "tensorrt"
-    precision = form.precision or ("fp16" if for_gpu else "int8")
-    if precision == "fp16" and not for_gpu:
-        raise PicklineError("A CPU gains nothing from fp16. Give --target tensorrt, or another --precision.")
-    if precision == "int8" and not data:
-        raise PicklineError("INT8 is calibrated and checked on labelled photos. Give --data.")
-    learn, check = hold_out(read_dataset(data, "train")) if data else (None, None)
-    card = original.card
-    if learn and precision == "int8":
-        pictures = calibration or [_as_seen(photo, card) for photo in learn.photos[:CALIBRATION_PHOTOS]]
-        graph = _calibrated(graph, card, pictures, "tensorrt" if for_gpu else installed()[0])
-    elif precision == "fp16":
+    card = _card_for(original, form, data)
+    split = hold_out(read_dataset(data, "train")) if data else None
+    if split and card.precision == "int8":
+        graph = _in_int8(graph, original.card, calibration or _calibration_pictures(split[0], card), form)
+    elif card.precision == "fp16":
         graph = in_half(graph)
-    candidates = form.candidates if for_gpu and card.task == "detect" and not original.gives_rows else None
-    if candidates:
-        graph = keep_best(graph, len(card.materials), candidates)
-    card = card.model_copy(update={"precision": precision, "target": form.target, "candidates": candidates})
-    runners = [Runner(described(graph, card), runtime) for runtime in (["onnxruntime"] if for_gpu else installed())]
-    if check:
-        card = card.model_copy(update={"held_out": _checked_accuracy(original, runners, check)})
-    for runner in () if check else runners:
-        if fault := difference(original, runner, pictures_for(card, card.input_size or WINDOW, None)):
-            raise PicklineError(
-                f"Refused: on pictures of the twin, {fault}. Nothing was written. Try --precision fp32."
-            )
+    if card.candidates:
+        graph = keep_best(graph, len(card.materials), card.candidates)
+    runtimes = ["onnxruntime"] if form.for_gpu else installed()
+    runners = [Runner(described(graph, card), runtime) for runtime in runtimes]
+    if split:
+        card = card.model_copy(update={"held_out": _checked_accuracy(original, runners, split[1])})
+    else:
+        _require_parity(original, runners)
     write_whole(out, described(graph, card).onnx)
     return card
 
 
-def _checked_accuracy(original: Predictor, runners: list[Runner], check: Dataset) -> Accuracy:
+def described(graph: onnx.ModelProto, card: Card) -> Model:
+    """The graph as a model, with the card in its metadata."""
+    metadata = {entry.key: entry.value for entry in graph.metadata_props}
+    onnx.helper.set_model_props(graph, metadata | {METADATA_KEY: card.model_dump_json()})
+    return Model.parse(graph.SerializeToString(), "The export")
+
+
+def _card_for(original: Predictor, form: Form, data: Path | None) -> Card:
+    precision = form.precision or ("fp16" if form.for_gpu else "int8")
+    if precision == "fp16" and not form.for_gpu:
+        raise PicklineError("A CPU gains nothing from fp16. Give --target tensorrt, or another --precision.")
+    if precision == "int8" and not data:
+        raise PicklineError("INT8 is calibrated and checked on labelled photos. Give --data.")
+    keeps_best = form.for_gpu and EXPORT_TASKS[original.card.task].has_candidates and not original.gives_rows
+    candidates = form.candidates if keeps_best else None
+    return original.card.model_copy(update={"precision": precision, "target": form.target, "candidates": candidates})
+
+
+def _calibration_pictures(dataset: Dataset, card: Card) -> list[Image]:
+    return [EXPORT_TASKS[card.task].calibration_picture(photo, card) for photo in dataset.photos[:CALIBRATION_PHOTOS]]
+
+
+def _in_int8(graph: onnx.ModelProto, card: Card, pictures: Sequence[Image], form: Form) -> onnx.ModelProto:
+    model = described(graph, card)
+    log.info("Calibrating on %d training pictures", len(pictures))
+    tensors = (input_tensor(model, picture) for picture in pictures)
+    runtime = "tensorrt" if form.for_gpu else installed()[0]
+    return quantise(graph, tensors, runtime, gptq=EXPORT_TASKS[card.task].needs_gptq)
+
+
+def _checked_accuracy(original: Predictor, runners: list[Runner], held_out: Dataset) -> Accuracy:
     """The lowest on any runtime."""
-    before, results = Evaluation.of(original, check).accuracy(), []
+    before = Evaluation.of(original, held_out).accuracy()
+    results = []
     for runner in runners:
-        after = Evaluation.of(runner, check).accuracy()
+        after = Evaluation.of(runner, held_out).accuracy()
         log.info("%s: %s", runner.runtime, _compared(before, after))
-        if round(max(value - after.headline[name] for name, value in before.headline.items()), 6) > MOST_LOST:
+        lost = max(value - after.headline[name] for name, value in before.headline.items())
+        if round(lost, 6) > MOST_LOST:
             raise PicklineError(
                 f"Refused: on {runner.runtime} the {runner.card.precision} export loses over {MOST_LOST * 100:g} point "
                 f"on {after.photos} held-out photos ({_compared(before, after)}). Nothing was written.\n"
@@ -112,27 +140,12 @@ def _checked_accuracy(original: Predictor, runners: list[Runner], check: Dataset
     return min(results, key=lambda result: list(result.headline.values()))
 
 
-def _calibrated(graph: onnx.ModelProto, card: Card, pictures: Sequence[Image], runtime: str) -> onnx.ModelProto:
-    model = described(graph, card)
-    log.info("Calibrating on %d training pictures", len(pictures))
-    tensors = (input_tensor(model, picture) for picture in pictures)
-    return quantise(graph, tensors, runtime, gently=card.names_close_ups)
-
-
-def _as_seen(photo: Photo, card: Card) -> Image:
-    """A classifier sees a piece, and of a photo that is taken in tiles, the surroundings of a piece will do."""
-    image, first = read_photo(photo.path), next(iter(photo.labels), Label("", (0, 0, *photo.size)))
-    if card.names_close_ups and card.input_size:
-        return close_up_of(photo, first, image, card.input_size)
-    if card.zoom:
-        return warp(image, framing(first.box, 640, card.zoom), (640, 640), PADDING)
-    return resize(image, card.size_for_photo(photo.size))
-
-
-def described(graph: onnx.ModelProto, card: Card) -> Model:
-    metadata = {entry.key: entry.value for entry in graph.metadata_props}
-    onnx.helper.set_model_props(graph, metadata | {METADATA_KEY: card.model_dump_json()})
-    return Model.parse(graph.SerializeToString(), "The export")
+def _require_parity(original: Predictor, runners: list[Runner]) -> None:
+    """The check where there are no labelled photos."""
+    for runner in runners:
+        fault = difference(original, runner, pictures_for(runner.card, runner.card.input_size or WINDOW, None))
+        if fault:
+            raise PicklineError(f"Refused: on drawn pictures, {fault}. Nothing was written. Try --precision fp32.")
 
 
 def _compared(before: Accuracy, after: Accuracy) -> str:

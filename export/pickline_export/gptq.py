@@ -13,7 +13,8 @@ from onnx import numpy_helper
 
 from pickline.arrays import Floats, Image
 
-PATCHES_A_PICTURE, DAMPING = 256, 0.01
+PATCHES_A_PICTURE = 256
+DAMPING = 0.01
 
 
 def is_grouped(node: onnx.NodeProto) -> bool:
@@ -35,7 +36,8 @@ def round_filters(model: onnx.ModelProto, tensors: Sequence[Image], levels: int)
     kernels = [tuple(stored[layer.input[1]].dims[2:]) for layer in layers]
     for layer, moments in zip(layers, _moments(model, layers, kernels, tensors), strict=True):
         filters, bias = (numpy_helper.to_array(stored[name]) for name in layer.input[1:])
-        mean, rows = moments[-1, :-1] / moments[-1, -1], filters.reshape(len(filters), -1)
+        mean = moments[-1, :-1] / moments[-1, -1]
+        rows = filters.reshape(len(filters), -1)
         new = rounded(rows, moments[:-1, :-1] / moments[-1, -1] - np.outer(mean, mean), levels)
         for name, values in zip(layer.input[1:], (new.reshape(filters.shape), bias + (rows - new) @ mean), strict=True):
             stored[name].CopyFrom(numpy_helper.from_array(values.astype(np.float32), name))
@@ -43,17 +45,19 @@ def round_filters(model: onnx.ModelProto, tensors: Sequence[Image], levels: int)
 
 
 def rounded(filters: Floats, covariance: Floats, levels: int) -> Floats:
-    """One input at a time, the liveliest first. The inputs still to come make up for its error."""
+    """One input at a time, the one that varies most first. The inputs still to come make up for its error."""
     order = np.argsort(-covariance.diagonal())
     damped = covariance[np.ix_(order, order)] + (DAMPING * covariance.diagonal().mean() + 1e-12) * np.eye(len(order))
-    spread, columns = np.linalg.cholesky(np.linalg.inv(damped)), filters.T[order].astype(np.float64)
+    spread = np.linalg.cholesky(np.linalg.inv(damped))
+    columns = filters.T[order].astype(np.float64)
     # The largest weight stays as it is, since the quantiser takes its step from that.
-    largest, step = abs(columns).argmax(axis=0), abs(columns).max(axis=0) / levels + 1e-30
+    largest = abs(columns).argmax(axis=0)
+    step = abs(columns).max(axis=0) / levels + 1e-30
     errors = np.zeros_like(columns)
     for index, column in enumerate(columns):
-        wanted = column - spread[index, :index] @ errors[:index]
-        column[:] = np.where(largest == index, column, np.clip(np.round(wanted / step), -levels, levels) * step)
-        errors[index] = (wanted - column) / spread[index, index]
+        corrected = column - spread[index, :index] @ errors[:index]
+        column[:] = np.where(largest == index, column, np.clip(np.round(corrected / step), -levels, levels) * step)
+        errors[index] = (corrected - column) / spread[index, index]
     return np.asarray(columns[np.argsort(order)].T)
 
 
@@ -61,7 +65,8 @@ def _moments(
     model: onnx.ModelProto, layers: list[onnx.NodeProto], kernels: list[tuple[int, ...]], tensors: Sequence[Image]
 ) -> list[Floats]:
     """For each layer, the sums of the products of its inputs, with a 1 as the last input."""
-    sums, rng = [np.zeros(())] * len(layers), np.random.default_rng(0)
+    sums = [np.zeros(())] * len(layers)
+    rng = np.random.default_rng(0)
     for inputs in tapped(model, [layer.input[0] for layer in layers], tensors):
         for number, features in enumerate(inputs):
             margins = [(0, 0), *((side // 2,) * 2 for side in kernels[number])]

@@ -22,13 +22,15 @@ class _Tensors(CalibrationDataReader):  # type: ignore[misc]
         return next(self._feeds, None)
 
 
-def quantise(model: onnx.ModelProto, tensors: Iterable[Image], runtime: str, gently: bool = False) -> onnx.ModelProto:
+def quantise(model: onnx.ModelProto, tensors: Iterable[Image], runtime: str, gptq: bool = False) -> onnx.ModelProto:
     """Ranges are calibrated on `tensors`. With ReLU, the result is the same for all of the CPU's runtimes.
 
-    `gently` applies to a MobileNet or its like, whose rare large values would take most of the range.
+    `gptq` is for a MobileNet or its like, whose rare large values would take most of the range. Its depthwise
+    convolutions then stay in float, and its other filters are rounded by GPTQ.
     """
     options = _for_tensorrt(model.graph) if runtime == "tensorrt" else _for_cpu(model.graph, runtime)
-    if gently and (depthwise := [node.name for node in model.graph.node if is_grouped(node)]):
+    depthwise = [node.name for node in model.graph.node if is_grouped(node)]
+    if gptq and depthwise:
         tensors = list(tensors)
         model = round_filters(model, tensors, 64 if options.get("reduce_range") else 127)
         options["op_types_to_quantize"] = ["Conv"]
@@ -36,7 +38,8 @@ def quantise(model: onnx.ModelProto, tensors: Iterable[Image], runtime: str, gen
         options["extra_options"] |= {"CalibMovingAverage": True, "OpTypesToExcludeOutputQuantization": ["Conv"]}
         options["extra_options"]["TensorQuantOverrides"] = _whole_pixel_range(model, tensors[0])
     with tempfile.TemporaryDirectory() as folder:
-        source, target = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
+        source = Path(folder, "fp32.onnx")
+        target = Path(folder, "int8.onnx")
         onnx.save(model, source)
         logging.disable(logging.WARNING)  # the quantiser logs each tensor that it passes over
         try:
@@ -110,6 +113,7 @@ def smooth_activations(graph: onnx.GraphProto) -> list[str]:
     sigmoids = {node.output[0]: node for node in graph.node if node.op_type == "Sigmoid"}
     names = [node.name for node in graph.node if node.op_type == "HardSwish"]
     for node in graph.node:
-        if node.op_type == "Mul" and (gate := sigmoids.get(node.input[1])) and gate.input[0] == node.input[0]:
+        gate = sigmoids.get(node.input[1]) if node.op_type == "Mul" else None
+        if gate and gate.input[0] == node.input[0]:
             names += [gate.name, node.name]
     return names

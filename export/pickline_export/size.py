@@ -11,7 +11,8 @@ from pickline.vision.runner import input_tensor
 
 def size_of_graph(model: Model) -> tuple[int, float]:
     """The parameters of the convolutions, and their GFLOPs for a 640x640 picture."""
-    graph, (width, height) = onnx.load_from_string(model.onnx), model.card.input_size or (640, 640)
+    graph = onnx.load_from_string(model.onnx)
+    width, height = model.card.input_size or (640, 640)
     shape = input_tensor(model, np.zeros((height, width, 3), np.uint8)).shape
     for dimension, length in zip(graph.graph.input[0].type.tensor_type.shape.dim, shape, strict=True):
         dimension.dim_value = length

@@ -2,7 +2,7 @@
 
 import ast
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import onnx
@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 from pydantic import BaseModel, Field, PositiveFloat, ValidationError
 
+from pickline.arrays import Size
 from pickline.errors import PicklineError
 from pickline.vision.card import METADATA_KEY, Card
 from pickline.vision.model import Model
@@ -17,8 +18,8 @@ from pickline.vision.model import Model
 EXAMPLE = '{"classes": ["background", "wood"], "mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375]}'
 
 
-class Notes(BaseModel, extra="forbid"):
-    """What a graph does not say of itself. The mean and the deviation are of pixels from 0 to 255."""
+class SegmenterNotes(BaseModel, extra="forbid"):
+    """The JSON file beside another tool's segmenter. The mean and the deviation are of pixels from 0 to 255."""
 
     classes: Annotated[list[str], Field(min_length=2, max_length=255)]
     mean: tuple[float, float, float]
@@ -40,14 +41,15 @@ def load_any(file: str | Path) -> Model:
     return _wrapped(graph, _notes_for(path, metadata), path)
 
 
-def _notes_for(path: Path, metadata: dict[str, str]) -> Notes:
+def _notes_for(path: Path, metadata: dict[str, str]) -> SegmenterNotes:
     file = path.with_suffix(".json")
     if "task" in metadata and not file.exists():
-        names, side = ast.literal_eval(metadata["names"]), max(ast.literal_eval(metadata["imgsz"]))
+        names = ast.literal_eval(metadata["names"])
+        side = max(ast.literal_eval(metadata["imgsz"]))
         if "background" in names.values():
-            return Notes(classes=list(names.values()), mean=(0, 0, 0), std=(255, 255, 255), photo_side=side)
+            return SegmenterNotes(classes=list(names.values()), mean=(0, 0, 0), std=(255, 255, 255), photo_side=side)
     try:
-        return Notes.model_validate_json(file.read_text("utf-8-sig"))
+        return SegmenterNotes.model_validate_json(file.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         fault = "{loc}: {msg}".format(**error.errors()[0]) if isinstance(error, ValidationError) else "it is missing"
         raise PicklineError(
@@ -56,53 +58,81 @@ def _notes_for(path: Path, metadata: dict[str, str]) -> Notes:
         ) from error
 
 
-def _wrapped(model: onnx.ModelProto, notes: Notes, path: Path) -> Model:
-    graph, count = model.graph, len(notes.classes)
-    given, result = graph.input[0].type.tensor_type, graph.output[0].type.tensor_type
-    sides, outputs = ([side.dim_value for side in each.shape.dim] for each in (given, result))
-    scores = result.elem_type == TensorProto.FLOAT and len(outputs) == 4 and outputs[1] != 1
-    if given.elem_type != TensorProto.FLOAT or len(sides) != 4 or sides[0] > 1 or sides[1] != 3:
-        raise PicklineError(f"{path} must take one picture, as float (1, 3, height, width). Export it so.")
-    if len(outputs) not in (3, 4) or (scores and outputs[1] not in (0, count)):
-        raise PicklineError(f"{path} must give a map of classes, or scores for the {count} that its notes name.")
-    if result.elem_type == TensorProto.FLOAT and not scores:
-        raise PicklineError(f"{path} gives one plane of floats. Export a plane for each class, or a map of integers.")
-    order = sorted(range(count), key=lambda number: notes.classes[number].casefold() != "background")
-    constants = {
-        "classes": np.array(order),
-        "order": np.array([2, 1, 0] if notes.channels == "rgb" else [0, 1, 2]),
-        "mean": np.array(notes.mean, np.float32).reshape(3, 1, 1),
-        "std": np.array(notes.std, np.float32).reshape(3, 1, 1),
-        "numbers": np.array(order, np.int32).reshape(1, -1, 1, 1),
-    }
-    graph.initializer.extend(numpy_helper.from_array(value, f"@{name}") for name, value in constants.items())
-    before = [
-        ("Cast", ["@pixels"], "@floats", {"to": TensorProto.FLOAT}),
-        ("Transpose", ["@floats"], "@planes", {"perm": [0, 3, 1, 2]}),
-        ("Gather", ["@planes", "@order"], "@ordered", {"axis": 1}),
-        ("Sub", ["@ordered", "@mean"], "@centred", {}),
-        ("Div", ["@centred", "@std"], graph.input[0].name, {}),
-    ]
-    from_a_map = [
-        ("Cast", [graph.output[0].name], "@map", {"to": TensorProto.INT32}),
-        ("Equal", ["@map", "@numbers"], "@is", {}),
-        ("Cast", ["@is"], "@logits", {"to": TensorProto.FLOAT}),
-    ]
-    after = [("Gather", [graph.output[0].name, "@classes"], "@logits", {"axis": 1})] if scores else from_a_map
-    for place, steps in ((len(graph.node), after), (0, before)):
-        for kind, inputs, output, more in reversed(steps):
-            graph.node.insert(place, helper.make_node(kind, inputs, [output], output, **more))  # type: ignore[arg-type]
-    shape: list[int | str] = [1, sides[2] or "height", sides[3] or "width", 3]
-    graph.input[0].CopyFrom(helper.make_tensor_value_info("@pixels", TensorProto.UINT8, shape))
-    del graph.output[:]
-    graph.output.append(helper.make_tensor_value_info("@logits", TensorProto.FLOAT, [1, count, "rows", "columns"]))
+def _wrapped(model: onnx.ModelProto, notes: SegmenterNotes, path: Path) -> Model:
+    graph = model.graph
+    size = _input_size(graph, path)
+    gives_scores = _gives_scores(graph, len(notes.classes), path)
+    order = sorted(range(len(notes.classes)), key=lambda number: notes.classes[number].casefold() != "background")
+    _take_pixels(graph, notes, size)
+    _give_logits(graph, order, gives_scores)
     card = Card(
         task="segment",
         network=path.stem,
         materials=tuple(notes.classes[number] for number in order[1:]),
         photo_side=notes.photo_side,
         mm_per_px=None,
-        input_size=(sides[3], sides[2]) if all(sides[2:]) else None,
+        input_size=size if all(size) else None,
     )
     helper.set_model_props(model, {METADATA_KEY: card.model_dump_json()})
     return Model.parse(model.SerializeToString(), str(path))
+
+
+def _input_size(graph: onnx.GraphProto, path: Path) -> Size:
+    """A side that is free is 0."""
+    tensor = graph.input[0].type.tensor_type
+    sides = [side.dim_value for side in tensor.shape.dim]
+    if tensor.elem_type != TensorProto.FLOAT or len(sides) != 4 or sides[0] > 1 or sides[1] != 3:
+        raise PicklineError(f"{path} must take one picture, as float (1, 3, height, width). Export it so.")
+    return sides[3], sides[2]
+
+
+def _gives_scores(graph: onnx.GraphProto, classes: int, path: Path) -> bool:
+    """True for a plane of scores for each class, and False for a map of classes."""
+    tensor = graph.output[0].type.tensor_type
+    sides = [side.dim_value for side in tensor.shape.dim]
+    scores = tensor.elem_type == TensorProto.FLOAT and len(sides) == 4 and sides[1] != 1
+    if len(sides) not in (3, 4) or (scores and sides[1] not in (0, classes)):
+        raise PicklineError(f"{path} must give a map of classes, or scores for the {classes} that its notes name.")
+    if tensor.elem_type == TensorProto.FLOAT and not scores:
+        raise PicklineError(f"{path} gives one plane of floats. Export a plane for each class, or a map of integers.")
+    return scores
+
+
+def _take_pixels(graph: onnx.GraphProto, notes: SegmenterNotes, size: Size) -> None:
+    _add_constant(graph, "@order", np.array([2, 1, 0] if notes.channels == "rgb" else [0, 1, 2]))
+    _add_constant(graph, "@mean", np.array(notes.mean, np.float32).reshape(3, 1, 1))
+    _add_constant(graph, "@std", np.array(notes.std, np.float32).reshape(3, 1, 1))
+    nodes = [
+        _node("Cast", ["@pixels"], "@floats", to=TensorProto.FLOAT),
+        _node("Transpose", ["@floats"], "@planes", perm=[0, 3, 1, 2]),
+        _node("Gather", ["@planes", "@order"], "@ordered", axis=1),
+        _node("Sub", ["@ordered", "@mean"], "@centred"),
+        _node("Div", ["@centred", "@std"], graph.input[0].name),
+    ]
+    for node in reversed(nodes):
+        graph.node.insert(0, node)
+    shape: list[int | str] = [1, size[1] or "height", size[0] or "width", 3]
+    graph.input[0].CopyFrom(helper.make_tensor_value_info("@pixels", TensorProto.UINT8, shape))
+
+
+def _give_logits(graph: onnx.GraphProto, order: list[int], gives_scores: bool) -> None:
+    """A plane for each class, in this order."""
+    output = graph.output[0].name
+    if gives_scores:
+        _add_constant(graph, "@classes", np.array(order))
+        graph.node.append(_node("Gather", [output, "@classes"], "@logits", axis=1))
+    else:
+        _add_constant(graph, "@numbers", np.array(order, np.int32).reshape(1, -1, 1, 1))
+        graph.node.append(_node("Cast", [output], "@map", to=TensorProto.INT32))
+        graph.node.append(_node("Equal", ["@map", "@numbers"], "@is"))
+        graph.node.append(_node("Cast", ["@is"], "@logits", to=TensorProto.FLOAT))
+    del graph.output[:]
+    graph.output.append(helper.make_tensor_value_info("@logits", TensorProto.FLOAT, [1, len(order), "rows", "columns"]))
+
+
+def _add_constant(graph: onnx.GraphProto, name: str, value: Any) -> None:
+    graph.initializer.append(numpy_helper.from_array(value, name))
+
+
+def _node(kind: str, inputs: list[str], output: str, **attributes: Any) -> onnx.NodeProto:
+    return helper.make_node(kind, inputs, [output], output, **attributes)

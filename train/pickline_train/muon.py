@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+MOMENTUM = 0.9
+WEIGHT_DECAY = 0.03
 ADAM_RMS = 0.2
 """The usual size of AdamW's update, which Muon's is scaled to so that both share a learning rate."""
 QUINTIC = 3.4445, -4.775, 2.0315
@@ -17,7 +19,9 @@ QUINTIC = 3.4445, -4.775, 2.0315
 
 
 class Muon(torch.optim.AdamW):
-    def __init__(self, network: nn.Module, lr: float, momentum: float, decay: float) -> None:
+    """An optimiser. Its first group, the inner convolutions, gets Muon's update, and its second gets AdamW's."""
+
+    def __init__(self, network: nn.Module, lr: float, momentum: float = MOMENTUM, decay: float = WEIGHT_DECAY) -> None:
         outputs = set(network.classifiers)  # type: ignore[arg-type]
         inner = [layer.weight for layer in network.modules() if isinstance(layer, nn.Conv2d) and layer not in outputs]
         matrices = {weight for weight in inner if weight.requires_grad and len(weight) > 1}
@@ -35,7 +39,9 @@ class Muon(torch.optim.AdamW):
             if weight.grad is None:
                 continue
             # torch reads "step" from each state that it loads.
-            state = self.state[weight] = self.state[weight] or {"step": 0, "mean": torch.zeros_like(weight)}
+            state = self.state[weight]
+            if not state:
+                state.update(step=0, mean=torch.zeros_like(weight))
             state["mean"].lerp_(weight.grad, 1 - group["betas"][0])
             update = _orthogonalised(weight.grad.lerp(state["mean"], group["betas"][0]).flatten(1))
             weight.mul_(1 - group["lr"] * group["weight_decay"])

@@ -32,7 +32,8 @@ FORMS: dict[str, dict[str, Any]] = {
     "engine-fp16": {"format": "engine", "quantize": 16},
 }
 FAMILIES = {"openvino": "openvino", "onnxruntime": "onnx", "cuda": "onnx", "tensorrt": "engine"}
-TRIAL_FRAMES, CALIBRATION_FRAMES = 90, 16
+TRIAL_FRAMES = 90
+CALIBRATION_FRAMES = 16
 
 
 def run_peer(config: Config, weights: Path | None, runtime: str) -> dict[str, Any]:
@@ -47,13 +48,19 @@ def run_peer(config: Config, weights: Path | None, runtime: str) -> dict[str, An
 
 
 class Peer:
+    """Ultralytics' detector and tracker on a line's video: its exports, and its time and tracks with each."""
+
     def __init__(self, config: Config, weights: Path, folder: Path, mode: str, imgsz: tuple[int, int]) -> None:
         """`mode` is whole or window, and `imgsz` is the height and the width. Exports are kept in `folder`."""
-        self._config, self._weights, self._folder, self._imgsz = config, weights, folder, imgsz
-        self.to_view: Floats
+        self._config = config
+        self._weights = weights
+        self._folder = folder
+        self._imgsz = imgsz
+        self.to_view: Floats = np.eye(3)
         """From a frame's pixels to those of the picture that the peer is given."""
-        self._view_size: Size | None
-        self.to_view, self._view_size = _view_of(config.belt.corners_px) if mode == "window" else (np.eye(3), None)
+        self._view_size: Size | None = None
+        if mode == "window":
+            self.to_view, self._view_size = _view_of(config.belt.corners_px)
 
     def fastest(self, families: Sequence[str], calibration: Path, only: Sequence[str] = ()) -> dict[str, Any]:
         models = self.exports(families, calibration, only=only)
@@ -81,7 +88,8 @@ class Peer:
             decoder = container.decode(video=0)
             while True:
                 with meter.decoding():
-                    if (frame := next(decoder, None)) is None:
+                    frame = next(decoder, None)
+                    if frame is None:
                         return
                     image = self._view(frame.to_ndarray(format="bgr24", threads=1))
                 yield frame.time, image
@@ -108,7 +116,9 @@ class Peer:
         options = {"imgsz": self._imgsz, "tracker": "bytetrack.yaml", "persist": True, "verbose": False}
         for _, image in itertools.islice(self.frames(CpuMeter()), 3):
             peer.track(np.zeros_like(image), **options)
-        meter, times, seen = CpuMeter(), [], []
+        meter = CpuMeter()
+        times = []
+        seen = []
         for time_s, image in itertools.islice(self.frames(meter), limit):
             started_s = time.perf_counter()
             boxes = peer.track(image, **options)[0].boxes
@@ -138,12 +148,14 @@ def _view_of(window: Sequence[tuple[float, float]]) -> tuple[Floats, Size]:
     size = round(math.dist(window[0], window[1])), round(math.dist(window[0], window[3]))
     upright = corners(0, 0, *size).astype(np.float32)
     if not _runs_down(window):
-        size, upright = (size[1], size[0]), upright[:, ::-1].copy()
+        size = size[1], size[0]
+        upright = upright[:, ::-1].copy()
     return cv2.getPerspectiveTransform(outline, upright), size
 
 
 def _untrained(folder: Path) -> Path:
-    if not (path := folder / "yolo26n-untrained.pt").exists():
+    path = folder / "yolo26n-untrained.pt"
+    if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
         peer = ultralytics.YOLO("yolo26n.yaml")
         peer.model = ultralytics.nn.tasks.DetectionModel("yolo26n.yaml", nc=3, verbose=False)
@@ -153,7 +165,8 @@ def _untrained(folder: Path) -> Path:
 
 def _calibration(peer: Peer, folder: Path, materials: Sequence[str]) -> Path:
     quiet_fonts()
-    (images := folder / "images").mkdir(parents=True, exist_ok=True)
+    images = folder / "images"
+    images.mkdir(parents=True, exist_ok=True)
     for number, (_, image) in enumerate(itertools.islice(peer.frames(CpuMeter()), 0, 5 * CALIBRATION_FRAMES, 5)):
         cv2.imwrite(str(images / f"{number}.png"), image)
     spec = {"path": str(folder), "train": "images", "val": "images", "names": list(materials)}

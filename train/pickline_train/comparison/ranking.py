@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pickline.arrays import Size
-from pickline_train.reports.report import plain
+from pickline_train.reports.plots import plain
 
 Row = dict[str, Any]
 
@@ -23,7 +23,7 @@ def measure_of(row: Row) -> str | None:
 
 def ms_at(row: Row, size: Size) -> float:
     """A model that takes only one size was timed at that, and is scaled by the pixels, unless it names close-ups."""
-    timed = size if row.get("task") in ("classify", "embed") else row.get("size", size)
+    timed = size if row.get("names_close_ups") else row.get("size", size)
     return max(float(row["ms"]), 0.001) * math.prod(size) / int(math.prod(timed))
 
 
@@ -46,48 +46,45 @@ def recommended(rows: list[Row], size: Size) -> dict[str, str]:
 
 
 def table(rows: list[Row]) -> list[list[str]]:
-    measures = [name for name in MEASURES if any(name in row["accuracy"] for row in rows)]
-    grouped = any("spread" in row for row in rows)
-    split = len({row["data"] for row in rows}) > 1
-    return [
-        [
-            *["split"] * split,
-            "model",
-            *measures,
-            *["SD over groups"] * grouped,
-            "ms",
-            "fastest as",
-            "M parameters",
-            "GFLOPs",
-        ]
-    ] + [
-        [
-            *[Path(row["data"]).name] * split,
-            row["model"],
-            *(_cell(row["accuracy"].get(name)) for name in measures),
-            *[f"{row['spread']:.3f}" if "spread" in row else "-"] * grouped,
-            f"{row['ms']:.2f}",
-            f"{row['runtime']} {row['precision']}" + (" at {}x{}".format(*row["size"]) if "size" in row else ""),
-            f"{row['parameters'] / 1e6:.3f}",
-            f"{row['gflops']:.2f}",
-        ]
-        for row in rows
-    ]
+    """The headings, and then a line for each row. A column that no row fills is left out."""
+    lines = [_line(row) for row in rows]
+    headings = [heading for heading in lines[0] if any(line[heading] for line in lines)]
+    if len({row["data"] for row in rows}) == 1:
+        headings.remove("split")
+    return [headings, *([line[heading] or "-" for heading in headings] for line in lines)]
+
+
+def _line(row: Row) -> dict[str, str]:
+    form = f"{row['runtime']} {row['precision']}"
+    if "size" in row:
+        form += " at {}x{}".format(*row["size"])
+    return {
+        "split": Path(row["data"]).name or row["data"],
+        "model": row["model"],
+        **{name: _cell(row["accuracy"].get(name)) for name in MEASURES},
+        "SD over groups": f"{row['spread']:.3f}" if "spread" in row else "",
+        "ms": f"{row['ms']:.2f}",
+        "fastest as": form,
+        "M parameters": f"{row['parameters'] / 1e6:.3f}",
+        "GFLOPs": f"{row['gflops']:.2f}" if row["gflops"] else "",
+    }
 
 
 def _cell(figure: Row | None) -> str:
     if not figure:
-        return "-"
+        return ""
     seeds = f", seeds {min(figure['seeds']):.3f} to {max(figure['seeds']):.3f}" if figure["seeds"][1:] else ""
     return f"{figure['mean']:.3f} ± {figure['error']:.3f}{seeds}"
 
 
 def trade_offs(rows: list[Row], size: Size) -> Figure:
     figure = Figure((7.5, 5), 110, layout="constrained")
-    axes, measures = figure.subplots(), set()
+    axes = figure.subplots()
+    measures = set()
     # Untrained networks have a place only in a plot with no accuracy in it.
     for row in [row for row in rows if row["accuracy"]] or rows:
-        measures.add(measure := measure_of(row) or "GFLOPs")
+        measure = measure_of(row) or "GFLOPs"
+        measures.add(measure)
         point = row["accuracy"].get(measure, {"mean": row["gflops"], "error": 0})
         label = plain(row["model"]) + (f", SD {row['spread']:.3f}" if "spread" in row else "")
         axes.errorbar(ms_at(row, size), point["mean"], point["error"], fmt="o", capsize=3, label=label)
@@ -100,10 +97,11 @@ def trade_offs(rows: list[Row], size: Size) -> Figure:
 def curves(rows: list[Row]) -> Figure:
     """Of the networks that were trained, with their first seed."""
     figure = Figure((9, 3.6), 100, layout="constrained")
-    for axes, key, title in zip(figure.subplots(1, 2), ("loss", "held_out"), ("training loss", None), strict=True):
+    titles = {"loss": "training loss", "held_out": f"{measure_of(rows[0])} on held-out photos"}
+    for axes, (key, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
         for row in rows:
             axes.plot(row["curve"]["steps"], row["curve"][key], "o-", label=plain(row["model"]))
-        axes.set(xlabel="steps", ylabel=title or f"{measure_of(rows[0])} on held-out photos")
+        axes.set(xlabel="steps", ylabel=title)
         axes.grid(alpha=0.3)
     axes.legend()
     return figure

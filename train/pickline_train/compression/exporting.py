@@ -1,4 +1,4 @@
-"""Hands trained weights to the export."""
+"""Gives trained weights to the export, which knows no network by name."""
 
 from pathlib import Path
 
@@ -9,13 +9,15 @@ from pickline.vision.card import Card
 from pickline_export.export import Form, export
 from pickline_export.trace import trace
 from pickline_train.networks.deployed import Deployed
-from pickline_train.networks.instances import MaskRcnn
 from pickline_train.weights import Weights
 
 
 def graph_of(weights: Weights) -> onnx.ModelProto:
-    if isinstance(weights.network, MaskRcnn):
-        raise PicklineError("Mask R-CNN is a baseline for `pickline compare`. Train fe-yolo-masks for a device.")
+    if not weights.network.exportable:
+        raise PicklineError(
+            f"{weights.network.architecture} is a baseline for `pickline compare`, and has no export.\n"
+            "Train fe-yolo-masks for a device."
+        )
     return trace(Deployed(weights.network), weights.card.task, weights.card.input_size)
 
 

@@ -15,18 +15,22 @@ from ultralytics.cfg import get_cfg
 from pickline.errors import PicklineError
 from pickline_train.muon import Muon
 from pickline_train.networks.detectors import DetectorNetwork
+from pickline_train.networks.trainable import BaseNetwork
 from pickline_train.networks.unfold import ChannelGate, unfold
 
 log = logging.getLogger(__name__)
 
 CHANNEL_STEP = 16
 """Widths become multiples of this, which fill the registers of integer kernels and the tiles of tensor cores."""
-LEAST_SHARE, LEAST_DEEP_SHARE = 1 / 4, 1 / 2
-"""Of a layer's width. The deep layers give the network its reach, and large pieces are rare in a batch."""
-DEEP_STRIDE, TRIAL_SIDE = 32, 64
+LEAST_SHARE = 1 / 4
+"""Of a layer's width."""
+LEAST_DEEP_SHARE = 1 / 2
+"""The deep layers give the network its reach, and large pieces are rare in a batch."""
+DEEP_STRIDE = 32
+TRIAL_SIDE = 64
 BATCHES_PER_ROUND = 8
 """Each weighs the channels, and also trains, so that the next round weighs a network that still works."""
-HEALING_RATE = 0.003
+RECOVERY_RATE = 0.003
 ROUND_SHARE = 0.05
 """Of the arithmetic, removed before the channels are weighed and the budget is checked again."""
 
@@ -35,26 +39,34 @@ ROUND_SHARE = 0.05
 class _Cut:
     layer: nn.Conv2d
     channels: list[int]
-    harm: float
+    importance: float
     saving: float
     """As a share of the network's arithmetic."""
 
 
+def require_prunable(network: BaseNetwork) -> DetectorNetwork:
+    architecture = network.architecture
+    if type(network) is DetectorNetwork and architecture.is_yolov8n and architecture.attention in ("eca", "none"):
+        return network
+    raise PicklineError(f"{architecture} cannot be pruned. Give FE-YOLO, or a variant with ECA or no attention.")
+
+
 def prune(network: DetectorNetwork, batches: Iterator[dict[str, Any]], over_budget: Callable[[], str | None]) -> None:
-    """Cuts the channels that matter least for what they cost, until `over_budget` has no complaint."""
+    """Cuts the channels that matter least for what they cost, until `over_budget` gives None."""
     unfold(network, math.inf)
     network.architecture = network.architecture.model_copy(update={"pruned": True})
     network.args = get_cfg()
     least = _least_widths(network)
-    while complaint := over_budget():
-        log.info("Pruning: %s", complaint)
+    while excess := over_budget():
+        log.info("Pruning: %s", excess)
         cuts = _cheapest_cuts(network, batches, least)
         if not cuts:
-            raise PicklineError(f"With every layer at its narrowest, {complaint}. Give a larger budget.")
+            raise PicklineError(f"With every layer at its narrowest, {excess}. Give a larger budget.")
         saved = 0.0
         for cut in cuts:
             remove(network, cut.layer, cut.channels)
-            if (saved := saved + cut.saving) >= ROUND_SHARE:
+            saved += cut.saving
+            if saved >= ROUND_SHARE:
                 break
     network.criterion = None
 
@@ -81,7 +93,8 @@ def _dependencies(network: DetectorNetwork) -> Any:
             hook.remove()
         return outputs
 
-    network.eval().requires_grad_().model[-1].dfl.requires_grad_(False)
+    network.eval().requires_grad_()
+    network.model[-1].dfl.requires_grad_(False)
     return torch_pruning.DependencyGraph().build_dependency(network, torch.zeros(1, 3, 64, 64), heads, verbose=False)
 
 
@@ -92,34 +105,41 @@ def _last_layers(network: DetectorNetwork) -> list[nn.Conv2d]:
 def _cheapest_cuts(
     network: DetectorNetwork, batches: Iterator[dict[str, Any]], least: dict[nn.Conv2d, float]
 ) -> list[_Cut]:
-    """One cut for each set of coupled channels, the least harm for the saving first."""
+    """One cut for each set of coupled channels, the least important for its saving first."""
     groups = [
         group
         for group in _dependencies(network).get_all_groups(_last_layers(network), [nn.Conv2d])
         if len(group[0].idxs) > CHANNEL_STEP and len(group[0].idxs) - CHANNEL_STEP >= least[group[0].dep.target.module]
     ]
-    costs, harms = _costs(network), [torch.zeros(len(group[0].idxs)) for group in groups]
+    costs = _costs(network)
+    cuts = []
+    for group, importance in zip(groups, _importances(network, groups, batches), strict=True):
+        weakest = importance.argsort()[: len(importance) % CHANNEL_STEP or CHANNEL_STEP]
+        saving = len(weakest) / len(importance) * _share_of(group, costs)
+        cuts.append(_Cut(group[0].dep.target.module, weakest.tolist(), float(importance[weakest].sum()), saving))
+    return sorted(cuts, key=lambda cut: cut.importance / cut.saving)
+
+
+def _importances(network: DetectorNetwork, groups: list[Any], batches: Iterator[dict[str, Any]]) -> list[Tensor]:
+    """For each group's channels, Taylor's estimate of what the loss would suffer without them."""
+    totals = [torch.zeros(len(group[0].idxs)) for group in groups]
     taylor = torch_pruning.importance.GroupTaylorImportance("sum", None, multivariable=True, target_types=[nn.Conv2d])
-    optimiser = Muon(network.train(), HEALING_RATE, 0.8, 0)
+    optimiser = Muon(network.train(), RECOVERY_RATE, momentum=0.8, decay=0)
     for _ in range(BATCHES_PER_ROUND):
         network.zero_grad()
         network(next(batches))[0].sum().backward()
-        harms = [harm + taylor(group) ** 2 for harm, group in zip(harms, groups, strict=True)]
+        totals = [total + taylor(group) ** 2 for total, group in zip(totals, groups, strict=True)]
         optimiser.step()
     network.eval()
-    cuts = []
-    for group, harm in zip(groups, harms, strict=True):
-        weakest = harm.argsort()[: len(harm) % CHANNEL_STEP or CHANNEL_STEP]
-        saving = len(weakest) / len(harm) * _share_of(group, costs)
-        cuts.append(_Cut(group[0].dep.target.module, weakest.tolist(), float(harm[weakest].sum()), saving))
-    return sorted(cuts, key=lambda cut: cut.harm / cut.saving)
+    return totals
 
 
 def _share_of(group: Any, costs: dict[nn.Module, float]) -> float:
     """The share of the network's arithmetic that makes or reads these channels."""
     share = 0.0
     for dependency, channels in group:
-        if (layer := dependency.target.module) in costs:
+        layer = dependency.target.module
+        if layer in costs:
             makes = dependency.handler.__name__ == "prune_out_channels"
             share += costs[layer] * len(channels) / (layer.out_channels if makes else layer.in_channels)
     return share

@@ -1,4 +1,4 @@
-"""Embeddings by which like photos are found. The curation thresholds hold for this network alone."""
+"""Embeddings by which similar photos are found. The curation thresholds hold for this network alone."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -11,14 +11,16 @@ from pickline.arrays import Floats, Image
 from pickline_train.networks.pretrained import DEVIATION, MEAN, pretrained
 
 NETWORK = "mobilenetv3_large_100.ra_in1k"
-SIDE, BATCH = 224, 4
+SIDE = 224
+BATCH = 4
 
 
 @torch.inference_mode()
 def embed(images: Iterable[Image], name: str = NETWORK) -> Floats:
     """A row of length 1 for each picture: the last feature map's mean, which a shift of the belt hardly changes."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    network, rows = pretrained(name).to(device, memory_format=torch.channels_last), []
+    network = pretrained(name).to(device, memory_format=torch.channels_last)
+    rows = []
     squares = (cv2.resize(image, (SIDE, SIDE), interpolation=cv2.INTER_AREA)[..., ::-1] for image in images)
     while batch := list(islice(squares, BATCH)):
         pixels = torch.from_numpy(np.stack(batch)).to(device).permute(0, 3, 1, 2)

@@ -12,7 +12,8 @@ from pickline.arrays import Box, Image
 from pickline.datasets.curation.blurring import SMALLEST_FACE_PX
 from pickline.geometry import resize, scaled
 
-TILE, OVERLAP = 1536, 256
+TILE = 1536
+OVERLAP = 256
 LEAST_SCORE = 0.9
 
 
@@ -21,7 +22,8 @@ def find_faces(image: Image) -> list[Box]:
     height, width = image.shape[:2]
     starts = product(*(range(0, max(side - OVERLAP, 1), TILE - OVERLAP) for side in (width, height)))
     found = [box + np.array([x, y, x, y]) for x, y in starts for box in _faces(image[y : y + TILE, x : x + TILE])]
-    if (zoom := TILE / max(width, height)) < 1:
+    zoom = TILE / max(width, height)
+    if zoom < 1:
         found += [box / zoom for box in _faces(resize(image, scaled((width, height), zoom)))]
     sized = [[*box[:2], *(box[2:] - box[:2])] for box in found]
     kept = cv2.dnn.NMSBoxes(sized, [float(box[2] * box[3]) for box in sized], 0, 0.5)

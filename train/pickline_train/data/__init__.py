@@ -1,1 +1,1 @@
-"""Training samples, their augmentation, and checks of their labels."""
+"""Training samples: their augmentation, their batches, and checks of their labels."""

@@ -1,26 +1,32 @@
-"""What lamps, lenses and sensors do to a training scene."""
+"""Mild changes of light, lens and sensor, for a model that learns one plant's photos.
+
+The shipped models must suit any camera, so they learn from `photograph`, which takes the same steps much further.
+"""
 
 import math
 
 import cv2
 import numpy as np
+import torch
 from numpy.random import Generator
 
 from pickline.arrays import Image
-from pickline.datasets.synthetic.surfaces import lamp
+from pickline.datasets.synthetic.camera import motion_blurred, toned, unevenly_lit
 
 
 def vary_light(rng: Generator, image: Image) -> Image:
     """Exposure, colour cast, uneven light, blur and noise. Hue moves little, as it tells brick from tile."""
     size = image.shape[1], image.shape[0]
     if rng.random() < 0.4:
-        pool = lamp(size, tuple(rng.uniform(0, size)), rng.uniform(0.3, 0.8) * size[0])
-        gain = 1 + rng.uniform(-0.4, 0.5) * (pool - 0.4)
-        image = cv2.multiply(image, cv2.merge([gain.astype(np.float32)] * 3), dtype=cv2.CV_8U)
-    image = cv2.LUT(_saturate(image, math.exp(rng.normal(0, 0.12))), _tone_curves(rng))
+        centre = tuple(rng.uniform(0, size))
+        radius = rng.uniform(0.3, 0.8) * size[0]
+        image = unevenly_lit(image, centre, radius, strength=rng.uniform(-0.4, 0.5), neutral=0.4)
+    saturation = math.exp(rng.normal(0, 0.12))
+    gamma = math.exp(rng.normal(0, 0.12))
+    gains = np.exp(rng.normal(-0.03, 0.18) + rng.normal(0, 0.03, 3))
+    image = toned(image, saturation, gamma, gains)
     if rng.random() < 0.2:
-        smear = int(rng.choice([3, 3, 5]))
-        image = cv2.blur(image, (smear, 1) if rng.random() < 0.5 else (1, smear))
+        image = motion_blurred(rng, image, int(rng.choice([3, 3, 5])))
     elif rng.random() < 0.4:
         image = cv2.GaussianBlur(image, (3, 3), rng.uniform(0.3, 0.7))
     if rng.random() < 0.3:
@@ -29,11 +35,6 @@ def vary_light(rng: Generator, image: Image) -> Image:
     return image
 
 
-def _saturate(image: Image, amount: float) -> Image:
-    return cv2.transform(image, amount * np.eye(3) + (1 - amount) / 3)
-
-
-def _tone_curves(rng: Generator) -> Image:
-    levels = np.linspace(0, 1, 256)[:, None] ** math.exp(rng.normal(0, 0.12))
-    gains = np.exp(rng.normal(-0.03, 0.18) + rng.normal(0, 0.03, 3))
-    return np.clip(255 * levels * gains + 0.5, 0, 255).astype(np.uint8)[None]
+def new_generator() -> Generator:
+    """One that follows torch's, which is seeded for each run, loader process and GPU."""
+    return np.random.default_rng(int(torch.randint(2**62, ())))

@@ -1,4 +1,4 @@
-"""A second opinion on the training labels, from DINOv2's pretrained features."""
+"""Finds wrong materials in the training labels, from DINOv2's pretrained features."""
 
 import logging
 from dataclasses import replace
@@ -36,7 +36,7 @@ def doubtful_labels(dataset: Dataset) -> list[Change]:
     if len(photos) < FOLDS or len(dataset.materials) < 2:
         raise PicklineError(f"--clean-labels needs two materials and {FOLDS} labelled photos. Leave it out.")
     pieces = [(number, photo, label) for number, photo in enumerate(photos) for label in photo.labels]
-    log.info("Asking DINOv2 about %d pieces", len(pieces))
+    log.info("Running DINOv2 on %d pieces", len(pieces))
     names = np.unique([label.material for _, _, label in pieces])
     probabilities = cross_val_predict(
         LogisticRegression(C=0.003, max_iter=500),
@@ -57,10 +57,12 @@ def doubtful_labels(dataset: Dataset) -> list[Change]:
 
 def relabelled(dataset: Dataset, changes: list[Change]) -> Dataset:
     names = {(change["photo"], *change["box"]): change["model_labelled"] for change in changes}
-    photos = (
-        replace(p, labels=tuple(replace(x, material=names.get((str(p.path), *x.box), x.material)) for x in p.labels))
-        for p in dataset.photos
-    )
+    photos = []
+    for photo in dataset.photos:
+        labels = [
+            replace(label, material=names.get((str(photo.path), *label.box), label.material)) for label in photo.labels
+        ]
+        photos.append(replace(photo, labels=tuple(labels)))
     return replace(dataset, photos=tuple(photos))
 
 

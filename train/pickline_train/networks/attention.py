@@ -21,7 +21,7 @@ class ECA(nn.Module):
 
 
 class ShuffleAttention(nn.Module):
-    """In each of 4 groups, half the channels are weighted by their mean, and half by place."""
+    """Shuffle attention: in each of 4 groups, half the channels are weighted by their mean, and half by place."""
 
     GROUPS = 4
 
@@ -63,8 +63,12 @@ class ResCBAM(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        convolutions = Conv(channels, channels, 1), Conv(channels, channels, 3), Conv(channels, channels, 1, act=False)
-        self.branch = nn.Sequential(*convolutions, CBAM(channels))
+        self.branch = nn.Sequential(
+            Conv(channels, channels, 1),
+            Conv(channels, channels, 3),
+            Conv(channels, channels, 1, act=False),
+            CBAM(channels),
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.relu(x + self.branch(x))

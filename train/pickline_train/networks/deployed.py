@@ -6,20 +6,21 @@ import torch
 from torch import Tensor, nn
 from ultralytics.nn.modules import Detect
 
-from pickline_train.networks.trainable import FromImageNet
+from pickline_train.networks.build import fused
+from pickline_train.networks.trainable import BaseNetwork, FromImageNet
 from pickline_train.networks.unfold import unfold
-from pickline_train.weights import Network, fused
 
 WIDEST_MERGED = 32
 """Up to this many channels, slicing and joining them takes longer than convolving them all."""
 
 
 class Deployed(nn.Module):
-    """Takes raw BGR pixels, channels last."""
+    """A fused copy of a network, in float, that takes raw BGR pixels with the channels last."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: BaseNetwork) -> None:
         super().__init__()
         network = copy.deepcopy(network).cpu()
+        network.bf16 = False
         unfold(network, WIDEST_MERGED)
         self.network = fused(network)
         # A pretrained encoder takes the mean from its input, so the scaling cannot move behind that.
@@ -28,9 +29,13 @@ class Deployed(nn.Module):
             if isinstance(layer, nn.Conv2d) and layer.in_channels == 3:  # it reads the picture
                 layer.weight = nn.Parameter(layer.weight.flip(1) * (self._scale / 255))
             elif isinstance(layer, Detect):
-                layer.export, layer.dynamic, layer.format = True, True, "onnx"
+                layer.export = True
+                layer.dynamic = True
+                layer.format = "onnx"
 
     def forward(self, pixels: Tensor) -> Tensor:
         images = pixels.to(torch.float32).permute(0, 3, 1, 2)
-        output: Tensor = self.network(images / self._scale if self._scale > 1 else images)
+        if self._scale > 1:
+            images = images / self._scale
+        output: Tensor = self.network(images)
         return output

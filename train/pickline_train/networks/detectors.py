@@ -14,7 +14,8 @@ from ultralytics.utils.torch_utils import initialize_weights
 from pickline_train.networks.architecture import Architecture
 from pickline_train.networks.attention import ATTENTIONS
 from pickline_train.networks.distillation import distillation_loss
-from pickline_train.precision import in_bf16
+from pickline_train.networks.trainable import BaseNetwork, Batch
+from pickline_train.precision import in_bf16, in_float
 
 # Ultralytics puts in its own, which on a damaged picture fails to import a plugin and hides the cause.
 PIL.Image.open = patches._image_open
@@ -23,7 +24,7 @@ ACTIVATIONS = {"relu": nn.ReLU, "silu": nn.SiLU}
 
 
 class FasterBlock(nn.Module):
-    """A 3x3 convolution on a quarter of the channels, then a pointwise pair that widens by 2."""
+    """FasterNet's block: a 3x3 convolution on a quarter of the channels, then a pointwise pair that widens by 2."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -38,17 +39,21 @@ class FasterBlock(nn.Module):
         return out
 
 
-class DetectorNetwork(DetectionModel):
-    """Ultralytics builds the base, and its layers are then exchanged on this instance alone."""
+class DetectorNetwork(DetectionModel, BaseNetwork):
+    """A YOLO detector. Ultralytics builds the base, and its layers are then exchanged on this instance alone."""
+
+    # Ultralytics' own attributes, which have no types.
+    model: Any
+    save: list[int]
+    criterion: Any
+    predict: Any
 
     def __init__(self, architecture: Architecture, materials: int) -> None:
-        layout = yaml_model_load(f"{architecture.base}.yaml")
+        layout = yaml_model_load(self._layout_file(architecture))
         depth, width, most = layout["scales"]["n"]
         layout["scales"] = {"n": [depth, width * architecture.width, most]}
         super().__init__(layout | {"nc": materials}, verbose=False)
         self.architecture = architecture
-        self.bf16 = False
-        """Whether training on a CPU runs the network in BF16, which Ultralytics offers only on CUDA."""
         for index, layer in enumerate(self.model):
             if isinstance(layer, C2f):
                 self._vary(layer, "backbone" if index < len(layout["backbone"]) else "neck")
@@ -57,28 +62,35 @@ class DetectorNetwork(DetectionModel):
         set_activation(self, architecture.activation)
 
     @property
-    def classifiers(self) -> list[nn.Conv2d]:
-        """The layers with one output for each material."""
+    def classifiers(self) -> list[Any]:
         head = self.model[-1]
         return [branch[-1] for branch in (*head.cv3, *getattr(head, "one2one_cv3", ()))]
 
-    def loss(self, batch: dict[str, Any], preds: Any = None) -> Any:
-        preds = in_bf16(self.predict, batch["img"], self.bf16) if preds is None else preds
-        losses, items = super().loss(batch, preds)
-        if "teacher" in batch:
-            taught = distillation_loss(preds, batch["teacher"])
-            losses = losses.sum() + batch["teacher_weight"] * taught
-        return losses, items
+    def loss(self, batch: Batch, preds: Any = None) -> Any:
+        """Ultralytics' forward calls this with a batch. One with a `teacher`'s outputs adds the distillation loss."""
+        with in_float(batch["img"]):
+            if preds is None:
+                preds = in_bf16(self.predict, batch["img"], self.bf16)
+            losses, parts = super().loss(batch, preds)
+            if "teacher" in batch:
+                losses = losses.sum() + batch["teacher_weight"] * distillation_loss(preds, batch["teacher"])
+        return losses, parts
+
+    @staticmethod
+    def _layout_file(architecture: Architecture) -> str:
+        return f"{architecture.base}.yaml"
 
     def _vary(self, c2f: C2f, part: str) -> None:
         if self.architecture.faster in (part, "all"):
             c2f.m = nn.ModuleList(FasterBlock(c2f.c) for _ in c2f.m)
         if part == "neck" and self.architecture.attention != "none":
-            c2f.cv2 = nn.Sequential(c2f.cv2, ATTENTIONS[self.architecture.attention](c2f.cv2.conv.out_channels))
+            attention = ATTENTIONS[self.architecture.attention](c2f.cv2.conv.out_channels)
+            c2f.cv2 = nn.Sequential(c2f.cv2, attention)
 
     def _scale_box_head(self, width: float) -> None:
         """The stock box head keeps 64 channels at any width, which is a third of a half-width network."""
-        head, channels = self.model[-1], math.ceil(8 * width) * 8
+        head = self.model[-1]
+        channels = math.ceil(8 * width) * 8
         for level, (first, _, last) in enumerate(head.cv2):
             head.cv2[level] = nn.Sequential(
                 Conv(first.conv.in_channels, channels, 3),

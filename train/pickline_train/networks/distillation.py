@@ -13,10 +13,11 @@ def distillation_loss(student: dict[str, Any], teacher: dict[str, Any]) -> Tenso
     """On the scale of Ultralytics' own loss: per confident anchor, times the batch's size."""
     scores = teacher["scores"].sigmoid()
     presence = scores.amax(1)
-    naming = functional.binary_cross_entropy_with_logits(student["scores"], scores, reduction="sum")
+    class_loss = functional.binary_cross_entropy_with_logits(student["scores"], scores, reduction="sum")
     # Where the teacher sees no piece, its boxes mean nothing.
     seen = presence > 0.1
-    sides, taught = (each["boxes"].transpose(1, 2)[seen].reshape(-1, BINS) for each in (student, teacher))
-    placing = functional.cross_entropy(sides, taught.softmax(1), reduction="none").reshape(-1, 4).mean(1)
-    loss: Tensor = (naming + (placing * presence[seen]).sum()) / presence.sum().clamp(min=1)
+    sides = student["boxes"].transpose(1, 2)[seen].reshape(-1, BINS)
+    teacher_sides = teacher["boxes"].transpose(1, 2)[seen].reshape(-1, BINS)
+    box_losses = functional.cross_entropy(sides, teacher_sides.softmax(1), reduction="none").reshape(-1, 4).mean(1)
+    loss: Tensor = (class_loss + (box_losses * presence[seen]).sum()) / presence.sum().clamp(min=1)
     return loss * len(scores)

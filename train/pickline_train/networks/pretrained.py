@@ -1,4 +1,4 @@
-"""Pretrained networks from timm: the only thing that pickline downloads, and only when asked to."""
+"""Pretrained networks from timm. They are downloaded on first use."""
 
 import os
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 from pickline.errors import PicklineError
 
 RESNET = "resnet50.a1_in1k"
-MEAN, DEVIATION = 0.45, 0.226
-"""Of ImageNet's pixels, from 0 to 1, over all three colours."""
+# Of ImageNet's pixels, from 0 to 1, over all three colours.
+MEAN = 0.45
+DEVIATION = 0.226
 
 
 def pretrained(name: str, **options: Any) -> Any:

@@ -21,7 +21,7 @@ def unfold(network: nn.Module, widest_merged: float) -> None:
             setattr(network, name, UnsplitC2f(child))
         elif isinstance(child, FasterBlock) and child.narrow.out_channels <= widest_merged:
             setattr(network, name, MergedBlock(child))
-        elif isinstance(child, nn.Sequential) and isinstance(child[-1], ECA):
+        elif isinstance(child, nn.Sequential) and len(child) > 0 and isinstance(child[-1], ECA):
             child[-1] = ChannelGate(child[-1], child.get_parameter("0.bn.weight").numel())
 
 
@@ -34,13 +34,15 @@ def resize_to(network: nn.Module, tensors: dict[str, Tensor]) -> None:
 
 
 class UnsplitC2f(nn.Module):
-    """Two convolutions in place of one whose output is cut in half."""
+    """C2f with two convolutions in place of one whose output is cut in half."""
 
     def __init__(self, c2f: C2f) -> None:
         super().__init__()
-        self.f, self.i = c2f.f, c2f.i
+        self.f = c2f.f
+        self.i = c2f.i
         self.halves = nn.ModuleList(_outputs_of(c2f.cv1, half) for half in (slice(c2f.c), slice(c2f.c, None)))
-        self.blocks, self.join = c2f.m, c2f.cv2
+        self.blocks = c2f.m
+        self.join = c2f.cv2
 
     def forward(self, x: Tensor) -> Tensor:
         parts = [half(x) for half in self.halves]
@@ -51,12 +53,14 @@ class UnsplitC2f(nn.Module):
 
 
 class MergedBlock(nn.Module):
-    """No activation lies between the partial convolution and the widening, so one 3x3 does both."""
+    """A FasterNet block in which one 3x3 does the partial convolution and the widening. No activation parts them."""
 
     def __init__(self, block: FasterBlock) -> None:
         super().__init__()
-        self.widen, self.narrow = block.widen, block.narrow
-        pointwise, quarter = self.widen.conv.weight.detach(), block.partial.in_channels
+        self.widen = block.widen
+        self.narrow = block.narrow
+        pointwise = self.widen.conv.weight.detach()
+        quarter = block.partial.in_channels
         weight = nn.functional.pad(pointwise, (1, 1, 1, 1))
         weight[:, :quarter] = torch.einsum("om,mihw->oihw", pointwise[:, :quarter, 0, 0], block.partial.weight.detach())
         self.widen.conv = nn.Conv2d(1, 1, 3, padding=1, bias=False)
@@ -72,7 +76,8 @@ class ChannelGate(nn.Module):
 
     def __init__(self, eca: ECA, channels: int) -> None:
         super().__init__()
-        self.mean, self.mix = nn.AdaptiveAvgPool2d(1), nn.Conv2d(channels, channels, 1, bias=False)
+        self.mean = nn.AdaptiveAvgPool2d(1)
+        self.mix = nn.Conv2d(channels, channels, 1, bias=False)
         band = eca.conv(torch.eye(channels, device=eca.conv.weight.device).unsqueeze(1)).detach().squeeze(1).T
         _refill(self.mix, {"weight": band[..., None, None]})
 
@@ -92,6 +97,7 @@ def _refill(layer: nn.Module, tensors: dict[str, Tensor]) -> None:
     for key, tensor in tensors.items():
         getattr(layer, key).data = tensor.contiguous().clone()
     if isinstance(layer, nn.Conv2d):
-        layer.out_channels, layer.in_channels = layer.weight.shape[0], layer.weight.shape[1] * layer.groups
+        layer.out_channels = layer.weight.shape[0]
+        layer.in_channels = layer.weight.shape[1] * layer.groups
     elif isinstance(layer, nn.BatchNorm2d):
         layer.num_features = len(layer.weight)

@@ -41,9 +41,9 @@ def detector(
 
 
 @app.command()
-def prune(data: Path, items: Path, out: Path, init: Path, gflops: float) -> None:
+def prune(data: Path, items: Path, out: Path, init: Path, gflops: float, batch: int = 16) -> None:
     """Prune the detector of INIT."""
-    prune_detector(Sources(data, items), init, gflops, out)
+    prune_detector(Sources(data, items), init, gflops, out, batch)
 
 
 @app.command()
@@ -88,6 +88,14 @@ def export(data: Path, items: Path, models: Path, init: Path, name: str) -> None
     from pickline_train.pretraining.shipping import ship
 
     ship(Sources(data, items), init, name, models)
+
+
+@app.command()
+def weights(models: Path, init: Path, name: str) -> None:
+    """Write the weights of INIT into MODELS, in FP16 and in no other form."""
+    from pickline_train.pretraining.shipping import ship_weights
+
+    ship_weights(init, name, models)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Cuts household items out of their photos with SAM 2.1. Each lies alone on a plain board, as in TrashNet."""
 
 import logging
-import os
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +11,15 @@ import torch
 from pickline.arrays import Box, Image
 from pickline.files import write_whole
 from pickline.photos import read_photo
+from pickline_train.labelling.sam import SIDE, SamOutliner
 
 log = logging.getLogger(__name__)
 
-SAM = "facebook/sam2.1-hiera-tiny"
-SAM_SIDE = 512
-"""Half of SAM's own, which is four times as fast and fine enough for one large item."""
 KEPT_SIDE = 224
 LEAST_QUALITY = 0.85
 """SAM's own estimate of its mask's IoU."""
-LEAST_SHARE, MOST_SHARE = 0.03, 0.85
+LEAST_SHARE = 0.03
+MOST_SHARE = 0.85
 """Of the photo. A larger mask is the board, or an item that fills the picture."""
 LEAST_EDGES_INSIDE = 0.85
 """The board is plain, so a mask that leaves more of the photo's edges out has missed a part of the item."""
@@ -30,7 +28,7 @@ LEAST_EDGES_INSIDE = 0.85
 def cut_out_items(photos: Path, out: Path) -> None:
     """Writes `out/MATERIAL/NAME.webp` for each photo. Its alpha is the item, or all of it where none was found."""
     due = [path for path in sorted(photos.glob("*/*.jpg"), key=_number) if not _target(path, out).exists()]
-    sam = _load_sam() if due else None
+    sam = SamOutliner().network if due else None
     for done, path in enumerate(due):
         if done % 100 == 0:
             log.info("Cutting out item %d of %d", done + 1, len(due))
@@ -52,16 +50,6 @@ def _target(photo: Path, out: Path) -> Path:
     return out / photo.parent.name / f"{photo.stem}.webp"
 
 
-def _load_sam() -> Any:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from transformers import Sam2Config, Sam2Model
-
-    config = Sam2Config.from_pretrained(SAM)
-    config.prompt_encoder_config.image_size = SAM_SIDE
-    config.vision_config.backbone_feature_sizes = [[SAM_SIDE // stride] * 2 for stride in (4, 8, 16)]
-    return Sam2Model.from_pretrained(SAM, config=config).eval()
-
-
 @torch.no_grad()
 def _item_mask(sam: Any, image: Image) -> Image:
     height, width = image.shape[:2]
@@ -71,11 +59,10 @@ def _item_mask(sam: Any, image: Image) -> Image:
     if not LEAST_SHARE < wide * tall / (width * height) < 0.99:
         return whole
     box: Box = x / width, y / height, (x + wide) / width, (y + tall) / height
-    pixels = cv2.dnn.blobFromImage(image, 1 / 57.6, (SAM_SIDE, SAM_SIDE), (123.7, 116.3, 103.5), swapRB=True)
-    found = sam(
-        pixel_values=torch.from_numpy(pixels), input_boxes=torch.tensor([[box]]) * SAM_SIDE, multimask_output=False
-    )
-    inside = cv2.resize(found.pred_masks[0, 0, 0].numpy(), (width, height)) > 0
+    pixels = cv2.dnn.blobFromImage(image, 1 / 57.6, (SIDE, SIDE), (123.7, 116.3, 103.5), swapRB=True)
+    prompt = torch.tensor([[box]], device=sam.device) * SIDE
+    found = sam(pixel_values=torch.from_numpy(pixels).to(sam.device), input_boxes=prompt, multimask_output=False)
+    inside = cv2.resize(found.pred_masks[0, 0, 0].cpu().numpy(), (width, height)) > 0
     rims, _ = cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not rims or found.iou_scores.item() < LEAST_QUALITY:
         return whole

@@ -9,52 +9,48 @@ from torch.nn import functional
 from ultralytics.cfg import get_cfg
 
 from pickline.vision.card import PIECE, SEAM, Card
+from pickline_train.data.targets import yolo_boxes
 from pickline_train.muon import Muon
 from pickline_train.networks.architecture import Architecture
-from pickline_train.networks.detectors import DetectorNetwork
+from pickline_train.networks.build import build
 from pickline_train.precision import placed
 from pickline_train.pretraining.loop import Batch, Run, as_input, echoed, fit
 from pickline_train.pretraining.scene_batches import SIDE, SceneBatches, turned
 from pickline_train.pretraining.sources import Sources
 from pickline_train.training.start import carry_over
-from pickline_train.weights import WEIGHTS_FILE, Network, Weights, build, size_of
+from pickline_train.weights import WEIGHTS_FILE, Weights
 
 DETECTOR = Architecture(width=0.5, activation="relu")
 OUTLINED = PIECE, SEAM
-PHOTO_SIDES = {"detect": 352, "segment": 512}
+DETECTOR_PHOTO_SIDE = 352
+SEGMENTER_PHOTO_SIDE = 512
 SMALLEST_PX = 192 / 30
 """By default the belt is then 192 pixels wide. At a finer scale, a rod across it is beyond the detector's reach."""
-SEGMENTER_RATE, MOMENTUM, DECAY = 0.004, 0.9, 0.03
+SEGMENTER_RATE = 0.004
 CLASS_WEIGHTS = (1.0, 1.0, 2.5)
 """Of the belt, a piece and a seam. One gap in a seam joins two pieces."""
-PRUNING_BATCH = 16
 MIN_SCORE = 0.35
 
 
 def train_detector(sources: Sources, run: Run, init: Path | None, rate: float) -> None:
-    network = Weights.load(init).network if init else build(DETECTOR, 1)
+    network: Any = Weights.load(init).network if init else build(DETECTOR, 1)
     network.args = get_cfg(overrides={"cls": 1.0})
     network = placed(network, run.device).requires_grad_()
     network.model[-1].dfl.requires_grad_(False)
     batches = echoed(run.batches(SceneBatches(sources, run.batch)), turned)
-    optimiser = Muon(network, rate, MOMENTUM, DECAY)
+    optimiser = Muon(network, rate)
     fit(network, optimiser, lambda: network(_for_the_loss(next(batches)))[0].sum() / run.batch, run)
-    _save(network, sources, (PIECE,), run.folder)
+    _save(network, sources, (PIECE,), DETECTOR_PHOTO_SIDE, run.folder)
 
 
-def prune_detector(sources: Sources, init: Path, gflops: float, folder: Path) -> None:
+def prune_detector(sources: Sources, init: Path, gflops: float, folder: Path, batch: int) -> None:
     """The result must be trained again."""
-    from pickline_train.compression.prune import prune
+    from pickline_train.compression.budgets import flops_excess
+    from pickline_train.compression.prune import prune, require_prunable
 
-    network = Weights.load(init).network
-    assert isinstance(network, DetectorNetwork)
-
-    def over_budget() -> str | None:
-        now = size_of(network)[1]
-        return f"it takes {now:.2f} GFLOPs, over {gflops:g}" if now > gflops else None
-
-    prune(network, map(_for_the_loss, SceneBatches(sources, PRUNING_BATCH)), over_budget)
-    _save(network, sources, (PIECE,), folder)
+    network = require_prunable(Weights.load(init).network)
+    prune(network, map(_for_the_loss, SceneBatches(sources, batch)), lambda: flops_excess(network, gflops))
+    _save(network, sources, (PIECE,), DETECTOR_PHOTO_SIDE, folder)
 
 
 def train_segmenter(sources: Sources, run: Run, init: Path) -> None:
@@ -71,34 +67,27 @@ def train_segmenter(sources: Sources, run: Run, init: Path) -> None:
         logits = functional.interpolate(network(as_input(batch["pixels"])), (SIDE, SIDE), mode="bilinear")
         return functional.cross_entropy(logits, batch["classes"].long(), weights)
 
-    fit(network, Muon(network, SEGMENTER_RATE, MOMENTUM, DECAY), loss, run)
-    _save(network, sources, OUTLINED, run.folder)
+    fit(network, Muon(network, SEGMENTER_RATE), loss, run)
+    _save(network, sources, OUTLINED, SEGMENTER_PHOTO_SIDE, run.folder)
 
 
 def _for_the_loss(batch: Batch) -> dict[str, Any]:
     """As Ultralytics' loss reads it."""
-    scenes, starts, ends = torch.split(batch["boxes"], [1, 2, 2], 1)
-    return {
-        "img": as_input(batch["pixels"]),
-        "batch_idx": scenes[:, 0],
-        "cls": torch.zeros_like(scenes),
-        "bboxes": torch.hstack([(starts + ends) / 2, ends - starts]) / SIDE,
-    }
+    scenes = batch["boxes"][:, 0]
+    boxes = yolo_boxes(scenes, torch.zeros_like(scenes), batch["boxes"][:, 1:] / SIDE)
+    return {"img": as_input(batch["pixels"]), **boxes}
 
 
-def _save(network: Network, sources: Sources, classes: tuple[str, ...], folder: Path) -> None:
-    network.criterion, network.bf16 = None, False
-    parameters, gflops = size_of(network.cpu())
+def _save(network: Any, sources: Sources, classes: tuple[str, ...], photo_side: int, folder: Path) -> None:
+    network.criterion = None
     card = Card(
         task=network.architecture.task,
-        network=str(network.architecture),
+        network="",
         materials=classes,
-        photo_side=PHOTO_SIDES[network.architecture.task],
+        photo_side=photo_side,
         mm_per_px=None,
         smallest_px=SMALLEST_PX,
         min_score=MIN_SCORE,
-        parameters=parameters,
-        gflops=gflops,
         training_data=sources.credits,
     )
-    Weights(network, card).save(folder / WEIGHTS_FILE)
+    Weights(network.cpu(), card).sized().save(folder / WEIGHTS_FILE)

@@ -1,6 +1,9 @@
-"""A training loop for endless data: so many steps, on a cosine, with averaged weights. It resumes."""
+"""A training loop for endless data: so many steps, on a cosine, with averaged weights. It resumes.
 
-import io
+`pickline train` has Ultralytics' loop, which goes by epochs of a fixed set of photos and keeps the best on held-out
+ones. Composed pictures have no epochs and need no choice of a checkpoint, so the two share only their parts.
+"""
+
 import logging
 import math
 import os
@@ -16,13 +19,12 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
 
-from pickline.errors import PicklineError
-from pickline.files import write_whole
-from pickline_train.training.plan import STATE_FILE
+from pickline_train.checkpoints import load_state, require_finite, save_state
 
 log = logging.getLogger(__name__)
 
-WARM_UP_SHARE, LAST_RATE_SHARE = 0.03, 0.01
+WARM_UP_SHARE = 0.03
+LAST_RATE_SHARE = 0.01
 AVERAGED_SHARE = 0.03
 """Of the steps so far: about so many count in the averaged weights."""
 SAVE_EVERY_S = 30
@@ -33,7 +35,7 @@ Batch = dict[str, Tensor]
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """Where a network is trained, and for how long: until the steps or the minutes are used up."""
+    """One stage of pretraining: its folder, and its length. It ends when the steps or the minutes are used up."""
 
     folder: Path
     steps: int
@@ -74,35 +76,68 @@ def as_input(pixels: Tensor) -> Tensor:
     return pixels.flip(3).permute(0, 3, 1, 2) / 255
 
 
+class _State:
+    """All that a stopped run resumes from."""
+
+    def __init__(self, model: nn.Module, optimiser: torch.optim.Optimizer, run: Run) -> None:
+        self.average = AveragedModel(model, multi_avg_fn=_running_average, use_buffers=True)
+        self.step = 0
+        self.seconds = 0.0
+        self._folder = run.folder
+        self._parts: dict[str, Any] = {"model": model, "average": self.average, "optimiser": optimiser}
+        saved = load_state(run.folder, run.device)
+        if saved is not None:
+            for name, part in self._parts.items():
+                part.load_state_dict(saved[name])
+            self.step = saved["step"]
+            self.seconds = saved["seconds"]
+
+    def save(self, losses: list[Tensor]) -> None:
+        """`losses` are those since it was last saved."""
+        loss = torch.stack(losses).mean().item()
+        require_finite(loss, f"by step {self.step}")
+        log.info("%s: step %d, %.0f s, loss %.3f", self._folder, self.step, self.seconds, loss)
+        parts = {name: part.state_dict() for name, part in self._parts.items()}
+        save_state(self._folder, parts | {"step": self.step, "seconds": self.seconds})
+
+
 def fit(model: nn.Module, optimiser: torch.optim.Optimizer, loss_of: Callable[[], Tensor], run: Run) -> None:
     """Leaves the averaged weights in `model`. `loss_of` gives the loss on the next batch."""
     torch.backends.cudnn.benchmark = True
     torch.set_float32_matmul_precision("high")
-    average = AveragedModel(model, multi_avg_fn=_running_average, use_buffers=True)
     rates = [group["lr"] for group in optimiser.param_groups]
-    step, seconds = _resume(run, model, average, optimiser)
-    torch.manual_seed(run.seed + step)
-    started_s, saved_s, losses = time.monotonic() - seconds, seconds, []
+    state = _State(model, optimiser, run)
+    torch.manual_seed(run.seed + state.step)
+    started_s = time.monotonic() - state.seconds
+    saved_s = state.seconds
+    losses = []
     model.train()
-    while (progress := max(step / run.steps, seconds / 60 / run.minutes)) < 1:
+    while _progress(state, run) < 1:
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * _rate_share(max(progress, 1 / run.steps))
-        optimiser.zero_grad()
-        loss = loss_of()
-        loss.backward()  # type: ignore[no-untyped-call]
-        nn.utils.clip_grad_norm_(model.parameters(), 10)
-        optimiser.step()
-        average.update_parameters(model)
-        losses.append(loss.detach())
-        step, seconds = step + 1, time.monotonic() - started_s
-        if seconds - saved_s > SAVE_EVERY_S:
-            _report(run, step, seconds, torch.stack(losses).mean().item())
-            _save(run, model, average, optimiser, step, seconds)
-            saved_s, losses = seconds, []
-    _save(run, model, average, optimiser, step, seconds)
-    log.info("%s: %d steps of %d pictures", run.folder, step, run.batch)
-    model.load_state_dict(average.module.state_dict())
+            group["lr"] = rate * _rate_share(max(_progress(state, run), 1 / run.steps))
+        losses.append(_step(model, optimiser, loss_of))
+        state.average.update_parameters(model)
+        state.step += 1
+        state.seconds = time.monotonic() - started_s
+        if state.seconds - saved_s > SAVE_EVERY_S or _progress(state, run) >= 1:
+            state.save(losses)
+            saved_s = state.seconds
+            losses = []
+    model.load_state_dict(state.average.module.state_dict())
     model.eval()
+
+
+def _step(model: nn.Module, optimiser: torch.optim.Optimizer, loss_of: Callable[[], Tensor]) -> Tensor:
+    optimiser.zero_grad()
+    loss = loss_of()
+    loss.backward()  # type: ignore[no-untyped-call]
+    nn.utils.clip_grad_norm_(model.parameters(), 10)
+    optimiser.step()
+    return loss.detach()
+
+
+def _progress(state: _State, run: Run) -> float:
+    return max(state.step / run.steps, state.seconds / 60 / run.minutes)
 
 
 def _rate_share(progress: float) -> float:
@@ -113,29 +148,3 @@ def _rate_share(progress: float) -> float:
 def _running_average(averaged: Any, latest: Any, count: Any) -> None:
     if averaged[0].is_floating_point():
         torch._foreach_lerp_(averaged, latest, 1 / (1 + AVERAGED_SHARE * int(count)))
-
-
-def _report(run: Run, step: int, seconds: float, loss: float) -> None:
-    if not math.isfinite(loss):
-        raise PicklineError(f"The loss diverged by step {step}. Run the same command to try it again.")
-    log.info("%s: step %d, %.0f s, loss %.3f", run.folder, step, seconds, loss)
-
-
-def _save(
-    run: Run, model: nn.Module, average: nn.Module, optimiser: torch.optim.Optimizer, step: int, seconds: float
-) -> None:
-    parts = {"model": model.state_dict(), "average": average.state_dict(), "optimiser": optimiser.state_dict()}
-    buffer = io.BytesIO()
-    torch.save(parts | {"step": step, "seconds": seconds}, buffer)
-    write_whole(run.folder / STATE_FILE, buffer.getvalue())
-
-
-def _resume(run: Run, model: nn.Module, average: nn.Module, optimiser: torch.optim.Optimizer) -> tuple[int, float]:
-    """The steps and the seconds that are done already."""
-    if not (run.folder / STATE_FILE).exists():
-        return 0, 0
-    state = torch.load(run.folder / STATE_FILE, run.device, weights_only=True)
-    model.load_state_dict(state["model"])
-    average.load_state_dict(state["average"])
-    optimiser.load_state_dict(state["optimiser"])
-    return state["step"], state["seconds"]

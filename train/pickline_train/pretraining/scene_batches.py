@@ -12,33 +12,38 @@ from pickline.datasets.synthetic.camera import photograph
 from pickline.datasets.synthetic.composer import Composer
 from pickline.datasets.synthetic.scenes import Scene
 from pickline.geometry import PADDING
-from pickline_train.data.scenes import Scenes
-from pickline_train.networks.architecture import Architecture
+from pickline_train.data.augment import new_generator
+from pickline_train.data.scenes import Scenes, SceneSettings
+from pickline_train.data.targets import BoxTargets
 from pickline_train.pretraining.loop import Batch
 from pickline_train.pretraining.sources import Sources
-from pickline_train.training.plan import Plan
 
 SIDE = 256
 REAL_SHARE = 0.13
 """Of the scenes, those that are crops of the real belt's photos."""
 REAL_PHOTO_SIDE = 448
-COLOURED_SHARE, BLUR_PX = 0.1, 7
+COLOURED_SHARE = 0.1
+BLUR_PX = 7
 LEAST_BOX_PX = 2
 _AROUND = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
 
 class SceneBatches(torch.utils.data.IterableDataset[Batch]):
-    """`pixels` are uint8 BGR. `boxes` has a row for each piece: its scene, then x0, y0, x1, y1 in pixels."""
+    """An endless series of batches of composed scenes, with some crops of real photos among them.
+
+    `pixels` are uint8 BGR. `boxes` has a row for each piece: its scene, then x0, y0, x1, y1 in pixels.
+    """
 
     def __init__(self, sources: Sources, batch: int, with_classes: bool = False) -> None:
-        plan = Plan(data=sources.belt_folder, architecture=Architecture(), epochs=1, photo_side=REAL_PHOTO_SIDE)
-        self._real, self._library = Scenes(sources.belt_photos[0], plan), sources.library
+        photos, _ = sources.belt_photos
+        self._real = Scenes(photos, SceneSettings(SIDE, REAL_PHOTO_SIDE), BoxTargets(photos.materials))
         self._real.mosaic = False
-        self._batch, self._with_classes = batch, with_classes
+        self._library = sources.library
+        self._batch = batch
+        self._with_classes = with_classes
 
     def __iter__(self) -> Iterator[Batch]:
-        # torch's generator is seeded for each run and worker.
-        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        rng = new_generator()
         composer = Composer(rng, self._library, SIDE)
         while True:
             yield self._collated([self._scene(rng, composer) for _ in range(self._batch)])
@@ -81,4 +86,5 @@ def turned(batch: Batch) -> Batch:
 
 def _cut_off(scene: Scene, rows: int, level: int) -> None:
     """Covers the bottom, as the padding of an input or a video's black bar does."""
-    scene.image[-rows:], scene.owners[-rows:] = level, 0
+    scene.image[-rows:] = level
+    scene.owners[-rows:] = 0

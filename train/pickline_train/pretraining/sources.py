@@ -21,7 +21,7 @@ TEXTURES_CREDIT = "CC0. ambientCG, through fabien-michel/sweethome3d-textures-am
 
 @dataclass(frozen=True)
 class Sources:
-    """`data` holds the folders cyprus-belt and textures. `items` holds what was cut out of TrashNet."""
+    """The pictures for pretraining. `data` holds cyprus-belt and textures, and `items` the cut-outs of TrashNet."""
 
     data: Path
     items: Path

@@ -16,11 +16,11 @@ from pickline.roc import area_under, roc
 MOST_DOTS = 3000
 
 
-def naming_plots(trial: Evaluation, names: Sequence[str]) -> Iterator[tuple[str, Figure]]:
+def naming_plots(evaluation: Evaluation, names: Sequence[str]) -> Iterator[tuple[str, Figure]]:
     """Each with its file's name."""
-    truth, probabilities, features = named(trial.photos, trial.results, trial.materials)
+    truth, probabilities, features = named(evaluation.photos, evaluation.results, evaluation.materials)
     yield "roc.png", _roc(truth, probabilities, names)
-    yield "calibration.png", _calibration(truth, probabilities, trial.card.min_score)
+    yield "calibration.png", _calibration(truth, probabilities, evaluation.card.min_score)
     shown = np.random.default_rng(0).permutation(len(truth))[:MOST_DOTS]
     if len(shown) > 3:
         reduced = PCA(min(50, *features[shown].shape), random_state=0).fit_transform(features[shown])

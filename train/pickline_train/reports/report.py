@@ -1,7 +1,7 @@
-"""The files of `pickline evaluate --report`."""
+"""A report's files, for each task."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -10,59 +10,63 @@ from matplotlib.figure import Figure
 from pickline.arrays import Image
 from pickline.datasets.masks import classes_of
 from pickline.datasets.metrics.detection import precision_curves
-from pickline.datasets.metrics.evaluate import Evaluation, classes_found
+from pickline.datasets.metrics.evaluate import Evaluation
 from pickline.datasets.metrics.mistakes import Pairing, confusion, pairings
 from pickline.files import write_whole
 from pickline.geometry import PADDING, framing, warp
 from pickline.photos import read_photo
+from pickline.vision.named import classes_found
 from pickline.vision.predictor import Predictor
 from pickline_train.reports.naming_plots import naming_plots
+from pickline_train.reports.plots import confusion_plot, mistakes_sheet, plain
 
-WORST_PIECES, WORST_PHOTOS = 32, 8
+WORST_PIECES = 32
+WORST_PHOTOS = 8
 TILE = 160
+MISS_SCORE = 0.7
+"""A missed piece ranks with the wrong findings of this score."""
+
+Plots = Iterator[tuple[str, Figure]]
+"""Each with its file's name."""
 
 
-def plain(text: str) -> str:
-    """Matplotlib reads what stands between dollar signs as a formula."""
-    return text.replace("$", r"\$")
-
-
-def write_report(trial: Evaluation, model: Predictor, folder: Path) -> None:
-    write_whole(folder / "figures.json", trial.accuracy().model_dump_json(indent=2).encode())
-    _confusion(trial).savefig(folder / "confusion.png")
-    if trial.card.task == "segment":
-        _sheet(_worst_photos(trial, model), 4).savefig(folder / "mistakes.png")
-        return
-    _sheet(_worst_pieces(trial), 8).savefig(folder / "mistakes.png")
-    if not trial.card.names_close_ups:
-        _curves(trial).savefig(folder / "precision-recall.png")
-        return
-    for name, figure in naming_plots(trial, [*map(plain, trial.materials)]):
+def write_report(evaluation: Evaluation, model: Predictor, folder: Path) -> None:
+    write_whole(folder / "figures.json", evaluation.accuracy().model_dump_json(indent=2).encode())
+    for name, figure in _PLOTS[evaluation.card.task](evaluation, model):
         figure.savefig(folder / name)
 
 
-def _confusion(trial: Evaluation) -> Figure:
-    counts, names = confusion(trial), ["background", *map(plain, trial.materials)]
-    if trial.card.names_close_ups:
-        counts, names = counts[1:, 1:], names[1:]
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    figure = Figure((2.5 + 0.9 * len(names),) * 2, 110, layout="constrained")
-    axes = figure.subplots()
-    axes.imshow(shares, "Blues", vmin=0, vmax=1)
-    axes.set_xticks(range(len(names)), names, rotation=30, ha="right")
-    axes.set_yticks(range(len(names)), names)
-    axes.set(xlabel="found", ylabel="labelled", title="pixels" if trial.card.task == "segment" else "pieces")
-    for (row, column), count in np.ndenumerate(counts):
-        axes.text(column, row, f"{count:,}", ha="center", va="center", color="w" if shares[row, column] > 0.5 else "k")
-    return figure
+def _detection_plots(evaluation: Evaluation, model: Predictor) -> Plots:
+    yield "confusion.png", confusion_plot(confusion(evaluation), ["background", *evaluation.materials], "pieces")
+    yield "mistakes.png", mistakes_sheet(_worst_pieces(evaluation), 8)
+    yield "precision-recall.png", _precision_recall(evaluation)
 
 
-def _curves(trial: Evaluation) -> Figure:
+def _segmentation_plots(evaluation: Evaluation, model: Predictor) -> Plots:
+    yield "confusion.png", confusion_plot(confusion(evaluation), ["background", *evaluation.materials], "pixels")
+    yield "mistakes.png", mistakes_sheet(_worst_photos(evaluation, model), 4)
+
+
+def _close_up_plots(evaluation: Evaluation, model: Predictor) -> Plots:
+    yield "confusion.png", confusion_plot(confusion(evaluation)[1:, 1:], evaluation.materials, "pieces")
+    yield "mistakes.png", mistakes_sheet(_worst_pieces(evaluation), 8)
+    yield from naming_plots(evaluation, [plain(name) for name in evaluation.materials])
+
+
+_PLOTS: dict[str, Callable[[Evaluation, Predictor], Plots]] = {
+    "detect": _detection_plots,
+    "instances": _detection_plots,
+    "segment": _segmentation_plots,
+    "classify": _close_up_plots,
+    "embed": _close_up_plots,
+}
+
+
+def _precision_recall(evaluation: Evaluation) -> Figure:
     figure = Figure((6, 4.5), 110, layout="constrained")
     axes = figure.subplots()
-    for name, curve in zip(
-        trial.materials, precision_curves(trial.photos, trial.results, trial.materials)[0].T, strict=True
-    ):
+    curves = precision_curves(evaluation.photos, evaluation.results, evaluation.materials)[0].T
+    for name, curve in zip(evaluation.materials, curves, strict=True):
         if curve[0] >= 0:
             axes.plot(np.linspace(0, 1, len(curve)), curve, label=f"{plain(name)}: AP50 {curve.mean():.3f}")
     axes.set(xlabel="recall", ylabel="precision", ylim=(0, 1.02), title="IoU 0.5")
@@ -70,52 +74,37 @@ def _curves(trial: Evaluation) -> Figure:
     return figure
 
 
-def _worst_pieces(trial: Evaluation) -> list[tuple[str, Image]]:
-    """The surest wrong findings first. A miss counts as fairly sure."""
-    wrong = sorted((p for p in pairings(trial) if p.labelled != p.found), key=lambda p: -(p.score or 0.7))
-    return [
-        (
-            f"{p.photo.path.name}\n{p.labelled or 'no label'}: "
-            + (f"{p.found} {p.score:.2f}" if p.found else "missed"),
-            _cut(p),
-        )
-        for p in wrong[:WORST_PIECES]
-    ]
+def _worst_pieces(evaluation: Evaluation) -> list[tuple[str, Image]]:
+    """The surest wrong findings first."""
+    wrong = [pairing for pairing in pairings(evaluation) if pairing.labelled != pairing.found]
+    wrong.sort(key=lambda pairing: -(pairing.score or MISS_SCORE))
+    return [(_caption(pairing), _tile(pairing)) for pairing in wrong[:WORST_PIECES]]
 
 
-def _cut(pairing: Pairing) -> Image:
+def _caption(pairing: Pairing) -> str:
+    found = f"{pairing.found} {pairing.score:.2f}" if pairing.found else "missed"
+    return f"{pairing.photo.path.name}\n{pairing.labelled or 'no label'}: {found}"
+
+
+def _tile(pairing: Pairing) -> Image:
+    """The piece with its surroundings, and its box drawn."""
     x0, y0, x1, y1 = pairing.box
     zoom = TILE / (1.6 * max(x1 - x0, y1 - y0))
-    matrix = framing(pairing.box, TILE, zoom)
-    tile, half = (
-        warp(read_photo(pairing.photo.path), matrix, (TILE, TILE), PADDING),
-        zoom * np.array([x1 - x0, y1 - y0]) / 2,
-    )
-    return cv2.rectangle(
-        tile, (TILE / 2 - half).astype(int).tolist(), (TILE / 2 + half).astype(int).tolist(), (0, 255, 255)
-    )
+    tile = warp(read_photo(pairing.photo.path), framing(pairing.box, TILE, zoom), (TILE, TILE), PADDING)
+    half = zoom * np.array([x1 - x0, y1 - y0]) / 2
+    start = (TILE / 2 - half).astype(int).tolist()
+    end = (TILE / 2 + half).astype(int).tolist()
+    return cv2.rectangle(tile, start, end, (0, 255, 255))
 
 
-def _worst_photos(trial: Evaluation, model: Predictor) -> list[tuple[str, Image]]:
+def _worst_photos(evaluation: Evaluation, model: Predictor) -> list[tuple[str, Image]]:
     """With the wrong pixels in magenta."""
-    errors = [1 - np.trace(counts) / counts.sum() for counts in trial.results]
+    errors = [1 - np.trace(counts) / counts.sum() for counts in evaluation.results]
     tiles = []
     for index in np.argsort(errors)[::-1][:WORST_PHOTOS].tolist():
-        photo = trial.photos[index]
+        photo = evaluation.photos[index]
         image = read_photo(photo.path)
-        image[classes_found(model, trial.namer, image) != classes_of(photo, trial.materials)] = (255, 0, 255)
+        wrong = classes_found(model, evaluation.namer, image) != classes_of(photo, evaluation.materials)
+        image[wrong] = (255, 0, 255)
         tiles.append((f"{photo.path.name}\n{errors[index]:.2%} wrong", image))
     return tiles
-
-
-def _sheet(tiles: list[tuple[str, Image]], columns: int) -> Figure:
-    rows = max(1, -(-len(tiles) // columns))
-    figure = Figure((14, (14 / columns + 0.3) * rows), 100, layout="constrained")
-    cells: Any = figure.subplots(rows, columns, squeeze=False).ravel()
-    figure.suptitle("The worst mistakes" if tiles else "No mistakes")
-    for cell in cells:
-        cell.axis("off")
-    for cell, (title, image) in zip(cells, tiles, strict=False):
-        cell.imshow(image[..., ::-1])
-        cell.set_title(plain(title), fontsize=9)
-    return figure

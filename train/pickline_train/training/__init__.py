@@ -1,1 +1,1 @@
-"""Training runs: their plans, loops, losses and optimisers."""
+"""Training runs on a user's photos: their plans, their tasks and their loop."""

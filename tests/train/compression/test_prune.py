@@ -12,7 +12,7 @@ from pickline_train.networks.architecture import Architecture
 from pickline_train.networks.distillation import distillation_loss
 from pickline_train.networks.unfold import unfold
 from pickline_train.weights import Weights, size_of
-from tests.support.networks import a_batch, lively
+from tests.support.networks import a_batch, untrained
 
 HALF = Architecture(width=0.5, activation="relu")
 
@@ -35,7 +35,9 @@ def output_of(network, images):
     ids=["a half of C2f", "the partial convolution's stream", "inside a block", "through ECA", "SPPF", "a skip"],
 )
 def test_removing_channels_that_carry_nothing_changes_nothing(silenced):
-    network, images, channels = lively(HALF), torch.rand(1, 3, 96, 96), [0, 1, 5, 17, 30]
+    network = untrained(HALF)
+    images = torch.rand(1, 3, 96, 96)
+    channels = [0, 1, 5, 17, 30]
     unfolded = copy.deepcopy(network)
     unfold(unfolded, math.inf)
     assert output_of(unfolded, images) == pytest.approx(output_of(network, images), rel=1e-3, abs=0.02)
@@ -43,7 +45,8 @@ def test_removing_channels_that_carry_nothing_changes_nothing(silenced):
         layer = unfolded.model.get_submodule(name)
         for parameter in getattr(layer, "bn", layer).parameters():
             parameter.data[channels] = 0
-    before, first = output_of(unfolded, images), unfolded.model.get_submodule(silenced[0]).conv
+    before = output_of(unfolded, images)
+    first = unfolded.model.get_submodule(silenced[0]).conv
     width = first.out_channels
     remove(unfolded, first, channels)
     assert first.out_channels == width - len(channels)
@@ -51,8 +54,9 @@ def test_removing_channels_that_carry_nothing_changes_nothing(silenced):
 
 
 def test_a_network_is_pruned_to_its_budget_in_round_widths_and_reloads_without_code(tmp_path):
-    network, images = lively(HALF), torch.rand(1, 3, 96, 96)
-    prune(network, iter(a_batch, None), lambda: "too large" if size_of(network)[1] > 1.7 else None)
+    network = untrained(HALF)
+    images = torch.rand(1, 3, 96, 96)
+    prune(network, iter(lambda: a_batch(64), None), lambda: "too large" if size_of(network)[1] > 1.7 else None)
     assert 1.5 < size_of(network)[1] <= 1.7
     widths = {layer.out_channels for layer in network.modules() if isinstance(layer, nn.Conv2d)}
     assert all(width < CHANNEL_STEP or width % CHANNEL_STEP == 0 for width in widths)
@@ -63,7 +67,7 @@ def test_a_network_is_pruned_to_its_budget_in_round_widths_and_reloads_without_c
 
 def test_a_budget_that_cannot_be_met_is_refused():
     with pytest.raises(PicklineError, match="With every layer at its narrowest, it is too large"):
-        prune(lively(Architecture(width=0.25)), iter(a_batch, None), lambda: "it is too large")
+        prune(untrained(Architecture(width=0.25)), iter(lambda: a_batch(64), None), lambda: "it is too large")
 
 
 def test_distillation_pulls_toward_the_teacher_and_rests_there():

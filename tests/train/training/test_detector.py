@@ -1,9 +1,9 @@
 """One small run, killed half way and resumed, then exported: the whole way that a user goes."""
 
 import json
+import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -15,10 +15,8 @@ from pickline.vision.model import Model
 from pickline.vision.runner import Runner
 from pickline.vision.runtimes.selection import installed
 from pickline_export import export as exporting
-from pickline_train.training.plan import Plan
-from pickline_train.training.run import recipe
-from pickline_train.training.trainer import Trainer
 from pickline_train.weights import Weights
+from tests.support.commands import output_of
 from tests.support.drawn import drawn_photo
 from tests.support.peers import eventually, pickline
 
@@ -46,48 +44,19 @@ def run(painted_photos, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def fp32(run, painted_photos):
-    result = pickline("export", run, "--data", painted_photos, "--precision", "fp32", "--out", run / "fp32.onnx")
-    assert result.returncode == 0, result.stderr
+    output_of("export", run, "--data", painted_photos, "--precision", "fp32", "--out", run / "fp32.onnx")
     return run / "fp32.onnx"
 
 
 def test_a_killed_run_resumes_and_learns(run):
-    card, log = json.loads((run / "result.json").read_text()), (run / "resumed.log").read_text()
+    card = json.loads((run / "result.json").read_text())
+    log = (run / "resumed.log").read_text()
     assert f" 1/{EPOCHS} " not in log
     assert f" {EPOCHS}/{EPOCHS} " in log
     assert card["held_out"]["map50"] > 0.6
     assert (card["mm_per_px"], card["training_data"][0]["photos"]) == (2, 10)
     epochs = [int(line.split(",")[0]) for line in (run / "log/results.csv").read_text().splitlines()[1:]]
     assert set(epochs) == set(range(1, EPOCHS + 1))
-
-
-def test_a_run_with_other_settings_is_not_overwritten(run, painted_photos):
-    result = pickline(*options(painted_photos, run), "--width", 0.5)
-    assert result.returncode == 1
-    assert "other settings: architecture was fe-yolo, width 0.25" in result.stderr
-
-
-def test_a_gpu_worker_can_rebuild_the_trainer_from_what_ultralytics_sends_it(run):
-    import torch
-    from ultralytics.utils import DEFAULT_CFG_DICT
-    from ultralytics.utils.dist import ddp_cleanup, generate_ddp_file
-
-    parent = Trainer(overrides=recipe(run, Plan.model_validate_json((run / "plan.json").read_text()), "cpu"))
-    script = generate_ddp_file(parent)
-    sent = torch.load(Path(script).with_suffix(".pt"), weights_only=False)
-    ddp_cleanup(parent, script)
-    worker = sent["trainer"](
-        cfg=DEFAULT_CFG_DICT | {"save_dir": ""}, overrides=sent["args"], _callbacks=sent["callbacks"]
-    )
-    assert (worker.plan, worker.folder) == (parent.plan, run)
-    assert [photo.path for photo in worker.check.photos] == [photo.path for photo in parent.check.photos]
-
-
-def test_a_missing_gpu_is_an_error(run):
-    import torch
-
-    with pytest.raises(PicklineError, match="GPU"):
-        recipe(run, Plan.model_validate_json((run / "plan.json").read_text()), str(torch.cuda.device_count()))
 
 
 @pytest.mark.parametrize("runtime", installed())
@@ -103,7 +72,7 @@ def test_training_and_the_device_agree_to_a_pixel_at_any_size(run, fp32, runtime
 def test_int8_quantises_the_convolutions_and_leaves_the_decode_in_float(fp32, painted_photos, tmp_path, monkeypatch):
     # Two held-out photos are too few to hold a barely trained network to one point.
     monkeypatch.setattr(exporting, "MOST_LOST", 0.1)
-    card = exporting.export_onnx(fp32, painted_photos, tmp_path / "int8.onnx")
+    card = exporting.export_onnx(fp32, painted_photos, tmp_path / "int8.onnx", exporting.Form())
     nodes = onnx.load(tmp_path / "int8.onnx").graph.node
     maker = {output: node.op_type for node in nodes for output in node.output}
     weights = [maker.get(node.input[1]) for node in nodes if node.op_type == "Conv"]
@@ -113,11 +82,12 @@ def test_int8_quantises_the_convolutions_and_leaves_the_decode_in_float(fp32, pa
     assert Model.load(tmp_path / "int8.onnx").card == card
     assert (card.precision, card.held_out.photos, card.training_data[0].credit) == ("int8", 2, "drawn")
     with pytest.raises(PicklineError, match="INT8 already"):
-        exporting.export_onnx(tmp_path / "int8.onnx", painted_photos, tmp_path / "again.onnx")
+        exporting.export_onnx(tmp_path / "int8.onnx", painted_photos, tmp_path / "again.onnx", exporting.Form())
 
 
 def test_an_export_that_loses_accuracy_is_refused_and_the_old_file_stays(fp32, painted_photos, tmp_path):
-    model, damaged = Model.load(fp32), onnx.load(fp32)
+    model = Model.load(fp32)
+    damaged = onnx.load(fp32)
     last = next(tensor for tensor in damaged.graph.initializer if tensor.name.endswith("cv2.0.2.weight"))
     last.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(last) * np.float32(0.3), last.name))
     (tmp_path / "out.onnx").write_text("old")
@@ -128,16 +98,9 @@ def test_an_export_that_loses_accuracy_is_refused_and_the_old_file_stays(fp32, p
     assert (tmp_path / "out.onnx").read_text() == "old"
 
 
-@pytest.mark.parametrize(("layout", "settings"), [("yolov8n.yaml", {}), ("yolo26n.yaml", {"nms": False})])
-def test_a_stock_ultralytics_export_runs(tmp_path, monkeypatch, layout, settings):
-    from ultralytics import YOLO
-
-    monkeypatch.chdir(tmp_path)
-    model = Model.load(YOLO(layout).export(format="onnx", imgsz=(96, 160), simplify=False, **settings))
-    assert (model.card.input_size, len(model.card.materials), model.gives_rows) == ((160, 96), 80, bool(settings))
-    for runtime in installed():
-        boxes = Runner(model, runtime).detect_photo(drawn_photo(0)[0], 1e-9).boxes
-        assert 0 <= boxes.min() < boxes.max() <= 1024
+def test_a_run_with_other_settings_is_not_overwritten(run, painted_photos):
+    with pytest.raises(PicklineError, match=r"other settings: architecture was fe-yolo, width 0\.25"):
+        output_of(*options(painted_photos, run), "--width", 0.5)
 
 
 def test_a_run_is_not_resumed_on_changed_labels(run, painted_photos):
@@ -145,6 +108,18 @@ def test_a_run_is_not_resumed_on_changed_labels(run, painted_photos):
     original = labels.read_text()
     labels.write_text(original.split("\n", 1)[1])
     try:
-        assert "the labels or the starting weights differed" in pickline(*options(painted_photos, run)).stderr
+        with pytest.raises(PicklineError, match="the labels or the starting weights differed"):
+            output_of(*options(painted_photos, run))
     finally:
         labels.write_text(original)
+
+
+@pytest.mark.parametrize(
+    ("file", "content"), [("resume.pt", b""), ("resume.pt", b"PK\3\4 cut"), ("plan.json", b"[]"), ("plan.json", b"")]
+)
+def test_a_damaged_run_says_which_file_and_keeps_its_weights(run, painted_photos, tmp_path, file, content):
+    copy = shutil.copytree(run, tmp_path / "run")
+    (copy / file).write_bytes(content)
+    with pytest.raises(PicklineError, match=f"{file} .* cannot be resumed"):
+        output_of(*options(painted_photos, copy))
+    assert (copy / "weights.safetensors").read_bytes() == (run / "weights.safetensors").read_bytes()

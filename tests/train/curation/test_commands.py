@@ -75,9 +75,9 @@ def test_a_face_across_the_edge_of_a_tile_is_hidden(tmp_path):
     scene[20:170, 1470:1598] = cv2.resize(portrait, (128, 150), interpolation=cv2.INTER_AREA)
     source = saved(tmp_path / "source", {"a.png": cv2.imencode(".png", scene)[1].tobytes()})
     assert data("blur", source, "--out", tmp_path / "once")["faces"]
-    blurred, models_to_mouth = read_photo(tmp_path / "once/a.png"), np.s_[60:95, 1520:1555]
+    blurred, eyes_to_mouth = read_photo(tmp_path / "once/a.png"), np.s_[60:95, 1520:1555]
     assert (
-        cv2.Laplacian(blurred[models_to_mouth], cv2.CV_32F).std()
-        < cv2.Laplacian(scene[models_to_mouth], cv2.CV_32F).std() / 5
+        cv2.Laplacian(blurred[eyes_to_mouth], cv2.CV_32F).std()
+        < cv2.Laplacian(scene[eyes_to_mouth], cv2.CV_32F).std() / 5
     )
     assert np.array_equal(blurred[:, :1400], scene[:, :1400])
