@@ -110,7 +110,7 @@ def evaluate(
     evaluation = Evaluation.of(runner, read_dataset(data, split), lambda photos: progress(photos, "Measuring"), namer)
     accuracy = evaluation.accuracy()
     found = measure_found(pairings(evaluation)) if evaluation.scorer.finds_pieces else None
-    if write_report:
+    if write_report and report:
         write_report(evaluation, runner, report)
     if as_json:
         findings = {"findings": found.model_dump()} if found else {}

@@ -77,7 +77,7 @@ class Embedder(FromImageNet):
         layers = ((textures - self.texture_mean) * self.texture_scale).split(self._texture_sizes, 1)  # type: ignore[no-untyped-call]
         return torch.cat([functional.normalize(layer) for layer in layers], 1) / math.sqrt(len(layers))
 
-    def forward(self, images: Tensor) -> Tensor:
+    def output(self, images: Tensor) -> Tensor:
         """The similarity to each example, the head's logits, the embedding and the texture."""
         embeddings, textures = self.embed(images)
         features = torch.cat([embeddings, self.standardised(textures)], 1)
