@@ -12,8 +12,17 @@ LIVE := tests/faults tests/firmware/test_board.py tests/bridge tests/camera test
 	tests/console tests/events/test_feed.py tests/deploy/test_files.py
 MODELS := edge/pickline/models
 PRETRAIN := $(BIN)/python -m pickline_train.pretraining
-SOURCES = $(DATA) runs/items
+RUNS := runs
+SOURCES = $(DATA) $(RUNS)/items
 MATERIALS := brick concrete tile wood
+# The steps, or the GFLOPs, and the options of each stage of `make models`.
+UNPRUNED := 900
+PRUNING := 1.85
+DETECTOR := 9500 --rate 0.004
+SEGMENTER := 1000
+EMBEDDER := 5000
+EXAMPLES := --pictures 20000
+CLASSIFIER := --epochs 25
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo test lint install debian jetpack models
@@ -47,16 +56,18 @@ lint: .venv/dev
 models: .venv/dev
 	$(if $(DATA),,$(error Give the folder that holds cyprus-belt, textures and trashnet, as in: make models DATA=data))
 	$(PRETRAIN) cut-out $(SOURCES)
-	$(PRETRAIN) detector $(SOURCES) runs/unpruned 900
-	[ -e runs/pruned ] || $(PRETRAIN) prune $(SOURCES) runs/pruned runs/unpruned 1.85
-	$(PRETRAIN) detector $(SOURCES) runs/detector 9500 --init runs/pruned --rate 0.004 --seed 1
-	$(PRETRAIN) segmenter $(SOURCES) runs/segmenter 1000 runs/detector
-	$(PRETRAIN) embedder $(SOURCES) runs/embedder-alone 5000
-	$(PRETRAIN) examples $(SOURCES) runs/embedder runs/embedder-alone $(MATERIALS)
-	for name in detector segmenter embedder; do $(PRETRAIN) export $(SOURCES) $(MODELS) runs/$$name $$name || exit; done
-	$(BIN)/pickline train classifier $(DATA)/trashnet --distil --credit 'MIT. TrashNet, by Gary Thung and Mindy Yang.'
-	$(BIN)/pickline export runs/classifier --data $(DATA)/trashnet --out $(MODELS)/classifier.onnx
-	$(BIN)/pickline export runs/classifier --data $(DATA)/trashnet --target tensorrt --out $(MODELS)/tensorrt/classifier-fp16.onnx
+	$(PRETRAIN) detector $(SOURCES) $(RUNS)/unpruned $(UNPRUNED)
+	[ -e $(RUNS)/pruned/weights.safetensors ] || $(PRETRAIN) prune $(SOURCES) $(RUNS)/pruned $(RUNS)/unpruned $(PRUNING)
+	$(PRETRAIN) detector $(SOURCES) $(RUNS)/detector $(DETECTOR) --init $(RUNS)/pruned --seed 1
+	$(PRETRAIN) segmenter $(SOURCES) $(RUNS)/segmenter $(SEGMENTER) $(RUNS)/detector
+	$(PRETRAIN) embedder $(SOURCES) $(RUNS)/embedder-alone $(EMBEDDER)
+	$(PRETRAIN) examples $(SOURCES) $(RUNS)/embedder $(RUNS)/embedder-alone $(MATERIALS) $(EXAMPLES)
+	for name in detector segmenter embedder; do $(PRETRAIN) export $(SOURCES) $(MODELS) $(RUNS)/$$name $$name || exit; done
+	$(BIN)/pickline train classifier $(DATA)/trashnet --out $(RUNS)/classifier --distil $(CLASSIFIER) \
+		--credit 'MIT. TrashNet, by Gary Thung and Mindy Yang.'
+	$(PRETRAIN) weights $(MODELS) $(RUNS)/classifier classifier
+	$(BIN)/pickline export $(RUNS)/classifier --data $(DATA)/trashnet --out $(MODELS)/classifier.onnx
+	$(BIN)/pickline export $(RUNS)/classifier --data $(DATA)/trashnet --target tensorrt --out $(MODELS)/tensorrt/classifier-fp16.onnx
 
 debian:
 	@[ "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(DEBIAN) 2>&1 | sort -u)" = installed ] || { \
