@@ -11,7 +11,7 @@ import shutil
 import statistics
 import sys
 import tempfile
-import time
+import timeit
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,6 +36,17 @@ from pickline.vision.runtimes.selection import default_threads
 from pickline_train.comparison.peer import Peer
 
 STOCK_SCALE = 384 / 640
+HEADINGS = (
+    "",
+    "threshold",
+    "window mAP50",
+    "mAP50-95",
+    "piles: not found",
+    "misnamed",
+    "false findings",
+    "real pile: right of 12",
+    "on gloves",
+)
 
 
 def stock_model(folder: Path) -> Model:
@@ -64,14 +75,14 @@ def on_a_glove(photo: Photo, box: Box) -> bool:
 def accuracy_row(name: str, model: Model, scale: float, sets: dict[str, Dataset]) -> list[object]:
     """Each model sees every picture at the scale that it was trained for, with a threshold chosen the same way."""
 
-    def trial(key: str, side_mm: int, **settings: float) -> Evaluation:
+    def evaluated(key: str, side_mm: int, **settings: float) -> Evaluation:
         card = model.card.model_copy(update={"photo_side": round(side_mm * scale), **settings})
         return Evaluation.of(Runner(replace(model, card=card)), sets[key])
 
-    held_out = trial("held out", 640)
+    held_out = evaluated("held out", 640)
     min_score = best_threshold(held_out.photos, held_out.results, held_out.materials)
-    window = trial("window", 640).accuracy().figures
-    piles, real, whole = (pairings(trial(key, 1024, min_score=min_score)) for key in ("piles", "real", "valid"))
+    window = evaluated("window", 640).accuracy().figures
+    piles, real, whole = (pairings(evaluated(key, 1024, min_score=min_score)) for key in ("piles", "real", "valid"))
     pieces = [pairing for pairing in piles if pairing.labelled]
     return [
         name,
@@ -88,37 +99,49 @@ def accuracy_row(name: str, model: Model, scale: float, sets: dict[str, Dataset]
 
 def speed_rows(peer: Path, own: Model) -> list[list[object]]:
     """Ultralytics' own exports, with the model alone timed, in turns with pickline's file."""
-    import openvino
-    from ultralytics import YOLO
-
     height, width = SIZES["window"]
-    image, calls = np.random.default_rng(0).integers(255, size=(height, width, 3), dtype=np.uint8), {}
+    image = np.random.default_rng(0).integers(255, size=(height, width, 3), dtype=np.uint8)
+    calls = {}
     for network in ("yolov8n", "yolo11n", "yolo26n"):
-        # Speed does not depend on the weights' values, so an untrained network stands in for one not trained.
-        folder = peer if network == "yolo26n" else peer / network
-        if not (folder / "train/weights/best.pt").exists():
-            (folder / "train/weights").mkdir(parents=True)
-            shutil.copy(peer / "data.yaml", folder)
-            untrained = YOLO(f"{network}.yaml")
-            untrained.model = type(untrained.model)(f"{network}.yaml", nc=3, verbose=False)
-            untrained.save(folder / "train/weights/best.pt")
-        stock = Peer(None, folder / "train/weights/best.pt", folder, "window", SIZES["window"])
-        for export, path in stock.exports(["openvino", "onnx"], folder / "data.yaml", network == "yolo26n").items():
+        for export, path in stock_exports(peer, network).items():
             if path.suffix == ".onnx":
                 calls[network, export] = onnx_call(Model.load(path), "onnxruntime", image)
             else:
-                settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": default_threads()}
-                request = openvino.compile_model(next(path.glob("*.xml")), "CPU", settings).create_infer_request()
-                request.get_input_tensor().data[:] = image.transpose(2, 0, 1) / 255
-                calls[network, export] = lambda request=request: request.infer(share_outputs=True)
+                calls[network, export] = openvino_call(path, image)
     for runtime in ("openvino", "onnxruntime"):
         calls["detector", f"{runtime}-int8"] = onnx_call(own, runtime, image)
     times = {key: [] for key in calls}
     for _ in range(10):
         for key, call in calls.items():
-            stamps = [(call(), time.perf_counter())[1] for _ in range(11)]
-            times[key] += list(np.diff(stamps))
+            call()  # warms the caches
+            times[key] += timeit.repeat(call, repeat=10, number=1)
     return [[*key, round(1000 * statistics.median(seconds), 2)] for key, seconds in times.items()]
+
+
+def stock_exports(peer: Path, network: str) -> dict[str, Path]:
+    """Speed does not depend on the weights' values, so an untrained network stands in for one that is not trained."""
+    from ultralytics import YOLO
+
+    folder = peer if network == "yolo26n" else peer / network
+    weights = folder / "train/weights/best.pt"
+    if not weights.exists():
+        weights.parent.mkdir(parents=True)
+        shutil.copy(peer / "data.yaml", folder)
+        untrained = YOLO(f"{network}.yaml")
+        untrained.model = type(untrained.model)(f"{network}.yaml", nc=3, verbose=False)
+        untrained.save(weights)
+    # It follows no video here, so it needs no line's config and no window.
+    stock = Peer(None, weights, folder, "whole", SIZES["window"])
+    return stock.exports(["openvino", "onnx"], folder / "data.yaml", network == "yolo26n")
+
+
+def openvino_call(folder: Path, image: np.ndarray) -> object:
+    import openvino
+
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": default_threads()}
+    request = openvino.compile_model(next(folder.glob("*.xml")), "CPU", settings).create_infer_request()
+    request.get_input_tensor().data[:] = image.transpose(2, 0, 1) / 255
+    return lambda: request.infer(share_outputs=True)
 
 
 def onnx_call(model: Model, runtime: str, image: np.ndarray) -> object:
@@ -128,7 +151,8 @@ def onnx_call(model: Model, runtime: str, image: np.ndarray) -> object:
 
 
 def main(data: Path, yolo26n: Path, yolov8n: Path, detector: Path) -> None:
-    valid, own = read_dataset(data / "cyprus-belt", "valid"), Model.load(detector)
+    valid = read_dataset(data / "cyprus-belt", "valid")
+    own = Model.load(detector)
     with (
         tempfile.TemporaryDirectory() as windows,
         tempfile.TemporaryDirectory() as piles,
@@ -149,18 +173,7 @@ def main(data: Path, yolo26n: Path, yolov8n: Path, detector: Path) -> None:
             accuracy_row("yolo26n", stock_model(yolo26n), STOCK_SCALE, sets),
         ]
         speed = speed_rows(yolo26n, own)
-    heads = (
-        "",
-        "threshold",
-        "window mAP50",
-        "mAP50-95",
-        "piles: not found",
-        "misnamed",
-        "ghosts",
-        "real pile: right of 12",
-        "on gloves",
-    )
-    print_rows([heads, *accuracy])
+    print_rows([HEADINGS, *accuracy])
     print_rows([("\nnetwork", "export", "ms"), *speed])
 
 

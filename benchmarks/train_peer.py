@@ -37,7 +37,8 @@ def write_windows(dataset: Dataset, root: Path, split: str) -> None:
         rows = []
         for label in photo.labels:
             x0, y0, x1, y1 = label.box
-            x0, x1 = max(x0 - left, 0), min(x1 - left, width)
+            x0 = max(x0 - left, 0)
+            x1 = min(x1 - left, width)
             box = (x0 + x1) / 2 / width, (y0 + y1) / 2 / height, (x1 - x0) / width, (y1 - y0) / height
             rows.append(" ".join(map(str, (dataset.materials.index(label.material), *box))))
         cv2.imwrite(str(root / "images" / split / f"{photo.path.stem}.png"), window)

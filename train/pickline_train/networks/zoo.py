@@ -97,7 +97,7 @@ class ResnetSegmenter(ZooSegmenter):
 
 
 class OcrSegmenter(ResnetSegmenter):
-    """OCRNet. Its rough segmentation, from the stage before the last, has a loss too, or it would mark no classes."""
+    """OCRNet. Its rough segmentation, from the stage before the last, has a loss too, or it would show no classes."""
 
     def __init__(self, architecture: Architecture, materials: int) -> None:
         super().__init__(architecture, materials)
