@@ -49,7 +49,8 @@ class Reloader:
         self.problems: dict[str, str | None] = dict.fromkeys(("model", "examples", "config"))
         self._tried_model = model_file
         self._config_file = config_file
-        self._config_read = self._config_revision()
+        self._config_read: tuple[int, ...] | None = None
+        """None at first, as the file may have been saved while the models loaded."""
         self._examples = self._watch_examples()
         self._closing = threading.Event()
         # Only a line with a state folder can be switched or taught.
@@ -65,7 +66,11 @@ class Reloader:
             self._attempt("model", self._load_model, "The new model was refused, and the old one goes on.")
         self._attempt("examples", self._load_examples, "The examples cannot be read, so the old ones go on.")
         if self._config_revision() != self._config_read:
-            self._attempt("config", self._load_recipes, "The config's new recipes were refused, and the old go on.")
+            self._attempt(
+                "config",
+                self._load_recipes,
+                "The config's recipes are faulty. The line goes on with those that it has.",
+            )
 
     def _serve(self) -> None:
         while not self._closing.wait(EVERY_S):
@@ -96,8 +101,7 @@ class Reloader:
         if namer:
             models = self.loaded.models
             self.loaded = replace(self.loaded, models=replace(models, namers=(namer, *models.namers[1:])))
-            if self.problems["config"]:  # it may have named a material that has only now been taught
-                self._config_read = None
+            self._config_read = None  # the recipes may name a material that has only now been taught, or removed
 
     def _load_recipes(self) -> None:
         assert self._config_file
@@ -105,6 +109,7 @@ class Reloader:
         old = self.loaded.config
         written = read_config(self._config_file, old.camera.source)
         if all(getattr(written, name) == getattr(old, name) for name in RECIPE_SECTIONS):
+            recipes_of(old, self.loaded.models.materials)
             return
         config = old.model_copy(update={name: getattr(written, name) for name in RECIPE_SECTIONS})
         pickers_of(config)

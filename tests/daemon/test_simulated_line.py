@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.episodes import Episode, Fault
 from tests.support.painted import ColourDetector
-from tests.support.simulated_line import FPS, run, simulated
+from tests.support.simulated_line import run, simulated
 
 PLAIN = {"belt": "worn", "camera": "plain", "travel": "encoder", "load": "dense", "speed_mm_s": 800, "faults": []}
 
@@ -24,30 +24,37 @@ class SlowDetector(ColourDetector):
         return image
 
 
-def test_no_pick_waits_for_a_look_of_130_ms():
-    detector, began_s = SlowDetector(), None
+def with_slow_looks(look_s):
+    """The line's last status, its pieces, and how many picks went out while a look was under way."""
+    detector, began_s, sent_during_looks = SlowDetector(), None, 0
     with ExitStack() as stack:
-        episode = Episode.drawn(0, 10, **PLAIN, picker="ejector")
-        line = simulated(stack, episode, detector=detector, live=True)
+        line = simulated(stack, Episode.drawn(0, 10, **PLAIN, picker="ejector"), detector=detector, live=True)
         stack.callback(detector.may_end.release, 100)
-        daemon, sent_during_looks = line.daemon, 0
+        daemon, link = line.daemon, line.links["first"]
         for arrived_s, frame in line.camera.arrivals():
-            line.clock.now_s = arrived_s
-            sent = line.links["first"].sent
+            line.clock.now_s, sent = arrived_s, link.sent
             daemon.step(frame)
             if began_s is not None:
-                sent_during_looks += line.links["first"].sent - sent
+                sent_during_looks += link.sent - sent
             elif daemon.line.wait_for_look(0):
-                began_s = line.clock()
-            if began_s is not None and line.clock() - began_s > 3.5 / FPS:
+                began_s = arrived_s
+            if began_s is not None and arrived_s - began_s > look_s:
                 detector.may_end.release()
                 daemon.line.wait_for_look(None)
                 daemon.step(None)
                 daemon.line.worker.submit(int).result()
                 began_s = None
-        status = daemon.status()
-    assert status["states"] == {"picked": len(line.truth.pieces)}
-    assert sent_during_looks > len(line.truth.pieces) / 4
+        return daemon.status(), line.truth.pieces, sent_during_looks
+
+
+def test_no_pick_waits_for_a_look_of_120_ms():
+    status, pieces, sent_during_looks = with_slow_looks(0.12)
+    assert (status["states"], status["alarms"]) == ({"picked": len(pieces)}, {})
+    assert sent_during_looks > len(pieces) / 4
+
+
+def test_looks_that_are_too_slow_to_see_each_piece_twice_raise_an_alarm():
+    assert "looks take too long" in with_slow_looks(0.5)[0]["alarms"]["camera"]
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,8 @@ def test_plain_solids_get_no_height():
     found = measured(solids(plain, 3, seed=2))
     assert len(found) >= 8
     assert {(each.piece.height_mm, each.piece.height_source) for each in found} == {(None, None)}
+    errors_mm = [abs(each.piece.rough_height_mm - each.true.height_mm) for each in found if each.piece.rough_height_mm]
+    assert (len(errors_mm) > len(found) / 2, np.median(errors_mm) < 25) == (True, True)
 
 
 @pytest.mark.parametrize("y_mm", [41.5, 512 - 41.5])
@@ -41,3 +43,19 @@ def test_a_tall_piece_at_the_belts_edge_is_given_its_true_width(y_mm):
     assert found.piece.whole
     assert found.piece.shape.grip_mm == pytest.approx(83, abs=6)
     assert found.piece.grasp_y_mm == pytest.approx(y_mm, abs=4)
+
+
+def test_a_piece_that_tips_over_before_its_last_look_loses_its_measured_height():
+    scenario = solids(textured, 0.3, seed=2, heights_mm=(90, 100))
+    (standing,) = scenario.truth.pieces
+    assert measured(scenario)[0].piece.height_source == "measured"
+    picture = scenario.camera.picture
+
+    def tipping(time_s):
+        if scenario.truth.drive.travel_at(time_s - 0.04) - standing.belt_mm > 400:
+            scenario.truth.pieces[0] = standing.model_copy(update={"height_mm": 20, "y_mm": standing.y_mm + 25})
+        return picture(time_s)
+
+    scenario.camera.picture = tipping
+    (found,) = measured(scenario)
+    assert found.piece.height_mm is None or found.piece.height_mm < 30

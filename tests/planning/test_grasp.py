@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 
 from pickline.planning.grasp import jaw_grasp, suction_grasp
 from pickline.planning.recipe import MaterialDefaults, Recipe
+from pickline.planning.recipe_book import recipes_of
 from pickline.vision.relief import Relief
 from pickline.vision.shape import Shape
 from tests.planning.test_planner import ARM, piece, play
+from tests.support.painted import config
 
 
 def slab(turn_deg=0, length_mm=120, width_mm=50):
@@ -63,3 +65,16 @@ def test_a_height_that_was_not_measured_is_the_default_and_mass_comes_from_volum
     assert (guessed.height_source, guessed.grasp_height_mm, guessed.mass_kg) == ("default", 30, 0.36)
     measured = recipe.completed(replace(slab(), height_mm=50, volume_mm3=250_000, height_source="measured"))
     assert (measured.height_source, measured.height_mm, measured.mass_kg) == ("measured", 50, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("materials", "rule", "mass_kg"),
+    [({}, {}, 0.36), ({"brick": {"kg_per_m2": 10}}, {}, 0.06), ({}, {"kg_per_m2": 20}, 0.12)],
+)
+def test_a_materials_own_weight_comes_before_the_density_of_all_others(materials, rule, mass_kg):
+    tables = {
+        "materials": {"*": {"kg_per_m3": 2000, "height_mm": 30}} | materials,
+        "recipe": {"brick": {"bin": 1} | rule},
+    }
+    recipe = recipes_of(config().model_validate(config().model_dump() | tables), ["brick"])["default"]
+    assert recipe.completed(slab()).mass_kg == mass_kg

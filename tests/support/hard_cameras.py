@@ -13,7 +13,7 @@ from pickline.twin.camera import SensorNoise
 from pickline.twin.cargo import rib_levels
 from pickline.twin.truth import Drive, Truth
 from pickline_bridge.link import Reading
-from tests.support.painted import LENGTH, MATERIALS, WIDTH, Painter, block, config, line_for, pieces_in
+from tests.support.painted import LENGTH, WIDTH, Painter, block, config, line_for, paint, pieces_in
 
 CAMERA_HEIGHT_MM = 1200
 LEAD_S = 0.2
@@ -40,19 +40,18 @@ class HardPainter:
         image = self._bare.frame(time_s).picture.planes[0]
         if self._ribs_mm:
             levels = rib_levels(travel_mm - np.arange(LENGTH), self._ribs_mm).round().astype(np.int16)
-            image = cv2.add(image, np.tile(levels.repeat(3).reshape(1, -1, 3), (WIDTH, 1, 1)), dtype=cv2.CV_8U)
+            row = levels.repeat(3).reshape(1, -1, 3)
+            cv2.add(image, cv2.repeat(row.clip(0).astype(np.uint8), WIDTH, 1), image)
+            cv2.subtract(image, cv2.repeat((-row).clip(0).astype(np.uint8), WIDTH, 1), image)
         for index in self.truth.near(travel_mm - LENGTH / 2, LENGTH):
             self._paint(image, self.truth.pieces[index], travel_mm)
         return image
 
     @staticmethod
     def _paint(image, piece, travel_mm):
-        middle = np.array([LENGTH, WIDTH]) / 2
         scale = CAMERA_HEIGHT_MM / (CAMERA_HEIGHT_MM - piece.height_mm)
-        centre = middle + scale * (np.array([travel_mm - piece.belt_mm, piece.y_mm]) - middle)
-        half = scale * np.array([piece.length_mm, piece.width_mm]) / 2
-        x0, y0, x1, y1 = np.clip(np.round([*centre - half, *centre + half]), 0, None).astype(int)
-        image[y0:y1, x0:x1] = 30 + 160 * np.eye(3)[MATERIALS.index(piece.material)]
+        x = LENGTH / 2 + scale * (travel_mm - piece.belt_mm - LENGTH / 2)
+        paint(image, piece, x, WIDTH / 2 + scale * (piece.y_mm - WIDTH / 2), scale)
 
 
 def scattered_blocks(length_mm, spacing_mm=170, height_mm=0, seed=0):

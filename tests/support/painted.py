@@ -1,5 +1,6 @@
 """A belt of plain coloured blocks, and a detector that finds them by colour: only the line's logic is on trial."""
 
+import functools
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -97,33 +98,49 @@ class LivePainting:
         pass
 
 
+def paint(image, piece, x, y, scale=1):
+    along, across = scale * piece.length_mm / 2, scale * piece.width_mm / 2
+    x0, y0, x1, y1 = (max(round(each), 0) for each in (x - along, y - across, x + along, y + across))
+    if x1 > x0 and y1 > y0:
+        colour = [190 if material == piece.material else 30 for material in MATERIALS]
+        cv2.rectangle(image, (x0, y0), (x1 - 1, y1 - 1), colour, cv2.FILLED)
+
+
+@functools.cache
+def _endless_belt(wear):
+    belt = draw_belt(np.random.default_rng(1), (2777, WIDTH), (44, 44, 44), wear)
+    return np.hstack([belt, belt[:, : LENGTH + 2]])
+
+
 class Painter:
     """1 mm a pixel, running to the right, under glare and a bar that stand still."""
 
     def __init__(self, drive, pieces, wear=1.0, noise=1.5):
         self.truth = Truth(drive=drive, pieces=sorted(pieces, key=lambda piece: piece.belt_mm))
         self._reach_mm = LENGTH / 2 + max((piece.length_mm for piece in pieces), default=60)
-        self._belt = draw_belt(np.random.default_rng(1), (2777, WIDTH), (44, 44, 44), wear)
+        self._belt = _endless_belt(wear)
         still = 50 * lamp((LENGTH, WIDTH), (250, 150), 70)
         still[:, 500:506] += 40
         still[:12] += 60
         self._still = np.dstack([still] * 3).astype(np.uint8)
-        self.noise = SensorNoise((LENGTH, WIDTH), noise, 1)
+        self.noise, self._noisy = SensorNoise((LENGTH, WIDTH), noise, 1), noise > 0
 
     def frame(self, time_s):
         travel = self.truth.drive.travel_at(time_s)
-        shift = np.array([[1, 0, travel % 2777], [0, 1, 0]])
-        image = cv2.warpAffine(self._belt, shift, (LENGTH, WIDTH), borderMode=cv2.BORDER_WRAP)
+        start, part = divmod(-travel % 2777, 1)
+        here, there = (self._belt[:, int(start) + step : int(start) + step + LENGTH] for step in (0, 1))
+        image = cv2.addWeighted(here, 1 - part, there, part, 0)
         for piece in map(self.truth.pieces.__getitem__, self.truth.near(travel - LENGTH / 2, self._reach_mm)):
-            centre = np.array([travel - piece.belt_mm, piece.y_mm])
-            half = np.array([piece.length_mm, piece.width_mm]) / 2
-            x0, y0, x1, y1 = np.clip(np.round([*centre - half, *centre + half]), 0, None).astype(int)
-            image[y0:y1, x0:x1] = 30 + 160 * np.eye(3)[MATERIALS.index(piece.material)]
-        image = self.noise.added_to(cv2.add(image, self._still))
-        return Frame(Picture((image,)), time_s, 0)
+            paint(image, piece, travel - piece.belt_mm, piece.y_mm)
+        image = cv2.add(image, self._still)
+        return Frame(Picture((self.noise.added_to(image) if self._noisy else image,)), time_s, 0)
 
     def frames(self, seconds, fps=30):
         return (self.frame(index / fps) for index in range(round(seconds * fps)))
+
+
+def _blobs(mask):
+    return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
 
 
 class ColourDetector:
@@ -143,7 +160,7 @@ class ColourDetector:
         planes = cv2.split(image)
         for index, plane in enumerate(planes):
             mask = cv2.compare(cv2.subtract(plane, planes[index - 1]), 80, cv2.CMP_GT)
-            for x, y, width, height, _ in cv2.connectedComponentsWithStats(mask)[2][1:]:
+            for x, y, width, height in sorted(map(cv2.boundingRect, _blobs(mask)), key=lambda box: box[1::-1]):
                 boxes.append([x, y, x + width, y + height])
                 scores.append(0.9 * np.eye(3)[index])
         self._looks += 1

@@ -1,5 +1,6 @@
 """Solids of known height on the twin's belt, and what a line with the shipped models measures of them."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
 
@@ -56,14 +57,18 @@ class Measured:
         return cv2.contourArea(np.array(self.true.outline_mm, np.float32)) * self.true.height_mm
 
 
-def measured(scenario, watch=None, **belt):
+@functools.cache
+def _models(config_json):
+    return load_models(Config.model_validate_json(config_json))
+
+
+def measured(scenario, watch=None):
     """Each reported piece that lies on a true one."""
     tables = scenario.config("twin", set_speed=True) | {"recipe": {"*": {"bin": 1}}}
-    tables["belt"] |= belt
     config = Config.model_validate(tables)
     window = window_of(config.belt, scenario.camera.optics.size, config.camera.lens)
     timer = (watch or Stopwatch()).timer
-    line = Line(config, window, load_models(config), lambda *_: True, LookWorker(threaded=False), timer)
+    line = Line(config, window, _models(config.model_dump_json()), lambda *_: True, LookWorker(threaded=False), timer)
     frames = (Frame(Picture((image,)), time_s, 0) for time_s, image in scenario.pictures())
     results = []
     for piece in pieces_in(line, frames) + line.finish():

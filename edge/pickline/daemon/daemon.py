@@ -192,7 +192,12 @@ class Daemon:
         # Picks are taken back first, since the last looks take time.
         if not ended:
             self.dispatcher.withdraw_all()
-        self.dispatcher.take(self.line.finish(), self.line.run_id)
+        try:
+            self.dispatcher.take(self.line.finish(), self.line.run_id)
+        finally:
+            self._end_every_piece(ended)
+
+    def _end_every_piece(self, ended: bool) -> None:
         self.dispatcher.drop_waiting(self.controls.armed)
         for _ in self.dispatcher.waits(math.inf if ended else 1):
             self._update_controls()

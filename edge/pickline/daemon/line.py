@@ -1,5 +1,6 @@
 """From frames to pieces. A live line, a recording and the twin share it."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
@@ -25,6 +26,8 @@ from pickline.vision.look import Look
 from pickline.vision.sighting import Sighting
 from pickline.vision.stereo import StereoMatcher
 from pickline.vision.window_detector import WindowDetector
+
+LATEST_LOOKS = 3
 
 Reviewer = Callable[[Piece, Sighting, Picture, Card], None]
 """Told of each piece, with the name that it had before any classifier, and with its best view."""
@@ -62,6 +65,8 @@ class Line:
         self.look: Look | None = None
         """The latest of the present run."""
         self.looks = 0
+        self._postponed: deque[bool] = deque(maxlen=LATEST_LOOKS)
+        """For each of the latest looks, whether it came over half a window after the one before."""
 
     @property
     def run_id(self) -> str:
@@ -74,7 +79,11 @@ class Line:
     @property
     def problem(self) -> str | None:
         """Why pieces may go by unreported."""
-        return self.belt.problem or self.window_detector.problem
+        if self.belt.problem:
+            return self.belt.problem
+        if sum(self._postponed) > len(self._postponed) / 2 and len(self._postponed) == LATEST_LOOKS:
+            return "The looks take too long to see each piece twice. Slow the belt, or run `pickline bench`."
+        return self.window_detector.problem
 
     @property
     def coverage(self) -> float:
@@ -97,6 +106,7 @@ class Line:
             self.look = None
         if request:
             self.looks += 1
+            self._postponed.append(request.since_last.length_mm > self._window.length_mm / 2)
             self._timer("look")
             self._looking = self.worker.submit(partial(self._pipeline.look, request))
 
@@ -111,8 +121,9 @@ class Line:
         """If a look has just ended, the pieces for which it was the last, the most urgent first."""
         if not (self._looking and self._looking.done()):
             return []
-        self._collected = self._looking.result()
+        ended = self._looking
         self._looking = None
+        self._collected = ended.result()
         look, inspections = self._collected
         self.look = look if look.run_id == self.run_id else None
         return [each.piece for each in inspections]

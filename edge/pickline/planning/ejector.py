@@ -20,6 +20,8 @@ from pickline.planning.recipe import RecipeRule
 from pickline.tracking.piece import Piece
 
 CORRECT_PAST_MM = 2.0
+CORRECTION_TRANSIT_S = 0.01
+"""Allowed for the link. It is less than for a first order, as the only alternative is to lose the piece."""
 COUNTED_AHEAD_S = 0.1
 """An order by count does not age, so it goes out this much earlier, and a hiccup of the host's costs no piece."""
 COUNTED_GRACE_S = 1.0
@@ -75,7 +77,7 @@ class Ejector:
         fired = order.due_s - self.lead_s <= now_s
         if fired or abs(position.travel_at(order.due_s) - travel_mm) <= CORRECT_PAST_MM:
             return order
-        soon_mm = position.travel_at(now_s + self.lead_s)
+        soon_mm = position.travel_at(now_s + self.lead_s + CORRECTION_TRANSIT_S)
         later_mm = position.travel_at(now_s + 2 * self.notice_s)
         if soon_mm < travel_mm < later_mm:
             return self._order(order.candidate, position, order.revision)

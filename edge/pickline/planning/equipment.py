@@ -15,6 +15,11 @@ from pickline.planning.orders import Picker
 def pickers_of(config: Config) -> list[Picker]:
     pickers = [_arm(each) if isinstance(each, ArmConfig) else _ejector(each, config) for each in config.picker]
     for index, picker in enumerate(pickers):
+        if config.picker[index].clearance_mm and not config.camera.height_mm:
+            raise PicklineError(
+                f"picker[{index}].clearance_mm needs the pieces' heights, and camera.height_mm is missing.\n"
+                "Give the lens's height above the belt, or run `pickline calibrate`."
+            )
         known_mm = _deadline(picker, config).place_needed_mm(config.belt.length_mm / 2, config.belt.speed_mm_s or 0)
         if picker.end_mm <= known_mm:
             key, verb = ("reach_mm", "ends at") if isinstance(picker, Arm) else ("at_mm", "is")

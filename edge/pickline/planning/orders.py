@@ -134,7 +134,7 @@ class Picker(Protocol):
         """The same order if it still holds, or else a corrected or a withdrawn one."""
 
     def release(self, order: Order) -> None:
-        """Frees the time of an order that the picker has confirmed as cancelled."""
+        """Frees the time of an order that was never sent, or that the picker has confirmed as cancelled."""
 
 
 def first_after(waiting: Sequence[Candidate], belt_mm: float) -> int:

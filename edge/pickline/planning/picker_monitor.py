@@ -13,6 +13,8 @@ LATEST = 20
 TOO_MANY = 3
 """Of those."""
 UNCONFIRMED_IN_A_ROW = 5
+ROUGH_ERROR_MM = 25.0
+"""A height from a box's parallax must pass the clearance by this much."""
 TALL_ALARM_S = 10.0
 """For how long the alarm for a piece that is too tall stays on."""
 
@@ -86,12 +88,14 @@ class ClearanceMonitor:
         return self._problem if now_s - self._seen_s < TALL_ALARM_S else None
 
     def note_piece(self, piece: Piece, now_s: float) -> None:
-        if not self._lowest or piece.height_mm is None:
+        if not self._lowest:
             return
         name, clearance_mm = self._lowest
-        if piece.height_mm > clearance_mm:
+        rough_mm = piece.rough_height_mm or 0
+        height_mm = rough_mm if rough_mm > clearance_mm + ROUGH_ERROR_MM else piece.height_mm or 0
+        if height_mm > clearance_mm:
             self._seen_s = now_s
             self._problem = (
-                f"A piece {piece.height_mm:.0f} mm tall is on the belt, and {name} clears only {clearance_mm:g} mm. "
+                f"A piece about {height_mm:.0f} mm tall is on the belt, and {name} clears only {clearance_mm:g} mm. "
                 "Stop the belt, and take the piece off."
             )

@@ -87,6 +87,7 @@ class Planner:
     def unsent(self, order: Order, reason: str) -> list[Decision]:
         """For an order that the link did not take. Of a correction, the revision before is still out."""
         if order.revision == order.candidate.revision:
+            order.picker.release(order)
             return self._take_back(order, reason, same_picker=False)
         if order.withdrawn:
             return []

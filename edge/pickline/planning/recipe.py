@@ -26,6 +26,8 @@ class MaterialDefaults:
     kg_per_m2: float | None = None
     kg_per_m3: float | None = None
     height_mm: float | None = None
+    own_density: bool = False
+    """Whether `kg_per_m3` was given for this very material, and not for all others."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,8 +80,11 @@ class Recipe:
         return piece if mass_kg is None else replace(piece, mass_kg=round(mass_kg, 3))
 
     def _mass_kg(self, piece: Piece, defaults: MaterialDefaults) -> float | None:
-        if defaults.kg_per_m3 and piece.volume_mm3 is not None:
-            return piece.volume_mm3 * defaults.kg_per_m3 / 1e9
+        """What is said of the piece's own material comes before what is said of all others."""
         rule = self.rule_for(piece.material, piece.score)
+        own_rule = self.wanted.get(piece.material)
+        by_volume = defaults.own_density or not (own_rule and own_rule.kg_per_m2)
+        if by_volume and defaults.kg_per_m3 and piece.volume_mm3 is not None:
+            return piece.volume_mm3 * defaults.kg_per_m3 / 1e9
         kg_per_m2 = (rule and rule.kg_per_m2) or defaults.kg_per_m2
         return piece.shape.area_mm2 * kg_per_m2 / 1e6 if kg_per_m2 else None

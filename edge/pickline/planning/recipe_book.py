@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pickline.config.recipes import KeepConfig, Rule, TakeConfig
+from pickline.config.recipes import KeepConfig, MaterialConfig, Rule, TakeConfig
 from pickline.config.schema import Config
 from pickline.errors import PicklineError
 from pickline.materials import Spellings
@@ -19,15 +19,25 @@ def recipes_of(config: Config, materials: Sequence[str]) -> dict[str, Recipe]:
 
 
 def _defaults(config: Config, materials: Sequence[str]) -> dict[str, MaterialDefaults]:
-    """A key that a material leaves out is taken from the line for all others."""
+    """A material that gives no weight, or no height, gets that of the line for all others."""
     spellings = Spellings([*materials, OTHERS])
-    keys = {"kg_per_m2", "kg_per_m3", "height_mm"}
-    written = {}
-    for name, section in config.materials.items():
+    for name in config.materials:
         if name not in spellings:
-            raise PicklineError(f"materials.{name}: the model does not know it. It finds {', '.join(materials)}.")
-        written[spellings.of(name)] = section.model_dump(include=keys, exclude_none=True)
-    return {name: MaterialDefaults(**(written.get(OTHERS, {}) | values)) for name, values in written.items()}
+            raise PicklineError(
+                f"materials.{name}: the model does not know it. It finds {', '.join(materials)}.\n"
+                "Correct the name, take the line out, or teach the material with `pickline teach`."
+            )
+    others = config.materials.get(OTHERS, MaterialConfig())
+    defaults = {}
+    for name, own in config.materials.items():
+        weights = own if own.kg_per_m2 or own.kg_per_m3 else others
+        defaults[spellings.of(name)] = MaterialDefaults(
+            weights.kg_per_m2,
+            weights.kg_per_m3,
+            own.height_mm or others.height_mm,
+            own_density=bool(own.kg_per_m3) and name != OTHERS,
+        )
+    return defaults
 
 
 def _recipe(

@@ -29,6 +29,9 @@ def best_schedule(
     Pieces leave in the order in which they come, so with equal cycles some best schedule takes them in that
     order. It is then enough to keep the Pareto front of value and the time at which the arm is free again.
     """
+    everything = _taking_all(windows, free_s)
+    if everything and not cost_of_being_busy(everything.free_s):
+        return list(everything.taken)
     front = [_Schedule(free_s, 0, ())]
     for index, window in enumerate(windows):
         longer = []
@@ -39,6 +42,18 @@ def best_schedule(
                 longer.append(_Schedule(at_s + window.busy_s, schedule.value + window.value, taken))
         front = _pareto_front(front + longer)
     return list(max(front, key=lambda schedule: schedule.value - cost_of_being_busy(schedule.free_s)).taken)
+
+
+def _taking_all(windows: Sequence[PickWindow], free_s: float) -> _Schedule | None:
+    """None if the arm is too slow for that."""
+    taken = []
+    for index, window in enumerate(windows):
+        at_s = max(free_s, window.opens_s)
+        if at_s > window.closes_s:
+            return None
+        taken.append((index, at_s))
+        free_s = at_s + window.busy_s
+    return _Schedule(free_s, sum(window.value for window in windows), tuple(taken))
 
 
 def _pareto_front(schedules: list[_Schedule]) -> list[_Schedule]:

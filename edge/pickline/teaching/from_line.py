@@ -89,12 +89,24 @@ def _only_counting(config: Config, material: str) -> Config:
 
     It keeps the line's examples, so that what has been taught as no piece is left out of the batch.
     """
-    left_out = "armed", "state_dir", "picker", "encoder", "feed", "classifier", "recipe", "recipes", "materials"
+    left_out = (
+        "armed",
+        "state_dir",
+        "picker",
+        "encoder",
+        "feed",
+        "opcua",
+        "classifier",
+        "recipe",
+        "recipes",
+        "materials",
+    )
     defaults = {key: Config.model_fields[key].default for key in left_out}
     examples = config.model.examples
     if material == NO_PIECE or not (examples and Path(examples).exists()):
         examples = None
-    return config.model_copy(update=defaults).with_model(examples=examples)
+    belt = config.belt.model_copy(update={"run_signal": None})
+    return config.model_copy(update=defaults | {"belt": belt}).with_model(examples=examples)
 
 
 def _frames(source: Source, seconds: float) -> Iterator[Frame | None]:

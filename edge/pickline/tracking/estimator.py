@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pickline.tracking.piece import Piece
-from pickline.tracking.placement import Parallax, Placement, Viewpoint, locate, on_belt
+from pickline.tracking.placement import (
+    Parallax,
+    Placement,
+    Viewpoint,
+    has_moved_since,
+    locate,
+    on_belt,
+    rough_height_mm,
+)
 from pickline.tracking.track import Track
 from pickline.vision.piece_name import Naming
 from pickline.vision.relief import Relief
@@ -39,6 +47,9 @@ class PieceEstimator:
     def piece(self, number: int, track: Track, naming: Naming, appearance: Appearance) -> Piece:
         relief = appearance.relief
         placement = locate(track, self._camera, relief.median_mm if relief else None)
+        if relief and appearance.measured and self._rolled(track, appearance.measured, placement):
+            relief = None
+            placement = locate(track, self._camera)
         look = track.sightings[-1].look
         tail, y0, front, y1 = placement.box
         piece = Piece(
@@ -57,9 +68,16 @@ class PieceEstimator:
             shape=self._shape(placement, appearance),
             whole=not (track.tail_unseen or track.front_unseen or self._hidden(track, placement.parallax)),
         )
-        if relief and appearance.measured and not placement.rolled_unseen:
+        if relief and appearance.measured:
             return self._with_heights(piece, relief, appearance.measured, placement.parallax)
-        return piece
+        return replace(piece, rough_height_mm=rough_height_mm(track, self._camera))
+
+    def _rolled(self, track: Track, measured: Sighting, placement: Placement) -> bool:
+        """Whether the heights are those of a way in which the piece no longer lies."""
+        same_run = measured.look.run_id == track.sightings[-1].look.run_id
+        return placement.rolled_unseen or (
+            same_run and has_moved_since(measured, track, self._camera, placement.parallax)
+        )
 
     def _hidden(self, track: Track, parallax: Parallax) -> bool:
         seen = track.sightings[-1]

@@ -38,6 +38,8 @@ class Piece:
     """Of its surface at the grasp point."""
     volume_mm3: float | None = None
     relief: Relief | None = None
+    rough_height_mm: float | None = None
+    """By the parallax of its box. It is good enough to warn of a tall piece, and not to grasp by."""
 
     @property
     def grasp_belt_mm(self) -> float:
@@ -53,7 +55,9 @@ class Piece:
         return own | {name: getattr(self.shape, name) for name in _SHAPE_FIELDS}
 
 
-_OWN_FIELDS = {field.name: field.type for field in fields(Piece) if field.name not in ("shape", "relief")}
+_OWN_FIELDS = {
+    field.name: field.type for field in fields(Piece) if field.name not in ("shape", "relief", "rough_height_mm")
+}
 _SHAPE_FIELDS = {field.name: field.type for field in fields(Shape)}
 EVENT_FIELDS = _OWN_FIELDS | _SHAPE_FIELDS
 """The names and the types of what `as_event` gives."""

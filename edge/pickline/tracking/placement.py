@@ -7,7 +7,7 @@ from pickline.arrays import Box
 from pickline.geometry import area
 from pickline.tracking.track import Track
 from pickline.vision.sighting import Sighting
-from pickline.vision.stereo import LEAST_BASELINE, TALLEST
+from pickline.vision.stereo import LEAST_BASELINE, TALLEST, baseline_mm
 
 ROLLED = 0.019
 """Of the window's length. Sightings further apart than this on the belt mean that the piece has moved."""
@@ -101,16 +101,42 @@ def on_belt(seen: Sighting, camera: Viewpoint, parallax: Parallax) -> Box:
     return tail - seen.travel_mm, y0, front - seen.travel_mm, y1
 
 
+def has_moved_since(seen: Sighting, track: Track, camera: Viewpoint, parallax: Parallax) -> bool:
+    """Whether the latest whole sighting shows the piece elsewhere on the belt, or in another size."""
+    latest = usual_sightings(track)[-1:] or [seen]
+    pairs = zip(on_belt(seen, camera, parallax), on_belt(latest[0], camera, parallax), strict=True)
+    # The edges of a rounded piece show less parallax than those of an upright one.
+    rounded_mm = (parallax.far - 1) * abs(latest[0].travel_mm - seen.travel_mm) / 2
+    return max(abs(then - now) for then, now in pairs) > ROLLED * seen.look.size_mm[0] + rounded_mm
+
+
+def rough_height_mm(track: Track, camera: Viewpoint) -> float | None:
+    """That of an upright block whose box would have moved as this piece's did."""
+    epoch = track.sightings[-1].look.travel_epoch
+    whole = [seen for seen in track.sightings if seen.whole and seen.look.travel_epoch == epoch]
+    if not camera.height_mm or not whole or not baseline_mm(whole[0], whole[-1]):
+        return None
+
+    def drift_mm(shrink: float) -> float:
+        first, last = (on_belt(seen, camera, Parallax(far=1 / shrink)) for seen in (whole[0], whole[-1]))
+        return last[0] + last[2] - first[0] - first[2]
+
+    # The drift is linear in 1 - height / camera height, and is 0 at the true height.
+    flat_mm = drift_mm(1)
+    slope_mm = 2 * (flat_mm - drift_mm(0.5))
+    return camera.height_mm * flat_mm / slope_mm if slope_mm > 0 else None
+
+
 def _parallax_of_boxes(whole: list[Sighting], camera: Viewpoint) -> Parallax | None:
     if not camera.height_mm or not whole:
         return None
     first = whole[0]
     last = whole[-1]
     length_mm = last.look.size_mm[0]
-    baseline_mm = last.travel_mm - first.travel_mm
-    if baseline_mm < LEAST_BASELINE * length_mm:
+    travel_mm = last.travel_mm - first.travel_mm
+    if travel_mm < LEAST_BASELINE * length_mm:
         return None
-    scale = (last.centre_mm - first.centre_mm) / baseline_mm
+    scale = (last.centre_mm - first.centre_mm) / travel_mm
     if scale < 0.98 or 1 - 1 / scale > TALLEST:
         return None
     boxes = [on_belt(seen, camera, Parallax(scale, scale)) for seen in whole]
