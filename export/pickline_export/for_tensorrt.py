@@ -8,9 +8,10 @@ from pickline_export.quantise import decode_nodes
 
 
 def in_half(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The learnt layers in FP16. The decode stays in FP32, as half a pixel is all that FP16 resolves at 1024."""
+    """The learnt layers in FP16. Those that decode boxes stay in FP32: at 1024, FP16 resolves only half a pixel."""
     model = onnx.load_from_string(model.SerializeToString())
-    graph, decode = model.graph, set(decode_nodes(model.graph))
+    graph = model.graph
+    decode = set(decode_nodes(graph))
     learnt = [node for node in graph.node if node.name not in decode]
     # Resize takes its scales in FP32 whatever it resizes.
     read = {name for node in learnt for name in (node.input[:1] if node.op_type == "Resize" else node.input)}
@@ -28,9 +29,13 @@ def in_half(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _cast_at_the_borders(graph: onnx.GraphProto, learnt: list[onnx.NodeProto], halved: set[str]) -> None:
-    names, first = {node.name for node in learnt}, graph.input[0]
+    """Inserts a Cast wherever a value passes between the FP16 nodes and the rest."""
+    names = {node.name for node in learnt}
+    first = graph.input[0]
+    float_input = first.name if first.type.tensor_type.elem_type == TensorProto.FLOAT else None
     halves = halved | {node.output[0] for node in learnt if node.op_type in ("Conv", "Gemm")}
-    outputs, nodes = {each.name for each in graph.output}, list[onnx.NodeProto]()
+    outputs = {each.name for each in graph.output}
+    nodes: list[onnx.NodeProto] = []
 
     def cast(name: str, to: int) -> str:
         result = f"{name}_as_{to}_{len(nodes)}"
@@ -40,18 +45,20 @@ def _cast_at_the_borders(graph: onnx.GraphProto, learnt: list[onnx.NodeProto], h
     for node in list(graph.node):
         inside = node.name in names
         for index, name in enumerate(node.input):
-            if inside and name == first.name and first.type.tensor_type.elem_type == TensorProto.FLOAT:
+            if inside and name == float_input:
                 node.input[index] = cast(name, TensorProto.FLOAT16)
             elif not inside and name in halves and node.op_type != "Shape":
                 node.input[index] = cast(name, TensorProto.FLOAT)
         if inside and halves & set(node.input) and node.op_type != "Shape":
             halves.update(node.output)
         nodes.append(node)
-        if inside and (name := node.output[0]) in outputs:
+        if inside and node.output[0] in outputs:
+            name = node.output[0]
             node.output[0] = f"{name}_half"
             nodes.append(helper.make_node("Cast", node.output[:1], [name], f"{name}_full", to=TensorProto.FLOAT))
     ordered = [onnx.NodeProto.FromString(node.SerializeToString()) for node in nodes]
-    del graph.node[:], graph.value_info[:]
+    del graph.node[:]
+    del graph.value_info[:]
     graph.node.extend(ordered)
 
 
@@ -69,7 +76,9 @@ def keep_best(model: onnx.ModelProto, materials: int, count: int) -> onnx.ModelP
     }
     graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in constants.items())
     newer = next(each.version for each in model.opset_import if not each.domain) >= 18
-    axis_input, axis_attribute = (["best/axis"], {}) if newer else ([], {"axes": [1]})
+    # From opset 18, ReduceMax takes its axes as an input.
+    axis_input = ["best/axis"] if newer else []
+    axis_attribute = {} if newer else {"axes": [1]}
     steps = [
         # A small window has fewer anchors than that.
         ("Concat", [whole, "best/fill"], ["best/all"], {"axis": 2}),

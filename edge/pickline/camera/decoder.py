@@ -30,7 +30,8 @@ class Decoder:
         self._time_base = float(stream.time_base or 0)
         self._skipper = skipper
         self._lock = threading.Lock()
-        self._latest_jpeg: tuple[bytes, Picture] | None = None
+        self._latest_jpeg = b""
+        self._latest: Picture | None = None
         self._jpegs_have_ends = False
 
     def pictures(self, packet: "av.Packet[Any]") -> list[Stamped]:
@@ -60,15 +61,16 @@ class Decoder:
         if scan < 0 or (self._jpegs_have_ends and not has_end):
             return None
         self._jpegs_have_ends = has_end
-        latest_jpeg, latest = self._latest_jpeg or (b"", None)
-        if latest and jpeg == latest_jpeg:
+        latest = self._latest
+        if latest and jpeg == self._latest_jpeg:
             return latest
         header = _frame_header(jpeg)
-        if latest and header and header == _frame_header(latest_jpeg):
+        if latest and header and header == _frame_header(self._latest_jpeg):
             picture: Picture = LazyPicture(latest.size, functools.partial(self._decode_or_black, jpeg, latest.size))
         else:
             picture = self._decode(jpeg)
-        self._latest_jpeg = jpeg, picture
+        self._latest_jpeg = jpeg
+        self._latest = picture
         return picture
 
     def _decode(self, jpeg: bytes) -> Picture:

@@ -37,6 +37,7 @@ def doctor(config: ConfigFile, source: SourceOverride = None, as_json: AsJson = 
 def engines(
     config: ConfigFile,
     photos: Annotated[Path | None, typer.Option(help="Check them on these photos, in place of drawn pictures.")] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Build TensorRT engines that are tuned to a line's window, and check each against its ONNX file.
 
@@ -47,8 +48,13 @@ def engines(
     from pickline.config.effective import effective_config
     from pickline.vision.line_models import unprepared
 
-    for runner, size in unprepared(effective_config(config))[1]:
-        print(runner.build_engine(size, photos) or f"{runner.card.network} on {runner.runtime} needs no engine")
+    _, networks = unprepared(effective_config(config))
+    for runner, size in networks:
+        engine = runner.build_engine(size, photos)
+        if as_json:
+            print_json({"network": runner.card.network, "runtime": runner.runtime, "engine": engine and str(engine)})
+        else:
+            print(engine or f"{runner.card.network} on {runner.runtime} needs no engine")
 
 
 def bench(
