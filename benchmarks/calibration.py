@@ -34,6 +34,6 @@ if __name__ == "__main__":
             patch.object(session, "open_source", return_value=Recording("sheet", camera.frames())),
         ):
             path = config_for(camera, Path(folder))
-            changes, errors = session.calibrate(load_config(path), None, 600, [], input)
+            changes, errors = session.calibrate(load_config(path), camera.sheet.marks_mm[1, 0], 600, [], input)
             rewrite_config(path, changes)
             print(f"{name}: worst {camera.worst_error_mm(window_in(path, camera)):.2f} mm, reported {errors['camera']}")

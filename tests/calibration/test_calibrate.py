@@ -1,3 +1,4 @@
+import io
 import json
 from contextlib import nullcontext
 from dataclasses import replace
@@ -8,7 +9,10 @@ import pytest
 
 from pickline.calibration import session
 from pickline.calibration.layout import fit_frame
+from pickline.camera.frame import Picture
+from pickline.camera.lens import Lens
 from pickline.camera.recording import Recording
+from pickline.cli.commissioning import calibrate
 from pickline.config.file import outdated_by, rewrite_config
 from pickline.daemon.config_file import load_config
 from pickline.daemon.start import window_of
@@ -18,9 +22,11 @@ from pickline.planning.commands import command
 from pickline.planning.equipment import pickers_of
 from pickline.planning.orders import Candidate, Order
 from pickline.planning.recipe import RecipeRule
+from pickline.twin.artefacts import distorted, lens_of
 from pickline_bridge.link import Reading
 from tests.config.test_schema import EXAMPLE
 from tests.planning.test_planner import piece
+from tests.support.filmed import SIZE, Film
 from tests.support.peers import pickline
 from tests.support.sheet_camera import DELAY_S, DRIVE, SheetCamera, turn
 
@@ -55,7 +61,7 @@ def test_the_whole_line_from_the_sheet_the_encoder_and_three_touches(tmp_path, m
     monkeypatch.setattr(session, "_counting", lambda _: nullcontext(counts))
     marks = np.column_stack([camera.sheet.marks_mm, np.ones(3)]) @ camera.sheet_at(touched_s).T
     touches = [" ".join(map(str, ROBOT[0] @ mark + ROBOT[1])).replace(".", ",") for mark in marks]
-    answers = iter(["oops", *reversed(touches), *touches])
+    answers = iter(["25,6", "256", "oops", *reversed(touches), *touches])
     changes, errors = session.calibrate(load_config(path), None, 600, ["arm1"], lambda _: next(answers))
     rewrite_config(path, changes)
     config, window = load_config(path), window_in(path, camera)
@@ -92,7 +98,7 @@ def test_the_command_keeps_the_comments_and_needs_no_slant_for_a_camera_that_loo
     for number, frame in enumerate(camera.frames(slanted=False)):
         for repeat in range(2):
             cv2.imwrite(str(tmp_path / f"frames/{2 * number + repeat}.bmp"), frame.picture.planes[0])
-    result = pickline("calibrate", path, "--source", tmp_path / "frames", "--json")
+    result = pickline("calibrate", path, "--source", tmp_path / "frames", "--a-to-b-mm", 384, "--json")
     assert "camera.height_mm" not in json.loads(result.stdout)["values"]
     assert camera.worst_error_mm(window_in(path, camera)) < 1.5
     assert [line for line in EXAMPLE.splitlines() if "#" in line and line not in path.read_text()] == []
@@ -102,7 +108,8 @@ def test_the_command_keeps_the_comments_and_needs_no_slant_for_a_camera_that_loo
 def test_the_sheet_prints_at_its_size_and_a_clip_without_it_changes_nothing(tmp_path, clip):
     assert pickline("calibrate", "--sheet", tmp_path / "sheet.pdf").returncode == 0
     assert b"/MediaBox [ 0 0 841.8" in (tmp_path / "sheet.pdf").read_bytes()
-    before, result = clip.with_suffix(".toml").read_text(), pickline("calibrate", clip.with_suffix(".toml"))
+    before = clip.with_suffix(".toml").read_text()
+    result = pickline("calibrate", clip.with_suffix(".toml"), "--a-to-b-mm", 256)
     assert ("The sheet was found in 0 pictures" in result.stderr, clip.with_suffix(".toml").read_text()) == (
         True,
         before,
@@ -113,3 +120,32 @@ def test_touches_in_the_wrong_order_are_refused():
     marks = np.array([[0, 0], [256, 0], [0, 160]], float)
     with pytest.raises(PicklineError, match="in that order"):
         fit_frame(marks, np.column_stack([marks[[1, 0, 2]], np.zeros(3)]))
+
+
+def test_the_sheets_length_is_never_taken_on_trust(tmp_path, monkeypatch):
+    (tmp_path / "line.toml").write_text(EXAMPLE)
+    monkeypatch.setattr("sys.stdin", io.StringIO())
+    with pytest.raises(PicklineError, match="--a-to-b-mm"):
+        calibrate(tmp_path / "line.toml")
+
+
+def test_an_arms_touches_show_up_a_sheet_that_was_printed_at_94_percent(tmp_path, monkeypatch):
+    camera = SheetCamera((960, 600), (0, 0, 0), (0, 0, 0, 0), 800, "a3")
+    monkeypatch.setattr(session, "open_source", lambda _: Recording("sheet", camera.frames(slanted=False)))
+    touches = [f"{x} {y} 0" for x, y in camera.sheet.marks_mm]
+    answers = iter([*touches, "900"] * 2)
+    config = load_config(config_for(camera, tmp_path))
+    with pytest.raises(PicklineError, match=r"it is 384 mm from A to B, and not the 40[89] mm given"):
+        session.calibrate(config, 384 / 0.94, 600, ["arm1"], lambda _: next(answers))
+
+
+def test_the_lens_is_measured_from_passing_pieces_with_no_sheet(tmp_path, monkeypatch):
+    frames = (replace(each, picture=Picture((distorted(each.picture.planes[0], -0.15),))) for each in Film(frames=60))
+    monkeypatch.setattr(session, "open_source", lambda _: Recording("belt", frames))
+    (tmp_path / "line.toml").write_text(EXAMPLE)
+    calibrate(tmp_path / "line.toml", no_sheet=True)
+    along_the_belt = np.column_stack([np.linspace(40, 440, 9), np.full(9, 180)])
+    measured = Lens(*load_config(tmp_path / "line.toml").camera.lens).undistort(along_the_belt)
+    assert measured == pytest.approx(lens_of(SIZE, -0.15).undistort(along_the_belt), abs=3), "uncorrected, 20 px"
+    with pytest.raises(PicklineError, match="Remove it to measure it again"):
+        calibrate(tmp_path / "line.toml", no_sheet=True)

@@ -28,7 +28,9 @@ FILMS = {
 @pytest.mark.parametrize("name", FILMS)
 def test_the_window_covers_the_belts_width_though_the_pieces_keep_to_one_lane(name):
     film = FILMS[name]
-    along, across = film.on_belt(find_belt(film, SIZE).corners_px).T
+    belt = find_belt(film, SIZE)
+    along, across = film.on_belt(belt.corners_px).T
+    assert belt.lens is None
     assert across == pytest.approx(np.array([-1, 1, 1, -1]) * film.width_px / 2, abs=11)
     assert min(along[2:]) - max(along[:2]) > 330
 

@@ -19,6 +19,9 @@ from tests.support.real_belts import COUNTS, MINERALS, WITHOUT_MINERALS, real_be
 def assert_right(belt, events):
     materials = [event["material"] for event in events if event["event"] == "piece"]
     assert len(materials) == COUNTS[belt]
+    alarms = " ".join(event["message"] for event in events if event["event"] == "alarm" and event["active"])
+    assert "backwards" not in alarms
+    assert "jerks" not in alarms
     if belt in WITHOUT_MINERALS:
         assert not set(materials) & set(MINERALS)
 
@@ -28,7 +31,7 @@ def test_the_count_is_exact(real_data, tmp_path, belt):
     video, _ = real_belt(real_data, belt, "plain", tmp_path)
     result = pickline("try", video, "--json", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
-    assert_right(belt, map(json.loads, result.stdout.splitlines()))
+    assert_right(belt, list(map(json.loads, result.stdout.splitlines())))
 
 
 @pytest.mark.parametrize("variant", ["mirrored", "half rate", "CRF 30"])
@@ -38,6 +41,7 @@ def test_the_count_is_exact_as_another_camera_would_film_it(real_data, tmp_path,
     video, _ = real_belt(real_data, belt, variant, tmp_path)
     footage, choices, events = Footage(CameraConfig(source=str(video))), Choices(), []
     window = choices.fitted(find_belt(footage.frames(), footage.size))
+    assert (window.lens is not None) == (belt == "glossy")
     config = Config(name=belt, **choices.tables(str(video), window))
     with closing(open_source(config.camera)) as source, start(config, source, [events.append]) as daemon:
         daemon.run()

@@ -17,7 +17,7 @@ MOST_SLIP_MM, TIMING_S = 10.0, 0.03
 SEGMENTS = 8
 """To the window. The two are compared over each."""
 ON_GRAIN, GROSS = 4, 3
-"""So many segments in a row are enough where the grain was followed, and where the error is gross."""
+"""So many segments in a row are enough where the grain was followed, and where the encoder seems dead."""
 GROSS_ERROR = 0.75
 TRIAL_MM = 400.0
 """An encoder that was overruled must agree over this distance before it counts again."""
@@ -54,6 +54,10 @@ class ComparedTravel:
         """The part of `error` that is more than the picture's own."""
         return unexplained_mm(self.seen_mm - self.counted_mm, self.counted_mm, self.faster) / self.length_mm
 
+    @property
+    def is_gross(self) -> bool:
+        return abs(self.unexplained) > GROSS_ERROR
+
     def __add__(self, other: "ComparedTravel") -> "ComparedTravel":
         return ComparedTravel(
             self.seen_mm + other.seen_mm,
@@ -84,7 +88,9 @@ class EncoderCheck:
         )
 
     def take_grain(self, seen_mm: float, counted_mm: float, elapsed_s: float) -> None:
-        self._take(ComparedTravel(seen_mm, counted_mm, USUAL_ERROR), elapsed_s, sound=True)
+        """It is believed at once if it was being followed already. A large shadow can pass for it for a moment."""
+        followed = bool(self._segments) and self._segments[-1].on_grain and not self._segments[-1].is_gross
+        self._take(ComparedTravel(seen_mm, counted_mm, USUAL_ERROR), elapsed_s, followed)
 
     def take_pieces(self, seen_mm: float, counted_mm: float, elapsed_s: float, parallax: float, count: int) -> None:
         """Several pieces are believed at once, if the picture has agreed with the encoder across the whole window."""
@@ -140,6 +146,7 @@ def _contradict(segments: list[ComparedTravel]) -> bool:
     if len(segments) >= ON_GRAIN and all(each.on_grain for each in segments):
         return True
     errors = [each.error for each in segments]
-    least = min(map(abs, unexplained))
-    alike = max(errors) - min(errors) < least
-    return alike and (len(segments) == SEGMENTS or least > GROSS_ERROR)
+    alike = max(errors) - min(errors) < min(map(abs, unexplained))
+    # An encoder that is dead or reversed also stops the looks, so pieces that go by are not given a whole window.
+    dead = all(each.is_gross and each.seen_mm > max(each.counted_mm, 0) for each in segments)
+    return alike and (len(segments) == SEGMENTS or dead)

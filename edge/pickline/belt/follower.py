@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from pickline.arrays import Box
-from pickline.belt.cadence import Cadence
+from pickline.belt.cadence import DROPPED, Cadence
 from pickline.belt.camera_shift import CameraShiftMonitor, CameraState
 from pickline.belt.deadline import Deadline
 from pickline.belt.encoder import EncoderOdometer
@@ -221,7 +221,7 @@ class BeltFollower:
         if self._cadence.is_known != was_known:
             # The pictures until now were up to a frame off their times, and so are the pieces' places.
             self._odometer.start_again()
-        return replace(frame, time_s=time_s)
+        return frame if time_s == frame.time_s else replace(frame, time_s=time_s)
 
     def _encoder_is_at_rest(self, time_s: float) -> bool:
         count = self.encoder_buffer.at(time_s) if self.encoder_buffer else None
@@ -245,8 +245,10 @@ class BeltFollower:
     def _remember(self, frame: Frame) -> None:
         if self._recent:
             self._gaps_s.append(frame.time_s - self._recent[-1].time_s)
+            self._frame_s = statistics.median_high(self._gaps_s)
             # Where frames may be left out, the next gap may be the longer kind.
-            self._frame_s = max(statistics.median_high(self._gaps_s), min(max(self._gaps_s), self.longest_gap_s))
+            if max(self._gaps_s) > DROPPED * self._frame_s:
+                self._frame_s = max(self._frame_s, min(max(self._gaps_s), self.longest_gap_s))
         self._recent.append(frame)
 
     def _use_of(self, frame: Frame, was_blind: bool) -> FrameUse:

@@ -54,6 +54,8 @@ class ImageHealth:
         self._original_s = -math.inf
         self._step = 0.0
         """How much that differed from the one before it."""
+        self._distance = math.inf
+        """How much the latest differs from it."""
         self._noiseless = False
         """Whether two frames in a row have been the same since then."""
         self._checked_s = -math.inf
@@ -69,6 +71,8 @@ class ImageHealth:
         unlit = self._unlit(sample, frame)
         same = _are_the_same(sample, self._latest)
         self._latest = sample
+        comparable = sample.shape == self._original.shape
+        self._distance = cv2.norm(sample, self._original, cv2.NORM_L2) if comparable else math.inf
         # A belt that creeps on after a freeze changes little from frame to frame, so that is held against the original.
         alike = self._is_alike(sample) or (same and self.state is not PictureState.FROZEN)
         if unlit or self.state in UNLIT or not alike:
@@ -94,17 +98,16 @@ class ImageHealth:
     def _take(self, frame: Frame, state: PictureState) -> None:
         """The latest picture becomes the one that repeats are held against."""
         moved = state is PictureState.NEW and self.state not in (*UNLIT, PictureState.FROZEN)
-        comparable = self._original.shape == self._latest.shape
-        self._step = cv2.norm(self._latest, self._original, cv2.NORM_L2) if moved and comparable else 0
+        self._step = self._distance if moved and self._distance < math.inf else 0
         self._original = self._latest
         self._original_s = frame.time_s
         self._noiseless = False
         self.state = state
 
     def _is_alike(self, sample: Image) -> bool:
-        if sample.shape != self._original.shape:
+        if self._distance == math.inf:
             return False
-        if cv2.norm(sample, self._original, cv2.NORM_L2) < REPEAT_SHARE * self._step:
+        if self._distance < REPEAT_SHARE * self._step:
             return True
         repeating = self.state in (PictureState.REPEATED, PictureState.FROZEN)
         return repeating and cv2.norm(sample, self._original, cv2.NORM_INF) <= KEY_FRAME_LEVELS

@@ -6,7 +6,7 @@ what differs between the two pictures is correlated. Shifts are in columns of a 
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -131,11 +131,22 @@ class Comparison:
 
     @functools.cached_property
     def _grain_peaks(self) -> list[Peak]:
-        return [peak for peak in _significant(*self._grain, on_grain=True) if peak.sure]
+        return [peak for peak in self._likely_grain_peaks if peak.sure]
+
+    @functools.cached_property
+    def _likely_grain_peaks(self) -> list[Peak]:
+        return _significant(*self._grain, on_grain=True)
 
     @functools.cached_property
     def _faint_peaks(self) -> list[Peak]:
+        if self._is_all_bare:
+            return [replace(peak, on_grain=False) for peak in self._likely_grain_peaks]
         return _significant(*self._faint, on_grain=False)
+
+    @property
+    def _is_all_bare(self) -> bool:
+        """An empty belt has no edges but its grain, so one correlation serves for both."""
+        return self._before.is_all_bare and self._after.is_all_bare
 
     @functools.cached_property
     def _faint(self) -> tuple[Ints, Ints]:
@@ -144,6 +155,8 @@ class Comparison:
     @functools.cached_property
     def _plain_peaks(self) -> list[Peak]:
         """Any two plain edges match at some shift, so most of those in the common view must agree."""
+        if self._before.is_all_bare or self._after.is_all_bare:
+            return []
         before, after = _moved(self._before.plain, self._after.plain)
         if min(np.count_nonzero(before), np.count_nonzero(after)) < LEAST_PLAIN_PIXELS:
             return []
@@ -158,6 +171,8 @@ class Comparison:
 def local_maxima(match: Floats, least: float) -> list[LocalMaximum]:
     """Those of at least this height, and of a quarter of the highest. `match` has a value for each of SHIFTS."""
     highest = match.take(_USABLE).max().item()
+    if highest < least:
+        return []
     heights = match.tolist()
     tops = []
     for index in np.flatnonzero(match[1:-1] >= max(least, highest / 4)).tolist():
@@ -193,9 +208,9 @@ def _significant(before: Ints, after: Ints, on_grain: bool) -> list[Peak]:
 
 
 def _has_rival(top: LocalMaximum, tops: list[LocalMaximum]) -> bool:
-    return top.share >= RIVAL_SHARE and any(
-        other.share >= RIVAL_SHARE and abs(other.shift - top.shift) > LEAST_SHIFT for other in tops
-    )
+    if len(tops) < 2 or top.share < RIVAL_SHARE:
+        return False
+    return any(other.share >= RIVAL_SHARE and abs(other.shift - top.shift) > LEAST_SHIFT for other in tops)
 
 
 def _moved(before: Ints, after: Ints) -> tuple[Ints, Ints]:

@@ -23,8 +23,8 @@ LONGEST_GUESS_S, LONGEST_GUESS_MM = 0.2, 10.0
 """Past both of these, a belt that nothing vouches for may have stopped unseen."""
 SETTLING_S = 1.4 * SPEED_SPAN_S
 """The speed is measured over a while, so whatever upset one reading is in the next ones too."""
-SURELY_BACKWARDS = 0.6
-"""Of the window. A shadow, or a piece that is tossed on, goes upstream for less."""
+SURELY_BACKWARDS, SURELY_BACKWARDS_S = 0.6, 0.5
+"""Of the window, and for this long. A shadow, or a piece that is tossed on, goes upstream for less."""
 
 UNSEEN = (
     "The picture does not show how the belt moves. If it is not empty, check the lens and the light. "
@@ -67,6 +67,18 @@ class _Step:
     parallax: float
 
 
+@dataclass(slots=True)
+class _Reversal:
+    """How far, and for how long, the picture has been going upstream."""
+
+    length_mm: float = 0
+    off_grain_mm: float = 0
+    seconds: float = 0
+
+    def is_sure(self, window_mm: float) -> bool:
+        return self.length_mm > SURELY_BACKWARDS * window_mm and self.seconds > SURELY_BACKWARDS_S
+
+
 class Odometer:
     """The belt's position without an encoder: by a set speed while the picture agrees with it, else by the picture."""
 
@@ -91,7 +103,7 @@ class Odometer:
         self._running_mm_s = set_mm_s or 0.0
         """A belt last seen at rest may have started unseen, so blind travel is counted at this speed."""
         self._blind_s = 0.0
-        self._backwards_mm = 0.0
+        self._reversal = _Reversal()
         self._settled_s = -math.inf
         self._upset = UNSEEN
         """Why there are no picks until `_settled_s`."""
@@ -180,21 +192,24 @@ class Odometer:
         self._missed_pieces = not self.sees_belt and visible is not None
         self._blind_s = 0 if self.sees_belt else self._blind_s + elapsed_s
         if self.sees_belt:
-            self._note_direction(seen_mm)
+            self._note_direction(seen_mm, elapsed_s)
             self._running_mm_s = abs(visual.speed_mm_s) or self._running_mm_s
         parallax = USUAL_PARALLAX
         if visible and self._camera_height_mm and self._evidence is not Evidence.GRAIN:
             parallax = most_parallax(visible.boxes_mm, self._length_mm, self._camera_height_mm)
         return _Step(seen_mm, elapsed_s, self._evidence, parallax)
 
-    def _note_direction(self, seen_mm: float) -> None:
+    def _note_direction(self, seen_mm: float, elapsed_s: float) -> None:
+        reversal = self._reversal
         if self.visual.speed_mm_s < 0:
-            self._backwards_mm = math.inf if self._evidence is Evidence.GRAIN else self._backwards_mm - seen_mm
-            return
-        # What went upstream only briefly was not the belt, so the travel has gone wrong by that much.
-        if LONGEST_GUESS_MM * self._scale < self._backwards_mm <= SURELY_BACKWARDS * self._length_mm:
-            self.start_again()
-        self._backwards_mm = 0
+            reversal.length_mm -= seen_mm
+            reversal.off_grain_mm -= 0 if self._evidence is Evidence.GRAIN else seen_mm
+            reversal.seconds += elapsed_s
+        elif reversal.seconds:
+            # What went upstream only briefly was not the belt, so the travel has gone wrong by that much.
+            if reversal.off_grain_mm > LONGEST_GUESS_MM * self._scale and not reversal.is_sure(self._length_mm):
+                self.start_again()
+            self._reversal = _Reversal()
 
     def _loses_position(self, step: _Step, after_freeze: bool) -> bool:
         """Moves to and from `Basis.NOTHING`, and says whether a new run must open."""
@@ -206,7 +221,7 @@ class Odometer:
             return void
         if not self.sees_belt and (after_freeze or self._blind_for_too_long(step.elapsed_s)):
             self._basis = Basis.NOTHING
-            self._backwards_mm = 0
+            self._reversal = _Reversal()
             return True
         moved_while_frozen = after_freeze and abs(step.seen_mm) > MOST_AFTER_FREEZE_MM * self._scale
         return void or moved_while_frozen or step.evidence is Evidence.BROKEN
@@ -252,7 +267,7 @@ class Odometer:
         if self._basis is Basis.NOTHING:
             return UNSEEN
         if speed_mm_s < 0:
-            return BACKWARDS if self._backwards_mm > SURELY_BACKWARDS * self._length_mm else UNSEEN
+            return BACKWARDS if self._reversal.is_sure(self._length_mm) else UNSEEN
         if self._set_speed and self._basis is Basis.PICTURE:
             if not speed_mm_s:
                 return STILL

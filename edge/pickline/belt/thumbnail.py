@@ -37,6 +37,10 @@ class Thumbnail:
         """A mask of where no plain edge is near: all bits set there, and none elsewhere."""
         return cv2.erode(cv2.inRange(self.edges, -2 * FAINT, 2 * FAINT), AROUND_PLAIN).view(np.int8)
 
+    @functools.cached_property
+    def is_all_bare(self) -> bool:
+        return cv2.countNonZero(self.bare) == self.bare.size
+
     def changes_from(self, other: "Thumbnail") -> Image:
         """Where something as plain as a piece has moved. Noise and a lamp's flicker do not count."""
         # Evening out the light also takes up to half of a true change away.

@@ -18,6 +18,8 @@ DOTS_PER_MM = 10
 
 @dataclass(frozen=True, slots=True, eq=False)
 class SheetView:
+    """The sheet's corners, as one frame shows them."""
+
     time_s: float
     pixels: Floats
     """(n, 2), where the corners are in the picture."""
@@ -26,11 +28,14 @@ class SheetView:
 
 
 class Sheet:
+    """A ChArUco board on a sheet of paper, with three crosses for an arm to touch."""
+
     def __init__(self, paper: str, a_to_b_mm: float | None = None) -> None:
         """Each size of square has its own markers, so that a picture tells which was printed."""
         self._paper_mm, printed_mm = PAPERS[paper]
         side = self.square_mm = a_to_b_mm / COLUMNS if a_to_b_mm else printed_mm
-        markers, count = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50), COLUMNS * ROWS // 2
+        markers = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
+        count = COLUMNS * ROWS // 2
         ids = np.arange(count) + count * (paper == "a3")
         self._board = cv2.aruco.CharucoBoard((COLUMNS, ROWS), side, 0.72 * side, markers, ids)
         self._detector = cv2.aruco.CharucoDetector(self._board)
@@ -41,17 +46,20 @@ class Sheet:
 
     def drawn(self) -> tuple[Image, Floats]:
         """The page, and where on it the pattern begins, in millimetres."""
-        side, paper_mm = round(self.square_mm * DOTS_PER_MM), self._paper_mm
+        side = round(self.square_mm * DOTS_PER_MM)
+        paper_mm = self._paper_mm
         page = np.full((round(paper_mm[1] * DOTS_PER_MM), round(paper_mm[0] * DOTS_PER_MM)), 255, np.uint8)
-        left, top = (page.shape[1] - COLUMNS * side) // 2, (page.shape[0] - ROWS * side) // 2
+        left = (page.shape[1] - COLUMNS * side) // 2
+        top = (page.shape[0] - ROWS * side) // 2
         page[top : top + ROWS * side, left : left + COLUMNS * side] = self._board.generateImage(
             (COLUMNS * side, ROWS * side)
         )
         for name, (column, row) in MARKS.items():
-            x, y = left + column * side, top + row * side
+            x = left + column * side
+            y = top + row * side
             cv2.drawMarker(page, (x, y), (0,), cv2.MARKER_CROSS, 100, 3)
             cv2.putText(page, name, (x - 20, y + (130 if row else -80)), cv2.FONT_HERSHEY_SIMPLEX, 2, (0,), 4)
-        note = f"pickline: print at 100%. From A to B must be {COLUMNS * self.square_mm:g} mm."
+        note = f"pickline: measure from A to B. Printed at 100%, it is {COLUMNS * self.square_mm:g} mm."
         cv2.putText(page, note, (left + side, top - 90), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (0,), 3)
         return page, np.array([left, top]) / DOTS_PER_MM
 

@@ -20,12 +20,12 @@ LEAST_TILT_DEG = 15
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Survey:
-    """The belt's x is the way that the sheet went."""
+class BeltPlane:
+    """The lens, and the belt's plane as it sees it. The belt's x is the way that the sheet went."""
 
     lens: Lens
     to_mm: Floats
-    """From straightened pixels."""
+    """From undistorted pixels."""
     views: Sequence[SheetView]
     """Those of the sheet's ride on the belt."""
     error_mm: float
@@ -38,17 +38,19 @@ class Survey:
 
     def place(self, view: SheetView, places_mm: Floats) -> Floats:
         """Where points of the sheet were on the belt."""
-        seen, own = self.on_belt(view.pixels), np.column_stack([view.places_mm, np.ones(len(view.places_mm))])
+        seen = self.on_belt(view.pixels)
+        own = np.column_stack([view.places_mm, np.ones(len(view.places_mm))])
         return np.asarray(
             np.column_stack([places_mm, np.ones(len(places_mm))]) @ np.linalg.lstsq(own, seen, rcond=None)[0]
         )
 
 
-def survey(views: Sequence[SheetView], size: Size) -> Survey:
+def solve_plane(views: Sequence[SheetView], size: Size) -> BeltPlane:
     if len(views) < LEAST_VIEWS:
         raise PicklineError(
             f"The sheet was found in {len(views)} pictures, and it takes {LEAST_VIEWS}.\n"
-            "Check the focus and the light, slow the belt, or print a larger sheet."
+            "Check the focus and the light, slow the belt, or print a larger sheet. With no sheet, --no-sheet "
+            "measures the lens from passing pieces."
         )
     lens, tilted = _lens(views, size)
     ride = _longest_ride(views, lens)
@@ -56,7 +58,7 @@ def survey(views: Sequence[SheetView], size: Size) -> Survey:
     along = np.linalg.svd(offsets - offsets.mean(axis=0))[2][0]
     along *= np.sign((offsets[-1] - offsets[0]) @ along)
     to_mm = np.array([[*along, 0], [-along[1], along[0], 0], [0, 0, 1]]) @ to_sheet
-    return Survey(lens, to_mm, ride, float(np.percentile(errors, 95)), _lens_place(lens, to_mm) if tilted else None)
+    return BeltPlane(lens, to_mm, ride, float(np.percentile(errors, 95)), _lens_place(lens, to_mm) if tilted else None)
 
 
 def _lens(views: Sequence[SheetView], size: Size) -> tuple[Lens, bool]:
@@ -68,11 +70,11 @@ def _lens(views: Sequence[SheetView], size: Size) -> tuple[Lens, bool]:
 
     def fit(more_flags: int) -> tuple[Lens, Floats]:
         guess = Lens(max(size), size[0] / 2, size[1] / 2, 0, 0, 0, 0).matrix
-        _, matrix, bend, turns, _ = cv2.calibrateCamera(
+        _, matrix, coefficients, turns, _ = cv2.calibrateCamera(
             places, pixels, size, guess, np.zeros(5), flags=flags | more_flags
         )
         normals = np.array([cv2.Rodrigues(turn)[0][:, 2] for turn in turns])
-        return Lens(matrix[0, 0], matrix[0, 2], matrix[1, 2], *bend.ravel()[:4]), normals
+        return Lens(matrix[0, 0], matrix[0, 2], matrix[1, 2], *coefficients.ravel()[:4]), normals
 
     lens, normals = fit(cv2.CALIB_FIX_PRINCIPAL_POINT)
     if (
@@ -87,22 +89,29 @@ def _lens(views: Sequence[SheetView], size: Size) -> tuple[Lens, bool]:
 
 def _longest_ride(views: Sequence[SheetView], lens: Lens) -> Sequence[SheetView]:
     """The views in a row through which the sheet only slid, and in one line."""
-    straight, best, best_mm, first = [lens.undistort(view.pixels) for view in views], views[:0], 0.0, 0
+    straight = [lens.undistort(view.pixels) for view in views]
+    best = views[:0]
+    best_mm = 0.0
+    first = 0
     while first < len(views):
-        offsets, last = [np.zeros(2)], first + 1
+        offsets = [np.zeros(2)]
+        last = first + 1
         while last < len(views):
             # From the view before, since a plane that is fitted to one view is good only near it.
             to_sheet = cv2.findHomography(straight[last - 1], views[last - 1].places_mm)[0]
             shifts = project(to_sheet, straight[last]) - views[last].places_mm
-            step, way = shifts.mean(axis=0), offsets[-1] / max(float(np.linalg.norm(offsets[-1])), 1e-9)
+            step = shifts.mean(axis=0)
+            way = offsets[-1] / max(float(np.linalg.norm(offsets[-1])), 1e-9)
             allowed = 0.03 * np.linalg.norm(step)
             strays = np.linalg.norm(offsets[-1]) > 20 and abs(step @ (-way[1], way[0])) > MOST_STRAY_MM + allowed
             if strays or abs(shifts - step).max() > MOST_TWIST_MM + allowed:
                 break
             offsets.append(offsets[-1] + step)
             last += 1
-        if last - first >= LEAST_VIEWS and (travel_mm := float(np.linalg.norm(offsets[-1]))) > best_mm:
-            best, best_mm = views[first:last], travel_mm
+        travel_mm = float(np.linalg.norm(offsets[-1]))
+        if last - first >= LEAST_VIEWS and travel_mm > best_mm:
+            best = views[first:last]
+            best_mm = travel_mm
         first = last
     if best_mm < LEAST_TRAVEL_MM:
         raise PicklineError(
@@ -114,9 +123,11 @@ def _longest_ride(views: Sequence[SheetView], lens: Lens) -> Sequence[SheetView]
 
 def _plane(ride: Sequence[SheetView], lens: Lens) -> tuple[Floats, Floats, Floats]:
     """The homography under which every view is the sheet, only shifted; the shifts; and each corner's error."""
-    straight, middle = [lens.undistort(view.pixels) for view in ride], len(ride) // 2
+    straight = [lens.undistort(view.pixels) for view in ride]
+    middle = len(ride) // 2
     first = cv2.findHomography(straight[middle], ride[middle].places_mm)[0]
-    points, places = project(first, np.vstack(straight)), np.vstack([view.places_mm for view in ride])
+    points = project(first, np.vstack(straight))
+    places = np.vstack([view.places_mm for view in ride])
     owners = np.repeat(np.arange(len(ride)), [len(each) for each in straight])
 
     def mended(change: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """A lens's distortion, in OpenCV's model, and warps that take it out."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 
 import cv2
 import numpy as np
@@ -32,6 +32,11 @@ class Lens:
     def coefficients(self) -> Floats:
         return np.array([self.k1, self.k2, self.p1, self.p2])
 
+    @property
+    def as_setting(self) -> list[float]:
+        """As `camera.lens` has it."""
+        return [round(float(each), 6) for each in astuple(self)]
+
     def undistort(self, points: Floats) -> Floats:
         """Where a perfect lens would have shown these (n, 2) points."""
         seen = np.asarray(points, np.float64).reshape(-1, 1, 2)
@@ -41,6 +46,12 @@ class Lens:
         """Where this lens shows the (n, 2) points of a perfect one."""
         rays = np.column_stack([project(np.linalg.inv(self.matrix), points), np.ones(len(points))])
         return cv2.projectPoints(rays, np.zeros(3), np.zeros(3), self.matrix, self.coefficients)[0].reshape(-1, 2)
+
+    def scaled(self, factor: float) -> "Lens":
+        """The same lens, for a picture that is larger by this factor."""
+        return replace(
+            self, focal_px=self.focal_px * factor, centre_x=self.centre_x * factor, centre_y=self.centre_y * factor
+        )
 
     def places(self, matrix: Floats, size: Size) -> Floats:
         """Where in the camera's picture each pixel of a warp lies. `matrix` starts from undistorted pixels."""

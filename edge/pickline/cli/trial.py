@@ -15,7 +15,7 @@ from pickline.errors import PicklineError
 if TYPE_CHECKING:
     from pickline.events.bus import Event, Listener
     from pickline.trial.choices import Choices
-    from pickline.trial.trial import Result
+    from pickline.trial.trial import TrialResult
 
 
 def try_video(
@@ -93,10 +93,12 @@ def _event_printer() -> "Listener":
     return print_event
 
 
-def _rows(result: "Result", choices: "Choices") -> list[tuple[str, str]]:
+def _rows(result: "TrialResult", choices: "Choices") -> list[tuple[str, str]]:
     from pickline.trial.choices import direction_in_words
 
-    status, belt = result.status, result.config.belt
+    status = result.status
+    belt = result.config.belt
+    lens = result.belt.lens
     corners = " ".join(f"{x:g},{y:g}" for x, y in belt.corners_px)
     size = f"{belt.width_mm:g} mm wide and {belt.length_mm:g} mm long"
     found = choices.corners_px is None
@@ -105,6 +107,7 @@ def _rows(result: "Result", choices: "Choices") -> list[tuple[str, str]]:
         ("window", f"{corners} (guessed; --corners sets it)" if found else corners),
         ("direction", direction_in_words(result.belt.angle)),
         ("size", size if choices.width_mm else f"{size} (millimetres are a guess without --belt-width-mm)"),
+        *([("lens", f"distorts, with k1 = {lens.k1:.2f}, which is corrected")] if lens else []),
         *((what, str(path)) for what, path in result.files.items()),
         ("next", shlex.join(["pickline", "run", str(result.files["config"])])),
     ]

@@ -24,7 +24,7 @@ DIRECTIONS_DEG = {"right": 0, "down": 90, "left": 180, "up": 270}
 
 @dataclass(frozen=True, slots=True)
 class Choices:
-    """None leaves a thing to be guessed, or at its default."""
+    """The options of a trial. None leaves a thing to be guessed, or at its default."""
 
     corners_px: Floats | None = None
     direction: float | None = None
@@ -69,7 +69,11 @@ class Choices:
         """Files are named in full, so that the config can be moved."""
         width_mm = self.width_mm or GUESSED_WIDTH_MM
         tables: Tables = {
-            "camera": {"source": source if "://" in source else _in_full(source), "fps": self.fps},
+            "camera": {
+                "source": source if "://" in source else _in_full(source),
+                "fps": self.fps,
+                "lens": belt.lens and belt.lens.as_setting,
+            },
             "belt": {
                 "corners_px": np.rint(belt.corners_px).astype(int).tolist(),
                 "width_mm": width_mm,
@@ -93,6 +97,7 @@ class Choices:
     def remarks(self) -> dict[str, str]:
         remarks = {
             "corners_px": "upstream y=0, upstream y=width, downstream y=width, downstream y=0",
+            "lens": "the distortion, as the pieces' paths show it",
             "length_mm": "from the width and the window's shape",
             OTHERS: "every piece; name materials here, and add a [[picker]], to sort them",
         }

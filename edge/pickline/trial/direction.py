@@ -79,7 +79,8 @@ def _consistency(scene: MotionSummary, angles: Floats) -> Floats:
     A hand or a person goes to and fro, which cancels.
     """
     shape = scene.size[1] // CELL_PX + 1, scene.size[0] // CELL_PX + 1
-    net, total = np.zeros(shape, complex), np.zeros(shape)
+    net = np.zeros(shape, complex)
+    total = np.zeros(shape)
     cells = [tuple((each.points[:, ::-1] // CELL_PX).astype(int).T) for each in scene.trajectories]
     for passed, angle in zip(cells, angles, strict=True):
         net[passed] += np.exp(1j * angle)

@@ -29,6 +29,8 @@ LEAST_SIDE_PX = 16
 
 @dataclass(frozen=True, slots=True, eq=False)
 class TopView:
+    """The background and the trajectories, as seen from above."""
+
     background: Image
     noise: Floats
     visible: Image
@@ -104,7 +106,8 @@ def _inscribed(visible: Image, rows: slice, columns: slice, motion: Floats) -> t
     # Half of a row's worth is that it is belt, and half that pieces were seen on it.
     worth = 1 / len(inside) + motion[rows] / motion[rows].sum()
     covered = np.concatenate([[0], np.cumsum(worth)])
-    best, best_value = None, 0.0
+    best = None
+    best_value = 0.0
     for top in range(len(inside) - LEAST_SIDE_PX):
         start = np.maximum.accumulate(starts[top:])
         stop = np.minimum.accumulate(stops[top:])

@@ -60,7 +60,7 @@ class Trajectory:
 
 
 class FeatureTracker:
-    """Takes grey pictures of a few hundred pixels, and keeps the trajectories that are straight."""
+    """A tracker of corner features in grey pictures of a few hundred pixels. It keeps the straight trajectories."""
 
     def __init__(self, first: Image) -> None:
         self._earlier = self._previous = first
@@ -78,7 +78,8 @@ class FeatureTracker:
             shift = _main_shift(self._earlier, self._previous, image)
         if self._paths:
             self._follow(image, shift)
-        self._earlier, self._previous = self._previous, image
+        self._earlier = self._previous
+        self._previous = image
         self._number += 1
 
     def trajectories(self) -> list[Trajectory]:

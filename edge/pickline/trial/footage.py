@@ -27,7 +27,8 @@ class Footage:
     """A recording that is read several times. It ends early at `most_s`, or where it is damaged."""
 
     def __init__(self, camera: CameraConfig, most_s: float | None = None, of_a_camera: bool = False) -> None:
-        self.camera, self.of_a_camera = camera, of_a_camera
+        self.camera = camera
+        self.of_a_camera = of_a_camera
         self._most_s = most_s or math.inf
         with closing(open_source(camera)) as source:
             self.size = source.size

@@ -25,9 +25,11 @@ NOISE_SHARE = 0.25
 
 @dataclass(frozen=True, slots=True, eq=False)
 class MotionSummary:
-    """In the pixels of a thumbnail."""
+    """The trajectories and the background of a recording, in the pixels of a thumbnail."""
 
     trajectories: list[Trajectory]
+    times_s: Floats
+    """Of each picture that the features were tracked through."""
     background: Image
     """The median of the frames, which shows the belt without its pieces."""
     noise: Floats
@@ -44,12 +46,12 @@ class _Samples:
     def __init__(self, thumbnail: Warp, first: Picture) -> None:
         self._thumbnail = thumbnail
         self._images = [thumbnail.colour(first)]
-        self._offered = 0
+        self._added = 0
         self._every = 1
 
-    def offer(self, picture: Picture) -> None:
-        self._offered += 1
-        if self._offered % self._every == 0:
+    def add(self, picture: Picture) -> None:
+        self._added += 1
+        if self._added % self._every == 0:
             self._images.append(self._thumbnail.colour(picture))
         if len(self._images) > MOST_SAMPLES:
             self._images = self._images[::2]
@@ -68,25 +70,29 @@ def scene_of(frames: Iterable[Frame]) -> MotionSummary:
     first = next(frames)
     thumbnail = _thumbnail(first.picture.size)
     grey = thumbnail.grey(first.picture)
-    tracker, samples = FeatureTracker(grey), _Samples(thumbnail, first.picture)
-    tracked_blocks, tracked_s = _blocks(grey), first.time_s
-    moving_frames, moving_s = 0, 0.0
+    tracker = FeatureTracker(grey)
+    samples = _Samples(thumbnail, first.picture)
+    tracked_blocks = _blocks(grey)
+    times_s = [first.time_s]
+    moving_frames = 0
+    moving_s = 0.0
     for frame in frames:
         grey = thumbnail.grey(frame.picture)
         blocks = _blocks(grey)
         if cv2.norm(blocks, tracked_blocks, cv2.NORM_INF) < BLOCK_LEVELS:
             continue
         tracker.update(grey)
-        samples.offer(frame.picture)
+        samples.add(frame.picture)
+        times_s.append(frame.time_s)
         if tracker.travelling:
             moving_frames += 1
-            moving_s += min(frame.time_s - tracked_s, LONGEST_STEP_S)
+            moving_s += min(frame.time_s - times_s[-2], LONGEST_STEP_S)
         if moving_frames >= ENOUGH_FRAMES and moving_s >= ENOUGH_S:
             break
-        tracked_blocks, tracked_s = blocks, frame.time_s
+        tracked_blocks = blocks
     background, deviation = samples.median_and_deviation()
     noise = NOISE_SHARE * cv2.blur(deviation.astype(np.float32), (9, 9))
-    return MotionSummary(tracker.trajectories(), background, noise)
+    return MotionSummary(tracker.trajectories(), np.array(times_s), background, noise)
 
 
 def _median(images: list[Image]) -> Image:
@@ -99,6 +105,7 @@ def _thumbnail(size: Size) -> Warp:
 
 
 def _blocks(grey: Image) -> Image:
-    rows, columns = (max(length // BLOCK_PX, 1) for length in grey.shape)
+    rows = max(grey.shape[0] // BLOCK_PX, 1)
+    columns = max(grey.shape[1] // BLOCK_PX, 1)
     whole_blocks = grey[: rows * BLOCK_PX, : columns * BLOCK_PX]
     return cv2.resize(whole_blocks, (columns, rows), interpolation=cv2.INTER_AREA)

@@ -22,7 +22,8 @@ def rectification(flow: Flow) -> Floats:
     """Takes the thumbnail to a view from above, in which the belt runs along +x. The motion's middle is at (0, 0)."""
     middles = np.array([each.points.mean(axis=0) for each in flow.trajectories])
     middle = np.average(middles, axis=0, weights=flow.weights)
-    angle, tilt = flow.angle, np.zeros(2)
+    angle = flow.angle
+    tilt = np.zeros(2)
     for _ in range(ROUNDS):
         matrix = _homography(middle, angle, tilt)
         paths = [project(matrix, each.points) for each in flow.trajectories]
@@ -74,7 +75,8 @@ def _robust_line(xs: Floats, ys: Floats, weights: Floats) -> tuple[float, float]
     """Intercept and slope, by iteratively reweighted least squares with a ridge on the slope."""
     trust = weights
     for _ in range(6):
-        mean_x, mean_y = np.average(xs, weights=trust), np.average(ys, weights=trust)
+        mean_x = np.average(xs, weights=trust)
+        mean_y = np.average(ys, weights=trust)
         variance = np.average((xs - mean_x) ** 2, weights=trust)
         slope = np.average((xs - mean_x) * (ys - mean_y), weights=trust) / (variance + PRIOR_PX**2)
         residuals = np.abs(ys - mean_y - slope * (xs - mean_x))

@@ -22,7 +22,7 @@ from pickline.events.status import Status
 from pickline.files import check_writable, same_file, unused_name, write_whole
 from pickline.photos import is_photo
 from pickline.trial.choices import Choices
-from pickline.trial.finder import Belt, find_belt
+from pickline.trial.finder import Belt, find_belt, find_lens
 from pickline.trial.footage import Footage, record
 from pickline.trial.line_file import line_name, line_text, save_line
 from pickline.vision.line_models import unprepared
@@ -36,7 +36,9 @@ Interruptible = Callable[[threading.Event], AbstractContextManager[None]]
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class TrialResult:
+    """What a trial found, and the files that it wrote."""
+
     belt: Belt
     config: Config
     status: Status
@@ -48,6 +50,8 @@ class Result:
 
 @dataclass(frozen=True, slots=True)
 class Trial:
+    """One run of `pickline try`."""
+
     source: str
     choices: Choices
     folder: Path
@@ -55,7 +59,7 @@ class Trial:
     progress: Progress
     interruptible: Interruptible
 
-    def run(self, listeners: Sequence[Listener]) -> Result:
+    def run(self, listeners: Sequence[Listener]) -> TrialResult:
         self._check()
         footage = self._footage()
         belt = self._belt(footage)
@@ -64,7 +68,7 @@ class Trial:
             files["recording"] = Path(footage.camera.source)
         config = self._config(footage.camera.source, belt)
         status, loss = self._count(config, footage, listeners)
-        return Result(belt, config, status, files, footage.damage or loss)
+        return TrialResult(belt, config, status, files, footage.damage or loss)
 
     def _check(self) -> None:
         """Finds the user's mistakes before the long work begins."""
@@ -93,17 +97,21 @@ class Trial:
             self.choices.check_corners(source.size)
             if not source.live:
                 return Footage(camera, self.choices.seconds)
-            video, stopping = unused_name(self.folder / RECORDING), threading.Event()
+            video = unused_name(self.folder / RECORDING)
+            stopping = threading.Event()
             check_writable(video)
             with self.interruptible(stopping):
                 record(source, video, self.choices.seconds, stopping)
         return Footage(CameraConfig(source=str(video)), of_a_camera=True)
 
     def _belt(self, footage: Footage) -> Belt:
-        if self.choices.given_belt:
-            return self.choices.given_belt
+        given = self.choices.given_belt
+        if given:
+            frames = self.progress(footage.frames(), "Measuring the lens", footage.length)
+            return Belt.within(given.corners_px, find_lens(frames, footage.size))
         frames = self.progress(footage.frames(), "Finding the belt", footage.length)
-        if found := find_belt(frames, footage.size, self.choices.direction):
+        found = find_belt(frames, footage.size, self.choices.direction)
+        if found:
             return self.choices.fitted(found)
         raise PicklineError(
             footage.damage
