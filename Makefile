@@ -6,7 +6,7 @@ DEBIAN := mosquitto openssl python3-gi gir1.2-gst-rtsp-server-1.0 \
 	gcc libc6-dev gcc-avr avr-libc arduino-core-avr libsimavr-dev libelf-dev \
 	gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-ugly gstreamer1.0-libav \
 	gstreamer1.0-plugins-bad gir1.2-aravis-0.8 libgirepository1.0-dev libcairo2-dev pkg-config \
-	python3-venv shellcheck systemd chromium
+	python3-venv shellcheck systemd iproute2 chromium
 # These run in real time, so the others must not be taking the cores.
 LIVE := tests/faults tests/firmware/test_board.py tests/bridge tests/camera tests/cli/test_run.py tests/twin \
 	tests/console tests/events/test_feed.py tests/deploy/test_files.py
