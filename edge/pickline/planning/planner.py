@@ -42,6 +42,8 @@ class Planner:
         self._abandoned: set[str] = set()
         """Orders whose pieces must not wait again."""
         self._reviewed: Position | None = None
+        self._last_bars: dict[str, tuple[str, float]] = {}
+        """For each picker: why it was last barred, and the travel up to which it could therefore not act."""
 
     @property
     def under_way(self) -> int:
@@ -67,6 +69,9 @@ class Planner:
         """`barred` gives the reason for each picker, by name, that may have no order."""
         if position.doubt:
             barred = {picker.name: barred.get(picker.name, POSITION_UNKNOWN) for picker in self._pickers}
+        for picker in self._pickers:
+            if picker.name in barred:
+                self._last_bars[picker.name] = barred[picker.name], position.travel_at(now_s + picker.notice_s)
         decisions: list[Decision] = []
         # An order that held at one position holds until the next.
         if barred or position is not self._reviewed:
@@ -98,6 +103,7 @@ class Planner:
         waiting = self._waiting
         self._waiting = []
         self._abandoned = set(self._orders)
+        self._last_bars = {}
         return [_skipped(candidate, reason) for candidate in waiting]
 
     def withdraw(self, now_s: float, reason: str) -> list[Decision]:
@@ -206,6 +212,9 @@ class Planner:
         last = max(able, key=lambda picker: picker.end_mm)
         if last.name in barred:
             return barred[last.name]
+        reason, until_mm = self._last_bars.get(last.name, ("", -math.inf))
+        if candidate.piece.belt_mm - candidate.piece.length_mm / 2 + last.end_mm <= until_mm:
+            return reason
         if candidate.piece.x_mm >= Deadline(last.end_mm, last.notice_s).last_look_mm(position.speed_mm_s):
             return "out of reach"
         return "pickers busy" if last.busy_s(candidate.rule) else MOMENT_MISSED
