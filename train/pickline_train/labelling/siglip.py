@@ -13,10 +13,9 @@ from pickline.datasets.masks import fill
 from pickline.geometry import close_up, project, warp
 from pickline_train.labelling.hub import SIGLIP, loading, weights_of
 
-PROMPTS = ("this is a photo of {}.", "a broken piece of {}.", "{} waste on a conveyor belt.")
+PROMPTS = ("this is a photo of {}.", "a broken piece of {}.", "a close-up photo of a piece of {}.")
 TOKENS = 64
 """SigLIP was trained on lower-case text that was padded to this length."""
-PIECES_AT_ONCE = 8
 GREY = 128
 
 
@@ -35,32 +34,31 @@ class SiglipNamer:
 
     def names(self, image: Image, pieces: Sequence[Label]) -> list[tuple[str, float]]:
         """Each piece's material, and its probability among the materials."""
-        names = []
-        for start in range(0, len(pieces), PIECES_AT_ONCE):
-            close_ups = [alone(image, piece, self._size) for piece in pieces[start : start + PIECES_AT_ONCE]]
-            names += [(self.materials[row.argmax()], float(row.max())) for row in self._probabilities(close_ups)]
-        return names
+        by_piece = (self._probabilities(views_of(image, piece, self._size)) for piece in pieces)
+        return [(self.materials[each.argmax()], float(each.max())) for each in by_piece]
 
     @torch.no_grad()
     def _embedded(self, description: str) -> torch.Tensor:
         prompts = [prompt.format(description.replace("_", " ")).lower() for prompt in PROMPTS]
         tokens = self._tokenizer(prompts, padding="max_length", truncation=True, max_length=TOKENS, return_tensors="pt")
         embeddings = self.network.get_text_features(tokens.input_ids.to(self.network.device)).pooler_output
-        return normalize(normalize(embeddings).mean(dim=0), dim=0)
+        return _mean_direction(embeddings)
 
     @torch.no_grad()
-    def _probabilities(self, close_ups: Sequence[Image]) -> Floats:
-        pixels = cv2.dnn.blobFromImages(close_ups, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
+    def _probabilities(self, views: Sequence[Image]) -> Floats:
+        pixels = cv2.dnn.blobFromImages(views, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
         embeddings = self.network.get_image_features(torch.from_numpy(pixels).to(self.network.device)).pooler_output
-        nearest = torch.stack([(normalize(embeddings) @ texts.T).amax(dim=1) for texts in self._texts], dim=1)
-        return np.asarray((nearest * self.network.logit_scale.exp()).softmax(dim=1).cpu())
+        nearest = torch.stack([(texts @ _mean_direction(embeddings)).max() for texts in self._texts])
+        return np.asarray((nearest * self.network.logit_scale.exp()).softmax(dim=0).cpu())
 
 
-def alone(image: Image, piece: Label, size: Size) -> Image:
-    """A close-up on grey, so that neither the belt nor a neighbour is named in the piece's place."""
+def _mean_direction(embeddings: torch.Tensor) -> torch.Tensor:
+    return normalize(normalize(embeddings).mean(dim=0), dim=0)
+
+
+def views_of(image: Image, piece: Label, size: Size) -> list[Image]:
+    """A close-up as it is, whose shadows show how thick the piece is, and one on grey, which hides its neighbours."""
     matrix = close_up(piece.box, size)
-    cut = warp(image, matrix, size)
-    if not piece.polygons:
-        return cut
+    whole = warp(image, matrix, size)
     inside = fill(size, [project(matrix, polygon) for polygon in piece.polygons])[..., None] / 255
-    return np.asarray(cut * inside + GREY * (1 - inside), np.uint8)
+    return [whole, np.asarray(whole * inside + GREY * (1 - inside), np.uint8)]
