@@ -20,6 +20,7 @@ from pickline.vision.runtimes.selection import installed
 from pickline.vision.ultralytics_heads import OrientedBoxHead, OutputLayout, SegmentHead
 from tests.support.commands import json_of, output_of
 from tests.support.drawn import MATERIALS
+from tests.support.real_belts import write_video
 from tests.support.ultralytics_models import ANGLES, FORMS, INPUT, LENGTH, WIDTH, export, outline_of, picture_of
 
 BARS = [(0, 45.3, 51.1), (1, 131.2, 42.7), (2, 210.6, 101.4), (0, 90.9, 140.5)]
@@ -137,12 +138,26 @@ def test_survey_counts_with_it(exported, tmp_path, task):
     assert sorted(each["properties"]["class"] for each in features) == ["brick", "brick", "concrete", "tile"]
 
 
+def moving_belt():
+    belt = picture_of([(material, 300 + 90 * material, 50 + 45 * material) for material in range(3)], (800, INPUT[1]))
+    return [belt[:, start : start + INPUT[0]].copy() for start in range(540, 0, -10)]
+
+
+def assert_outlined(events):
+    """At 2 mm a pixel."""
+    pieces = [event for event in events if event["event"] == "piece"]
+    assert [piece["material"] for piece in pieces] == MATERIALS[::-1]
+    for piece, angle in zip(pieces, ANGLES[::-1], strict=True):
+        assert piece["angle_deg"] == pytest.approx(math.degrees(angle) + 90, abs=3)
+        assert piece["area_mm2"] == pytest.approx(4 * LENGTH * WIDTH, rel=0.08)
+        assert cv2.minAreaRect(np.float32(piece["outline_mm"]))[0] == pytest.approx((0, 0), abs=3)
+
+
 @OUTLINING
 def test_on_a_line_the_outline_and_the_grasp_come_from_the_model(exported, tmp_path, task):
-    belt = picture_of([(material, 300 + 90 * material, 50 + 45 * material) for material in range(3)], (800, INPUT[1]))
     (tmp_path / "frames").mkdir()
-    for number, start in enumerate(range(540, 0, -10)):
-        cv2.imwrite(str(tmp_path / f"frames/{number}.png"), belt[:, start : start + INPUT[0]])
+    for number, frame in enumerate(moving_belt()):
+        cv2.imwrite(str(tmp_path / f"frames/{number}.png"), frame)
     (tmp_path / "line.toml").write_text(f"""
         name = "bars"
         camera = {{ source = "frames", fps = 20 }}
@@ -155,13 +170,13 @@ def test_on_a_line_the_outline_and_the_grasp_come_from_the_model(exported, tmp_p
         speed_mm_s = 400
     """)
     output_of("run", tmp_path / "line.toml", "--events", tmp_path / "events.jsonl")
-    events = map(json.loads, (tmp_path / "events.jsonl").read_text().splitlines())
-    pieces = [event for event in events if event["event"] == "piece"]
-    assert [piece["material"] for piece in pieces] == MATERIALS[::-1]
-    for piece, angle in zip(pieces, ANGLES[::-1], strict=True):
-        assert piece["angle_deg"] == pytest.approx(math.degrees(angle) + 90, abs=3)
-        assert piece["area_mm2"] == pytest.approx(4 * LENGTH * WIDTH, rel=0.08)
-        assert cv2.minAreaRect(np.float32(piece["outline_mm"]))[0] == pytest.approx((0, 0), abs=3)
+    assert_outlined(map(json.loads, (tmp_path / "events.jsonl").read_text().splitlines()))
+
+
+def test_try_takes_it_too(exported, tmp_path):
+    write_video(((number / 20, frame) for number, frame in enumerate(moving_belt())), tmp_path / "belt.mp4")
+    options = ["--belt-width-mm", 384, "--corners", "0,0 0,192 256,192 256,0", "--out", tmp_path / "tried"]
+    assert_outlined(json_of("try", tmp_path / "belt.mp4", "--model", exported("segment", "end-to-end"), *options))
 
 
 def test_a_piece_named_twice_counts_once_and_rods_that_cross_count_apart():
