@@ -165,6 +165,10 @@ def test_a_file_past_its_limit_is_refused_unread(tmp_path, name):
         read_dataset(tmp_path, "train")
 
 
+def test_another_programs_yaml_file_is_left_alone(tmp_path):
+    assert len(labels_in(tmp_path, **{"a.txt": YOLO, "camera.yaml": "%YAML:1.0\n[", "data.yaml": NAMES})) == 1
+
+
 NO_ANNOTATIONS = json.dumps(json.loads(coco()) | {"annotations": []})
 
 

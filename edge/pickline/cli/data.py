@@ -132,7 +132,7 @@ def blur(
     faces: Annotated[bool, typer.Option(help="Look for faces, which needs the training libraries.")] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Copy a dataset with faces and marked regions hidden, and with no location data in its photos.
+    """Copy a dataset with faces and private regions hidden, and with no location data in its photos.
 
     Example: pickline data blur my-site --out my-site-public --hide window
     """
@@ -151,9 +151,9 @@ def blur(
     for name, boxes in result["faces"].items():
         print(f"{name}: hid a face at {', '.join(map(str, boxes))}")
     print("{out}: {photos} photos, all without tags; {positions_removed} had a GPS position.".format(**result))
-    print(f"Hidden: {sum(map(len, result['faces'].values()))} faces and {result['marked_regions']} marked regions.")
+    print(f"Hidden: {sum(map(len, result['faces'].values()))} faces and {result['marked_regions']} labelled regions.")
     print(f"Not found by itself: {result['not_found_by_itself']}.")
-    print("Look through the copy before you share it. Mark what is left as `private` in LabelMe, and run this again.")
+    print("Look through the copy before you share it. Label what is left as `private` in LabelMe, and run this again.")
 
 
 def _inventory(data: Path, out: Path | None = None) -> "Inventory":

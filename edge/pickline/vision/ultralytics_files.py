@@ -59,7 +59,7 @@ class UltralyticsFile:
         if self.header.metadata.get("end2end") == "True" or self._arguments.get("nms"):
             return True
         # Older exports of end-to-end models, such as YOLOv10, show it by their shape alone.
-        _, first, second = self.header.output_shapes[0]
+        _, first, second = self.header.output_shapes[0] or ("", "", "")
         return second == 6 + self._extras and first != 4 + len(self._materials) + self._extras
 
     def instance_head(self) -> InstanceHead:
@@ -117,6 +117,8 @@ class UltralyticsFile:
 
     def _check_outputs(self, name: str) -> None:
         shapes = self.header.output_shapes
+        if shapes == ((),) and self.header.metadata["task"] != "segment":
+            return  # a tool that edits a graph may leave the shape out
         ranks = [3, 4] if self.header.metadata["task"] == "segment" else [3]
         if [len(shape) for shape in shapes] == ranks:
             values = shapes[0][2 if self.gives_rows else 1]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pickline.datasets.formats.documents import read_yaml
+from pickline.datasets.formats.documents import read_yaml, words_in
 from pickline.datasets.formats.spelling import SPLITS, key
 from pickline.errors import PicklineError
 
@@ -27,7 +27,7 @@ class DataYaml:
     def find(cls, folder: Path) -> "DataYaml | None":
         """The first YAML file in the folder that has `names`."""
         for file in sorted(folder.iterdir()):
-            if file.suffix.lower() in YAML_SUFFIXES and not file.name.startswith(".") and file.is_file():
+            if _may_have_names(file):
                 found = cls.read(file)
                 if "names" in found.values:
                     return found
@@ -57,3 +57,10 @@ class DataYaml:
         if not all(isinstance(path, str) for path in paths):
             raise PicklineError(f"{self.file}: `{name}` is no path. Give a folder, or a list of folders.")
         return [path.replace("\\", "/") for path in paths]
+
+
+def _may_have_names(file: Path) -> bool:
+    """Another program's YAML file beside the dataset must not stop it, however large or faulty it is."""
+    if file.suffix.lower() not in YAML_SUFFIXES or file.name.startswith(".") or not file.is_file():
+        return False
+    return key(file.stem) == "data" or bool(words_in(file, [b"names", b"Names", b"NAMES"]))
