@@ -10,7 +10,6 @@ from pickline.errors import PicklineError
 from pickline.materials import Spellings
 from pickline.vision.accuracy import Accuracy
 from pickline.vision.card import PIECE, UNKNOWN, Card
-from pickline.vision.named import classes_found as classes_found
 from pickline.vision.naming import Namer
 from pickline.vision.predictor import Predictor
 
