@@ -1,5 +1,6 @@
 """`pickline data label`. The shipped detector finds the pieces, and only the last test loads SAM and SigLIP."""
 
+import functools
 import json
 import shutil
 
@@ -16,6 +17,8 @@ from pickline.datasets.labels import Dataset
 from pickline.datasets.metrics.evaluate import Evaluation
 from pickline.errors import PicklineError
 from pickline.geometry import bounds, corners, ious
+from pickline.vision.model import Model
+from pickline.vision.runner import Runner
 from pickline_train.labelling import job
 from pickline_train.labelling.command import label
 from pickline_train.labelling.sam import LEAST_BOX_PX, SIDE, SamOutliner, crops_for
@@ -51,12 +54,16 @@ class NamerByPaint:
         return [(self._materials[2 - image[y, x].argmax()], 0.5) for x, y in centres]
 
 
+compiled_once = functools.cache(lambda name: Runner(Model.load(name), threads=1))
+
+
 @pytest.fixture
 def photos(tmp_path, monkeypatch):
     """Three photos with no labels. Small stand-ins take the place of SAM and SigLIP."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(job, "SamOutliner", BoxesAsOutlines)
     monkeypatch.setattr(job, "SiglipNamer", NamerByPaint)
+    monkeypatch.setattr(job, "Runner", lambda model, threads: compiled_once(model.name))
     monkeypatch.setattr(BoxesAsOutlines, "photos", 0)
     (tmp_path / "photos").mkdir()
     for seed in range(3):

@@ -56,7 +56,7 @@ class SamOutliner:
         features = self.network.get_image_embeddings(torch.from_numpy(pixels).to(device))
         corners = (np.reshape(boxes, (-1, 2, 2)) - (x0, y0)) * SIDE / (x1 - x0, y1 - y0)
         prompts = torch.tensor(corners.reshape(1, -1, 4), dtype=torch.float32, device=device)
-        for batch in prompts.split(BOXES_AT_ONCE, dim=1):
+        for batch in torch.split(prompts, BOXES_AT_ONCE, dim=1):
             result = self.network(image_embeddings=features, input_boxes=batch, multimask_output=False)
             yield from result.pred_masks[0, :, 0].cpu().numpy()
 
