@@ -79,7 +79,13 @@ def simulated_clip(folder: Path, seconds: float) -> Path:
 def with_stand_in(config: Config, url: str) -> Config:
     """One arm that is quick enough to be given every piece, on a broker of the benchmark's own."""
     start_mm = config.belt.length_mm + FIRST_REACH_MM
-    arm = {"name": "bench", "url": url, "reach_mm": (start_mm, start_mm + 5000), "cycle_s": 0.001}
+    arm = {
+        "name": "bench",
+        "url": url,
+        "reach_mm": (start_mm, start_mm + 5000),
+        "cycle_s": 0.001,
+        "reports_outcomes": False,
+    }
     alone = config.model_dump(exclude={"feed", "encoder", "opcua", "recipes", "state_dir"})
     alone["belt"]["run_signal"] = None
     return Config.model_validate(taking_everything(alone) | {"picker": [arm]})

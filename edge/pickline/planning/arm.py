@@ -129,18 +129,21 @@ class Arm:
     def _in_prospect(
         self, waiting: Sequence[Candidate], position: Position, now_s: float, earliest_s: float
     ) -> tuple[list[Candidate], list[PickWindow]]:
-        """The next pieces that it could take, each with its window. None while the first needs no decision yet."""
+        """The next pieces that it could take, each with its window, as far as they bear on what must be decided now."""
         margin_mm = min(REACH_MARGIN_MM, (self.end_mm - self.start_mm) / 4)
         first = first_after(waiting, position.travel_at(earliest_s) - self.end_mm + margin_mm)
         candidates: list[Candidate] = []
         windows: list[PickWindow] = []
+        done_with_all_s = earliest_s
         for candidate in waiting[first:]:
             grasp = self._grasp(candidate) if candidate.is_open_to(self, now_s) else None
             if grasp is None:
                 continue
             opens_s = position.time_at(grasp.belt_mm + self.start_mm + margin_mm)
-            if len(candidates) == LOOKAHEAD or (not candidates and opens_s > now_s + self.notice_s):
+            # The arm could take all the pieces before this one and be free for it, so it has no bearing on them.
+            if len(candidates) == LOOKAHEAD or opens_s > max(done_with_all_s, now_s + self.notice_s):
                 break
+            done_with_all_s = max(done_with_all_s, opens_s) + self.busy_s(candidate.rule)
             closes_s = position.time_at(grasp.belt_mm + self.end_mm - margin_mm)
             candidates.append(candidate)
             windows.append(PickWindow(opens_s, closes_s, candidate.rule.value, self.busy_s(candidate.rule)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pickline.belt.looks import Stretch
 from pickline.geometry import iou
-from pickline.tracking.matching import LOOSE, STAYED_IOU, TIGHT, Match, match, rolled
+from pickline.tracking.matching import LOOSE, STAYED_IOU, TIGHT, TrackMatch, match, rolled
 from pickline.tracking.track import JITTER, SPEED_SPREAD, Step, Track
 from pickline.vision.sighting import Sighting
 
@@ -31,7 +31,7 @@ class Association:
     """The belt's shift between two looks, and the matches that follow from it."""
 
     shift_mm: float
-    matches: list[Match]
+    matches: list[TrackMatch]
     measured: bool
     """Whether pieces that move showed the shift. Otherwise it is the odometer's, or a guess."""
     agrees: bool
@@ -71,18 +71,18 @@ def associate(pair: LookPair, stretch: Stretch, extrapolated_mm: float | None) -
     return Association(shift_mm, matches, True, agrees)
 
 
-def _explains(pair: LookPair, shift_mm: float, matches: list[Match]) -> bool:
+def _explains(pair: LookPair, shift_mm: float, matches: list[TrackMatch]) -> bool:
     expected = [each for each in matches if not (each.stayed and each.track.moves)]
     return len(_unexplained(pair, shift_mm, expected)) <= UNEXPLAINED_SHARE * len(expected)
 
 
-def _unexplained(pair: LookPair, shift_mm: float, matches: list[Match]) -> list[Sighting]:
+def _unexplained(pair: LookPair, shift_mm: float, matches: list[TrackMatch]) -> list[Sighting]:
     """The plain boxes with no track, on belt that the look before showed too."""
     matched = {each.sighting for each in matches}
     return [seen for seen in pair.plain if seen not in matched and seen.tail > shift_mm and not seen.tail_cut]
 
 
-def _missing(pair: LookPair, matches: list[Match]) -> list[Track]:
+def _missing(pair: LookPair, matches: list[TrackMatch]) -> list[Track]:
     matched = {each.track for each in matches}
     return [track for track in pair.recent if track not in matched and not track.stationary]
 
@@ -139,7 +139,7 @@ def _proposed_shifts(pair: LookPair) -> list[float]:
     ]
 
 
-def _telling_steps(pair: LookPair, shift_mm: float, matches: list[Match]) -> list[Step]:
+def _telling_steps(pair: LookPair, shift_mm: float, matches: list[TrackMatch]) -> list[Step]:
     """The steps since the look before of what moves. A box that has never moved may be a fixture, and has no say."""
     recent = set(pair.recent)
     jitter_mm = JITTER * pair.length_mm

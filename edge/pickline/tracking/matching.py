@@ -21,7 +21,7 @@ LONGEST_ROLL = 0.16
 
 
 @dataclass(frozen=True, slots=True)
-class Match:
+class TrackMatch:
     """A sighting, and the track that it continues."""
 
     track: Track
@@ -31,7 +31,7 @@ class Match:
     """Whether the box is where it was in the picture, and not where the belt would have taken it."""
 
 
-def match(tracks: Sequence[Track], sightings: Sequence[Sighting], travel_mm: float, slack: float) -> list[Match]:
+def match(tracks: Sequence[Track], sightings: Sequence[Sighting], travel_mm: float, slack: float) -> list[TrackMatch]:
     """Each track and each sighting at most once, the most alike first. `travel_mm` is the tracker's."""
     candidates = {
         (row, found.sighting.index): found
@@ -42,7 +42,7 @@ def match(tracks: Sequence[Track], sightings: Sequence[Sighting], travel_mm: flo
     return [candidates[row, index] for index, row in pairs.items()]
 
 
-def rolled(missing: Sequence[Track], new: Sequence[Sighting], travel_mm: float) -> list[Match]:
+def rolled(missing: Sequence[Track], new: Sequence[Sighting], travel_mm: float) -> list[TrackMatch]:
     """Likewise, for pieces that are missing from their place and boxes on belt that was empty."""
     likenesses: Mapping[tuple[int, int], float] = {
         (row, column): _roll_likeness(track, sighting, travel_mm)
@@ -50,10 +50,10 @@ def rolled(missing: Sequence[Track], new: Sequence[Sighting], travel_mm: float) 
         for column, sighting in enumerate(new)
     }
     pairs = best_of((likeness, row, column) for (row, column), likeness in likenesses.items() if likeness)
-    return [Match(missing[row], new[column], likenesses[row, column], False) for column, row in pairs.items()]
+    return [TrackMatch(missing[row], new[column], likenesses[row, column], False) for column, row in pairs.items()]
 
 
-def _candidates(track: Track, sightings: Sequence[Sighting], travel_mm: float, slack: float) -> Iterator[Match]:
+def _candidates(track: Track, sightings: Sequence[Sighting], travel_mm: float, slack: float) -> Iterator[TrackMatch]:
     latest = track.sightings[-1]
     length_mm = latest.look.size_mm[0]
     slack_mm = min(slack * abs(travel_mm - track.seen_at_mm), MOST_SLACK * length_mm)
@@ -74,7 +74,7 @@ def _candidates(track: Track, sightings: Sequence[Sighting], travel_mm: float, s
         moving = moving_weight * moving if moving >= LEAST_LIKENESS else 0
         staying = staying_weight * staying if staying >= STAYED_IOU else 0
         if moving or staying:
-            yield Match(track, seen, max(moving, staying), staying > moving)
+            yield TrackMatch(track, seen, max(moving, staying), staying > moving)
 
 
 def _likeness(track: Track, seen: Sighting, travel_mm: float, slack_mm: float) -> float:
