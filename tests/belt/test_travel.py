@@ -35,12 +35,14 @@ def test_ribs_alone_give_no_speed_since_they_fit_several():
 
 def test_a_set_speed_that_fits_the_ribs_and_not_the_belt_is_found_out():
     result = pick_from(HardPainter(FAST, BLOCKS, 1, 30), 1, speed_mm_s=300)
-    assert "The picture shows 1200 mm/s" in result.line.position.doubt.replace("1199", "1200").replace("1201", "1200")
+    assert "but belt.speed_mm_s is 300" in result.line.position.doubt
+    assert result.line.position.speed_mm_s == pytest.approx(1200, rel=0.01)
 
 
-def test_identical_pieces_on_a_regular_grid_are_picked_where_they_lie():
+@pytest.mark.parametrize("speed", [1050, 2000])
+def test_identical_pieces_on_a_regular_grid_are_picked_where_they_lie(speed):
     grid = [block(-385 + 105 * row, 60 + 100 * lane) for row in range(11) for lane in range(3)]
-    assert_all_picked(pick_from(HardPainter(Drive.steady(1050), grid, wear=0), 1.7, speed_mm_s=1050), grid)
+    assert_all_picked(pick_from(HardPainter(Drive.steady(speed), grid, wear=0), 1800 / speed, speed_mm_s=speed), grid)
 
 
 def test_bands_of_flicker_do_not_hide_the_belts_grain():

@@ -125,7 +125,9 @@ class EncoderOdometer:
         travel_mm = self.visual.travel_mm
         self._evidence = self.visual.update(frame, visible)
         seen_mm = self.visual.travel_mm - travel_mm
-        if counted_mm is None or not self.sees_belt or (counted_mm < 0 and not saw_belt):
+        # A broken reading's travel holds a correction of those before it.
+        measured = self._evidence in (Evidence.GRAIN, Evidence.PIECES)
+        if counted_mm is None or not measured or (counted_mm < 0 and not saw_belt):
             return seen_mm
         if self._evidence is Evidence.GRAIN:
             self._check.take_grain(seen_mm, counted_mm, elapsed_s)

@@ -17,7 +17,7 @@ CHECK_EVERY_S = 0.4
 """Between checks that no rib has passed for the next, on a belt that runs as expected."""
 SAME_SHIFT, SAME_SHARE = 1.5, 0.05
 """Shifts are the same within these columns and this share, which allows for parallax."""
-TIE_SHARE = 0.7
+TIE_SHARE, FORWARD_SHARE = 0.7, 0.5
 USUAL_BRAKING_MM_S2 = 2000.0
 SURPRISES, SAME_SPEED = 3, 0.15
 """A surprising speed is believed once so many readings in a row show it, to within this share. If phase correlation
@@ -62,6 +62,8 @@ class KeyframeMatcher:
         self.readings: deque[Keyframe] = deque(maxlen=6)
         self._checked_s = -math.inf
         self._surprises_mm_s: list[float] = []
+        self.disputed = False
+        """Whether phase correlation spoke against the latest match. The next frame is to settle that."""
 
     @property
     def known(self) -> set[Keyframe]:
@@ -127,21 +129,32 @@ class KeyframeMatcher:
         """
         surprises_mm_s = self._surprises_mm_s
         self._surprises_mm_s = []
+        was_disputed = self.disputed
+        self.disputed = False
         if not self._overlaps_latest(now) or not (self._needs_check(match, now, has_speed) if match else has_pieces):
             return match
         shifts = possible_shifts(self.readings[-1].thumbnail, now.thumbnail)
         if shifts:
-            match = self._settled(match, now, shifts, has_speed)
+            settled = self._settled(match, now, shifts, has_speed)
+            # Over several frames, a grid of identical pieces can favour a shorter shift than the true one.
+            if settled.overturns and has_speed and not was_disputed:
+                self.disputed = True
+                return match
+            match = settled
             if match.overturns or not has_speed:
                 return match
         if match is None or (has_speed and not self._is_surprise(match, now)):
             return match
         if match.peak.ambiguous and not shifts:
             return None
+        return self._if_repeated(match, now, surprises_mm_s, SURPRISES - bool(shifts))
+
+    def _if_repeated(self, match: Match, now: Keyframe, surprises_mm_s: list[float], needed: int) -> Match | None:
+        """A surprising match, once it is the `needed`-th in a row to show its speed."""
         speed_mm_s = (match.travel_mm - match.keyframe.travel_mm) / (now.time_s - match.keyframe.time_s)
         alike = [each for each in surprises_mm_s if abs(each - speed_mm_s) <= SAME_SPEED * abs(speed_mm_s)]
         self._surprises_mm_s = [*alike, speed_mm_s]
-        return match if len(self._surprises_mm_s) + bool(shifts) >= SURPRISES else None
+        return match if len(self._surprises_mm_s) >= needed else None
 
     def _overlaps_latest(self, now: Keyframe) -> bool:
         """Pictures that should hardly overlap can only match by one piece passing for another."""
@@ -166,7 +179,9 @@ class KeyframeMatcher:
         """`shifts` are those from the latest reading that phase correlation allows, with their shares."""
         before = self.readings[-1]
         expected = self._columns_from(before, now.travel_mm) if has_speed else 0
-        tied = [shift for shift, share in shifts.items() if share >= TIE_SHARE]
+        # Belts run forward, so a shift that way needs less to tie with one that goes backward.
+        least = TIE_SHARE if max(shifts, key=shifts.__getitem__) > 0 else FORWARD_SHARE
+        tied = [shift for shift, share in shifts.items() if share >= least]
         # Until there is a speed every frame is read, so the shortest shift forward is then the likeliest.
         best = min(tied, key=lambda shift: (shift < 0, abs(shift - expected)))
         matched = self._columns_from(before, match.travel_mm) if match else math.inf

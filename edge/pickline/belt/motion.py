@@ -23,6 +23,8 @@ NEAR, VERY_NEAR = 6, 1.5
 LEAST_PLAIN_PIXELS, LEAST_AGREEMENT = 8, 0.5
 RIVAL_SHARE = 0.6
 """Peaks this near the highest are as likely as it: evenly spaced pieces and ribs give several."""
+MINOR_SHARE = 0.5
+"""A lower peak may confirm the expected shift, but cannot correct it."""
 MOST_BANDS = 8
 """Waves longer than this many to the window are left out. A flickering lamp rolls such bands over the picture."""
 TILES, LEAST_TILES, TILE_SIGMAS = 4, 9, 1.5
@@ -79,11 +81,14 @@ class Comparison:
 
     def near(self, expected: float, following: bool) -> Peak | None:
         """The match, if the pictures bear out about the expected shift. Less proof does while `following` a belt."""
-        unsure_reach = VERY_NEAR if following else 0
+
+        def reach(peak: Peak) -> float:
+            if not peak.sure:
+                return VERY_NEAR if following else 0
+            return NEAR if peak.share >= MINOR_SHARE else VERY_NEAR
 
         def choose(peaks: list[Peak]) -> Peak | None:
-            near = [peak for peak in peaks if abs(peak.shift - expected) < (NEAR if peak.sure else unsure_reach)]
-            return _best_near(near, expected)
+            return _best_near([peak for peak in peaks if abs(peak.shift - expected) < reach(peak)], expected)
 
         return self._first_by(choose, expected)
 

@@ -130,7 +130,7 @@ class Odometer:
         if self.position is None:
             return True
         # Readings at an even pace can miss evenly spaced pieces every time, as a stroboscope does.
-        if self._missed_pieces or (self._basis is Basis.PICTURE and not self.sees_belt):
+        if self._missed_pieces or self.visual.needs_next_frame or (self._basis is Basis.PICTURE and not self.sees_belt):
             return True
         # While the speed changes, a longer wait could let one rib pass for the next.
         if self.visual.follows_pattern and self.position.speed_mm_s and not self.position.steady:

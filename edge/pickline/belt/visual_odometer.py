@@ -63,6 +63,11 @@ class VisualOdometer:
         """Whether the latest reading matched at several shifts, as ribs and evenly spaced pieces do."""
         return self._match is not None and self._match.peak.ambiguous
 
+    @property
+    def needs_next_frame(self) -> bool:
+        """Whether one rib may have passed for another, which two frames in a row show best."""
+        return self._matcher.disputed
+
     def update(self, frame: Frame, visible: VisibleBoxes | None) -> Evidence:
         now = Keyframe(self._thumbnail_of(frame.picture), frame.time_s, self.travel_mm)
         evidence = self._place(now, visible) if self._matcher.readings else Evidence.NONE
