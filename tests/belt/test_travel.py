@@ -124,3 +124,13 @@ def test_pieces_that_were_seen_before_a_signalled_stop_are_picked_after_it_if_th
     pieces = [block(300), block(600, 60)]
     result = pick_from(HardPainter(drive, pieces), 2.6, arm_mm=1700, before_frame=note_signal, speed_mm_s=1200)
     assert_all_picked(result, pieces)
+
+
+def test_ribs_do_not_hide_how_far_the_belt_went_while_the_picture_was_frozen():
+    painter = HardPainter(FAST, scattered_blocks(2000), ribs_mm=45)
+    live = painter.picture
+    frozen = live(0.8)
+    painter.picture = lambda time_s: frozen if 0.79 < time_s < 1.25 else live(time_s)
+    result = pick_from(painter, 2.4, arm_mm=1500, speed_mm_s=1200)
+    assert (result.line.position.losses, result.line.position.doubt) == (1, None)
+    assert result.worst_mm < 5

@@ -223,7 +223,8 @@ class Odometer:
             self._basis = Basis.NOTHING
             self._reversal = _Reversal()
             return True
-        moved_while_frozen = after_freeze and abs(step.seen_mm) > MOST_AFTER_FREEZE_MM * self._scale
+        near = abs(step.seen_mm) <= MOST_AFTER_FREEZE_MM * self._scale
+        moved_while_frozen = after_freeze and not (near and self.visual.goes_on_from_rest())
         return void or moved_while_frozen or step.evidence is Evidence.BROKEN
 
     def _blind_for_too_long(self, elapsed_s: float) -> bool:

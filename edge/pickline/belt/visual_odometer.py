@@ -4,10 +4,12 @@ import math
 from collections import deque
 from enum import Enum, auto
 
+import cv2
+
 from pickline.belt.keyframes import Keyframe, KeyframeMatcher, Match
 from pickline.belt.motion import Comparison
 from pickline.belt.standstill import VisibleBoxes, have_stayed
-from pickline.belt.thumbnail import COLUMNS, ROWS, Thumbnail
+from pickline.belt.thumbnail import CHANGED_PIXELS, COLUMNS, ROWS, Thumbnail
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame, Picture
 
@@ -18,6 +20,8 @@ FIRST_SPEED_ERROR = 0.04
 """A speed that is measured on the first piece to come into view is no better than this."""
 GRAIN_CHECK_EVERY_S = 0.4
 """Between checks that the grain which is being followed is the belt's own."""
+CHANGED_PER_EDGE = 1.5
+"""A shift of up to a column changes no more pixels than this, for each that lies on a plain edge."""
 REPEAT_SHARE = 0.3
 """A picture that has changed by less than this share of the change between two readings has stood still."""
 
@@ -85,6 +89,17 @@ class VisualOdometer:
             return True
         expected = self.speed_mm_s * (frame.time_s - latest.time_s) / self._window.length_mm * COLUMNS
         return Comparison(latest.thumbnail, now, grain_only=True).grain_at(expected) is not None
+
+    def goes_on_from_rest(self) -> bool:
+        """Whether the latest picture is the one before it, moved by next to nothing, as when a belt starts.
+
+        A match alone does not show that: ribs, or other pieces of the same size, match at some small shift too.
+        """
+        if len(self._matcher.readings) < 2 or self.follows_pattern:
+            return False
+        *_, before, latest = self._matcher.readings
+        changed = cv2.countNonZero(latest.thumbnail.changes_from(before.thumbnail))
+        return changed <= CHANGED_PIXELS + CHANGED_PER_EDGE * cv2.countNonZero(before.thumbnail.plain)
 
     def _thumbnail_of(self, picture: Picture) -> Thumbnail:
         return Thumbnail(self._warp.grey(picture))
