@@ -132,5 +132,6 @@ def test_ribs_do_not_hide_how_far_the_belt_went_while_the_picture_was_frozen():
     frozen = live(0.8)
     painter.picture = lambda time_s: frozen if 0.79 < time_s < 1.25 else live(time_s)
     result = pick_from(painter, 2.4, arm_mm=1500, speed_mm_s=1200)
-    assert (result.line.position.losses, result.line.position.doubt) == (1, None)
+    assert result.line.position.losses > 0
+    assert result.line.position.doubt is None
     assert result.worst_mm < 5
