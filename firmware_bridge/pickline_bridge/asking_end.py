@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from pickline_bridge.fields import pick_fields
 from pickline_bridge.inbox import Inbox
-from pickline_bridge.link import REMEMBERED
+from pickline_bridge.link import REMEMBERED, forget_oldest
 from pickline_bridge.messages import Cancel, Outcome, Pick, unix_ms
 from pickline_bridge.outbox import AnswerKind, Question
 
@@ -30,12 +30,18 @@ class Session(Protocol):
 
 
 class AskingEnd:
-    """A picker's end that asks a hundred times a second, and connects again by itself. Its ids are the numbers."""
+    """A picker's end that asks a hundred times a second, and connects again by itself.
+
+    A number means something only within one connection, so an id is `<connection>-<number>`.
+    """
 
     def __init__(self) -> None:
         self._outcomes: deque[Outcome] = deque(maxlen=REMEMBERED)
         self._inbox = Inbox(self.report)
         self.receive = self._inbox.receive
+        self._sessions = 0
+        self._unanswered: dict[str, int] = {}
+        """The revision of each pick of this connection that has no outcome yet."""
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="asking", daemon=True)
         self._thread.start()
@@ -55,16 +61,30 @@ class AskingEnd:
             with suppress(OSError), closing(self.connect()) as session:
                 while not self._closing.is_set():
                     self._exchange(session)
+            self._end_session()
+
+    def _end_session(self) -> None:
+        """No cancel can come any more for the picks of a lost connection, so they are dropped."""
+        for piece_id, revision in self._unanswered.items():
+            self._inbox.put(Cancel(id=piece_id, run_id="", revision=revision + 1, reason="the connection is lost"))
+        self._unanswered.clear()
+        self._sessions += 1
 
     def _exchange(self, session: Session) -> None:
         while self._outcomes:
-            session.report(int(self._outcomes[0].id), self._outcomes[0])
+            outcome = self._outcomes[0]
+            session.report(int(outcome.id.rpartition("-")[2]), outcome)
+            if outcome.touched or self._unanswered.get(outcome.id) == outcome.revision:
+                self._unanswered.pop(outcome.id, None)
             self._outcomes.popleft()
         asked_ms = unix_ms()
         answer = session.ask(Question.NEXT)
         took_ms = unix_ms() - asked_ms
-        head: dict[str, Any] = {"id": str(round(answer["number"])), "run_id": "", "revision": round(answer["revision"])}
+        piece_id = f"{self._sessions}-{round(answer['number'])}"
+        head: dict[str, Any] = {"id": piece_id, "run_id": "", "revision": round(answer["revision"])}
         if answer["kind"] == AnswerKind.PICK and took_ms <= SLOWEST_ANSWER_MS:
+            self._unanswered[piece_id] = head["revision"]
+            forget_oldest(self._unanswered)
             self._inbox.put(_pick_in(answer, head, asked_ms + took_ms / 2))
         elif answer["kind"] in (AnswerKind.PICK, AnswerKind.CANCEL):
             # A pick whose time cannot be trusted also ends any earlier revision.

@@ -1,5 +1,6 @@
 """Opens what a URL names. Each kind is imported only when it is used, as its libraries take time to load."""
 
+import math
 from typing import TYPE_CHECKING
 
 from pickline_bridge.address import Address
@@ -9,8 +10,15 @@ if TYPE_CHECKING:
     from pickline_bridge.gcode.machine import MachineLayout
 
 
-def open_link(address: Address, line: str, picker: str, lanes: int = 0, machine: "MachineLayout | None" = None) -> Link:
-    """`lanes` are an ejector row's, and `machine` is a G-code machine's layout."""
+def open_link(
+    address: Address,
+    line: str,
+    picker: str,
+    lanes: int = 0,
+    machine: "MachineLayout | None" = None,
+    room: float = math.inf,
+) -> Link:
+    """`lanes` are an ejector row's, `machine` is a G-code machine's, and `room` is the registers free for a PLC."""
     if address.scheme == "tcp":
         from pickline_bridge.tcp import TcpLink
 
@@ -31,7 +39,7 @@ def open_link(address: Address, line: str, picker: str, lanes: int = 0, machine:
     if address.scheme == "modbus":
         from pickline_bridge.modbus import ModbusLink
 
-        return ModbusLink(address, lanes)
+        return ModbusLink(address, lanes, room)
     from pickline_bridge.mqtt import MqttLink
 
     return MqttLink(address, line, picker)

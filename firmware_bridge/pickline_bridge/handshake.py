@@ -27,10 +27,13 @@ class WaitingCommand:
     words: list[int]
     details: list[int]
     give_up_s: float
+    is_cancel: bool
     number: int = 0
     """0 until it is written."""
     requests: int = 0
     """Since it was first written, that one included."""
+    in_doubt: bool = False
+    """The next command has been written over it, and no status has shown yet whether it was taken before that."""
 
 
 class Handshake:
@@ -81,6 +84,7 @@ class Handshake:
         # Two commands for one piece must not change places.
         if command and may_go_on and waiting[1].piece_id != command.piece_id:
             command.requests += 1
+            command.in_doubt = True
             command = waiting[1]
         if command:
             self._give_number(command, self._status.taken)
@@ -125,3 +129,7 @@ class Handshake:
             self._in_step = 0
             if len(self.waiting) > 1 and taken and self.waiting[1].number == taken:
                 del self.waiting[1]
+                # It may have been taken too. A pick then ends unconfirmed, which is better than carried out twice.
+                if first.in_doubt and not first.is_cancel:
+                    self.waiting.popleft()
+            first.in_doubt = False

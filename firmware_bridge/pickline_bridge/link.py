@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from pickline_bridge.messages import Cancel, Outcome, Pick
 
@@ -33,6 +33,14 @@ class Link(Protocol):
         """What has come back since the last call."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class WarningLink(Protocol):
+    """A link that can raise an alarm while its picker goes on taking picks."""
+
+    @property
+    def warning(self) -> str | None: ...
 
 
 class PickerEnd(Protocol):

@@ -11,7 +11,7 @@ from pickline_bridge.handshake import Handshake, WaitingCommand
 from pickline_bridge.link import REMEMBERED, Reading, drained
 from pickline_bridge.messages import Cancel, Outcome, Pick
 from pickline_bridge.poller import FAILURES, Poller
-from pickline_bridge.registers import COMMAND, CONTROL, STATUS, STATUS_LENGTH
+from pickline_bridge.registers import COMMAND, COMPLETE_LENGTH, CONTROL, STATUS, STATUS_LENGTH
 
 POLL_S = 0.01
 BUSY_POLL_S = 0.002
@@ -23,7 +23,9 @@ CANCEL_LIFE_S = 5.0
 class ModbusLink:
     """The daemon's end of a link to a PLC that keeps the register map."""
 
-    def __init__(self, address: Address, lanes: int = 0) -> None:
+    def __init__(self, address: Address, lanes: int = 0, room: float = math.inf) -> None:
+        """`room` is how many registers there are from the map's first to the next that has another use."""
+        self._has_room_for_details = room >= COMPLETE_LENGTH
         self._controller = Controller(registers.TICKS_PER_MS, lanes)
         self._timer = HeartbeatTimer(HEARTBEAT_S)
         self._handshake = Handshake()
@@ -43,6 +45,11 @@ class ModbusLink:
             return self._poller.problem
         if self._controller.silent:
             return "Its clock stands still. Check that its program is running."
+        if self._controller.complete_picks and not self._has_room_for_details:
+            return (
+                f"It asks for complete picks, which take {COMPLETE_LENGTH} registers, and another picker or the "
+                "encoder lies within those. Move that further off, or clear flag 8."
+            )
         return self._controller.refusal
 
     @property
@@ -64,8 +71,10 @@ class ModbusLink:
         if life_s <= 0:
             return False
         words = registers.pack_command(message, now)
-        details = registers.pack_details(message) if self._controller.complete_picks else []
-        self._handshake.waiting.append(WaitingCommand(message.id, words, details, time.monotonic() + life_s))
+        complete = self._controller.complete_picks and self._has_room_for_details
+        details = registers.pack_details(message) if complete else []
+        command = WaitingCommand(message.id, words, details, time.monotonic() + life_s, isinstance(message, Cancel))
+        self._handshake.waiting.append(command)
         self._poller.wake.set()
         return True
 

@@ -109,6 +109,10 @@ class MqttLink:
         return self._stop.read()
 
     @property
+    def warning(self) -> str | None:
+        return self._single_robot.warning
+
+    @property
     def publishes_state(self) -> bool:
         return self._state.heard
 

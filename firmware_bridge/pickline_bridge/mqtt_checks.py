@@ -162,8 +162,11 @@ class SingleRobotCheck:
         self._senders: deque[str] = deque(maxlen=2)
         """The last two that differ."""
         self._alternated_s = -math.inf
-        self._touched_s: dict[str, float] = {}
+        self._touched: dict[str, tuple[float, str]] = {}
+        """The time and the result of each pick's first answer."""
         self._doubled_s = -math.inf
+        self._repeating_s = -math.inf
+        self._contradicted_s = -math.inf
         self._answered_twice = False
         self._armed = False
 
@@ -173,8 +176,18 @@ class SingleRobotCheck:
             return "Two robots publish their state under this picker's name. Give each its own [[picker]]."
         if self._answered_twice:
             return (
-                "Its picks are answered twice, so two robots may be using this picker's name. "
+                "Its picks are answered as both picked and missed, so two robots may be using this picker's name. "
                 "Give each its own [[picker]], then disarm the line and arm it again."
+            )
+        return None
+
+    @property
+    def warning(self) -> str | None:
+        """Answers that agree may come from two robots, or from one that repeats itself, which is allowed."""
+        if time.monotonic() - self._repeating_s < DOUBLED_WITHIN_S:
+            return (
+                "Its picks are answered twice. If two robots use this picker's name, give each its own [[picker]]. "
+                "If it is one robot, have it send each outcome once."
             )
         return None
 
@@ -182,7 +195,7 @@ class SingleRobotCheck:
         """With no picks there are no answers, so only a person can say that the second robot is gone."""
         if armed and not self._armed:
             self._answered_twice = False
-            self._doubled_s = -math.inf
+            self._contradicted_s = -math.inf
         self._armed = armed
 
     def hear_sender(self, sender: str) -> None:
@@ -198,11 +211,16 @@ class SingleRobotCheck:
         if not outcome.touched:
             return
         now_s = time.monotonic()
-        first_s = self._touched_s.get(outcome.id)
-        if first_s is None:
-            self._touched_s[outcome.id] = now_s
-            forget_oldest(self._touched_s)
+        if outcome.id not in self._touched:
+            self._touched[outcome.id] = now_s, outcome.result
+            forget_oldest(self._touched)
             return
+        first_s, first_result = self._touched[outcome.id]
         if 0 < first_s - self._doubled_s < DOUBLED_WITHIN_S:
-            self._answered_twice = True
+            self._repeating_s = now_s
         self._doubled_s = now_s
+        # The second robot finds the piece gone. One such answer may be a robot that has dropped its piece.
+        if outcome.result != first_result:
+            if 0 < first_s - self._contradicted_s < DOUBLED_WITHIN_S:
+                self._answered_twice = True
+            self._contradicted_s = now_s

@@ -32,6 +32,8 @@ _PULSE = struct.Struct(">HHiH")
 _DETAILS = struct.Struct(f">{len(DETAILS)}f")
 STATUS_LENGTH = _STATUS.size // 2
 DETAILS_LENGTH = _DETAILS.size // 2
+COMPLETE_LENGTH = COMMAND_DETAILS + DETAILS_LENGTH
+"""Of the whole map, with complete picks."""
 LAST_NUMBER = 2**16 - 1
 
 

@@ -188,6 +188,16 @@ def test_after_an_alarm_a_machine_moves_only_once_a_person_has_armed_it_again(be
     bench.ready()
 
 
+def test_a_disarm_halts_the_homing_and_arming_begins_it_again(bench, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("pickline.twin.gantry.controller.HOMING_S", 100)
+        bench = bench("grbl")
+        bench.until(lambda: bench.link.problem == "It is homing.")
+        bench.until(lambda: not bench.link.problem, armed=False)
+        assert not bench.controller.homed
+    bench.ready()
+
+
 def test_a_line_that_the_firmware_refuses_halts_the_machine(bench, monkeypatch):
     monkeypatch.setattr("pickline.twin.gantry.grbl.G_CODES", {1, 4})
     bench = bench("grbl")

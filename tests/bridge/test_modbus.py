@@ -1,12 +1,16 @@
 """Against a pymodbus server."""
 
+import math
+
 import pytest
 from pymodbus.client import ModbusTcpClient
 
 from pickline.twin.broker import free_port
 from pickline_bridge import registers
 from pickline_bridge.address import Address
+from pickline_bridge.controller import State
 from pickline_bridge.errors import LinkError
+from pickline_bridge.handshake import Handshake, WaitingCommand
 from pickline_bridge.messages import Cancel, Outcome, Pulse
 from pickline_bridge.modbus import ModbusEncoder, ModbusLink
 from pickline_bridge.plc import COUNT, ModbusPickerEnd
@@ -90,6 +94,32 @@ def test_the_details_of_a_pick_go_only_to_a_plc_that_asks_for_them(port, closed,
         assert words[:2] == [0x427A, 0], "62.5 as a REAL"
     else:
         assert (received.pose, set(words)) == (None, {0})
+
+
+def test_a_plc_that_asks_for_details_where_there_is_no_room_gets_no_picks(port, closed):
+    closed(ModbusPickerEnd(port, complete_picks=True))
+    link = closed(ModbusLink(Address.parse(f"modbus://127.0.0.1:{port}"), room=97))
+    assert "take 98 registers" in link.problem
+    assert not link.send(a_complete_pick())
+
+
+@pytest.mark.parametrize("is_cancel", [False, True])
+def test_after_a_break_a_command_that_may_have_been_taken_is_sent_again_only_if_it_is_a_cancel(is_cancel):
+    handshake = Handshake()
+    handshake.waiting.extend(WaitingCommand(str(piece), [], [], math.inf, is_cancel) for piece in range(9))
+
+    def read(taken, combined=True):
+        handshake.hear(registers.PlcStatus(State(True, 1, 0), taken, None, 0), 0.01, combined)
+
+    read(0, combined=False)
+    written = 0
+    while (command := handshake.command()).piece_id != "7":
+        read(written)
+        written = command.number
+    assert handshake.waiting[0].piece_id == "6", "7 went out before 6 was seen to be taken"
+    handshake.restart()
+    read(command.number, combined=False)
+    assert handshake.command().piece_id == ("6" if is_cancel else "8")
 
 
 def test_the_registers_lie_where_the_manual_says(plc, port, closed):

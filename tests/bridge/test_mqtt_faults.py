@@ -107,22 +107,25 @@ def test_two_robots_that_name_themselves_are_told_from_one_that_restarts(broker,
     eventually(lambda: "Two robots" in problem_of(link))
 
 
-def test_picks_that_are_answered_twice_stop_the_picks_until_the_line_is_armed_again(broker, closed):
+def test_repeated_answers_warn_and_answers_that_disagree_stop_the_picks_until_the_next_arming(broker, closed):
     link = closed(link_to(broker))
     robot = closed(Client(broker.port))
     eventually(lambda: not problem_of(link))
 
     def answer(pieces):
         for piece in pieces:
-            robot.publish(f"{ROOT}/outcome", {"id": piece, "result": "picked"})
+            robot.publish(f"{ROOT}/outcome", {"id": piece.lower(), "result": "picked" if piece.islower() else "missed"})
         heard = []
         eventually(lambda: heard.extend(link.outcomes()) or len(heard) == len(pieces))
         return problem_of(link)
 
-    assert "twice" not in answer("abcabc"), "one robot that reconnects repeats its last outcomes"
-    assert "two robots may be using this picker's name" in answer("ddee")
+    assert "two robots" not in answer("abcabc")
+    assert link.warning is None, "one robot that reconnects repeats its last outcomes"
+    assert "two robots" not in answer("ddee")
+    assert "answered twice" in link.warning
+    assert "two robots may be using this picker's name" in answer("fFgG")
     link.beat(armed=False)
-    assert "twice" not in problem_of(link)
+    assert "two robots" not in problem_of(link)
 
 
 def test_a_second_daemon_on_the_same_picker_is_named_by_both(broker, closed):

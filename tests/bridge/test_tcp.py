@@ -2,6 +2,7 @@
 
 import re
 import socket
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,9 @@ from hypothesis import strategies as st
 from pickline.twin.broker import free_port
 from pickline_bridge.address import Address
 from pickline_bridge.errors import LinkError
-from pickline_bridge.messages import Outcome
+from pickline_bridge.messages import Cancel, Outcome, Pick
 from pickline_bridge.outbox import AnswerKind
-from pickline_bridge.tcp import ARM_FIELDS, TcpLink, as_line
+from pickline_bridge.tcp import ARM_FIELDS, TcpLink, TcpPickerEnd, as_line
 from tests.bridge.picks import a_complete_pick
 from tests.support.peers import RUN_ID, eventually
 
@@ -59,6 +60,21 @@ def test_a_robot_asks_for_a_pick_and_reports_it(port, closed, monkeypatch, endin
     assert link.outcomes() == [Outcome(id=f"{RUN_ID}-7", result="picked", revision=0)]
     robot.close()
     eventually(lambda: link.problem)
+
+
+def test_the_pickers_end_drops_its_picks_and_forgets_its_numbers_when_the_daemon_restarts(port, closed, monkeypatch):
+    monkeypatch.setattr("pickline_bridge.outbox.HEARTBEAT_LOST_S", 60)
+    monkeypatch.setattr("pickline_bridge.outbox.secrets.randbelow", lambda _: 0)
+    monkeypatch.setattr("pickline_bridge.asking_end.SLOWEST_ANSWER_MS", 60_000)
+    end = closed(TcpPickerEnd(Address.parse(f"tcp://127.0.0.1:{port}")))
+    received = []
+    for _ in range(2):
+        with closing(link_at(port)) as link:
+            link.beat(armed=True)
+            eventually(lambda link=link: link.send(a_complete_pick(1, 60_000)))
+            received.append(end.receive(20))
+        received.append(end.receive(20))
+    assert [type(each) for each in received] == [Pick, Cancel, Pick, Cancel]
 
 
 def test_the_url_chooses_the_fields(port, closed, monkeypatch):

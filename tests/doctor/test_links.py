@@ -3,6 +3,7 @@ import pytest
 from pickline.config.schema import Config
 from pickline.doctor import links
 from pickline.errors import PicklineError
+from pickline.planning.equipment import pickers_of
 from pickline.twin.broker import free_port
 from pickline.twin.gantry import layout
 from pickline.twin.gantry.grbl import SimulatedGrbl
@@ -23,8 +24,8 @@ def line_with(arm, bin_number=1):
     return Config(name="line1", camera={"source": "unused"}, belt=BELT, picker=[arm], recipe=recipe)
 
 
-def finding_for(arm, speed_mm_s=400, bin_number=1):
-    config = line_with(arm, bin_number)
+def finding_for(arm, speed_mm_s=400):
+    config = line_with(arm)
     (finding,) = links.check_picker(config.picker[0], config, lambda: speed_mm_s)
     return finding
 
@@ -68,7 +69,7 @@ def test_a_gantry_is_told_the_times_that_its_motors_need_and_does_not_move(tmp_p
     assert (hasty.result, "it needs lead_ms = " in hasty.detail) == ("warning", True)
     assert "Raise the firmware's top speed" in finding_for(arm, speed_mm_s=3000).remedy
     with pytest.raises(PicklineError, match="uses bin 2"):
-        finding_for(arm, bin_number=2)
+        pickers_of(line_with(arm, bin_number=2))
     assert not grbl.homed
 
 

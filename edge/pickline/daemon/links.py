@@ -1,9 +1,9 @@
 """Opens the pickers' links and the OPC UA server that a config names."""
 
+import math
 from contextlib import ExitStack, closing
 
 from pickline.config.pickers import ArmConfig, EjectorConfig, PickerConfig
-from pickline.config.recipes import TakeConfig
 from pickline.config.schema import Config
 from pickline.errors import PicklineError
 from pickline.events.bus import Listener
@@ -18,11 +18,11 @@ def open_picker(picker: PickerConfig, config: Config) -> Link:
         from pickline.planning.gantry import machine_of
 
         machine = machine_of(picker.gcode)
-        _check_gantry(picker, set(machine.bins), config)
+        _check_calibrated(picker)
     elif isinstance(picker, ArmConfig) and picker.address.scheme in ("tcp", "opc.tcp"):
         _check_upright(picker)
     lanes = picker.lanes if isinstance(picker, EjectorConfig) else 0
-    return open_link(picker.address, config.name, picker.name, lanes, machine)
+    return open_link(picker.address, config.name, picker.name, lanes, machine, _free_registers(picker.address, config))
 
 
 def open_opcua_status(stack: ExitStack, config: Config) -> list[Listener]:
@@ -36,6 +36,15 @@ def open_opcua_status(stack: ExitStack, config: Config) -> list[Listener]:
     return [stack.enter_context(closing(OpcUaStatus(Address.parse(url), config.name)))]
 
 
+def _free_registers(address: Address, config: Config) -> float:
+    """From a picker's first register to the next holding register that the config names on the same PLC."""
+    others = [picker.address for picker in config.picker]
+    if config.encoder and config.encoder.address.options.get("table") != "input":
+        others.append(config.encoder.address)
+    distances = [other.register - address.register for other in others if other.device == address.device]
+    return min((distance for distance in distances if distance > 0), default=math.inf)
+
+
 def _check_upright(arm: ArmConfig) -> None:
     """These links always carry a grasp point and an approach point."""
     frame = arm.robot_frame
@@ -46,17 +55,10 @@ def _check_upright(arm: ArmConfig) -> None:
         )
 
 
-def _check_gantry(arm: ArmConfig, bins: set[int], config: Config) -> None:
+def _check_calibrated(arm: ArmConfig) -> None:
     frame = arm.robot_frame
     if frame is None or frame.up is None:
         raise PicklineError(
             f"{arm.name} has no frame with the belt under it, so pickline cannot tell it where to go.\n"
             "Run `pickline calibrate`, and give the machine's X, Y and Z where its gripper touches the marks."
         )
-    for name, rules in config.all_recipes.items():
-        unknown = {rule.bin for rule in rules.values() if isinstance(rule, TakeConfig)} - bins
-        if unknown:
-            raise PicklineError(
-                f"The recipe {name} uses bin {min(unknown)}, and {arm.name} does not know where that is.\n"
-                "Add the bin to its gcode.bins."
-            )

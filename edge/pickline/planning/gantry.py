@@ -3,6 +3,9 @@
 import itertools
 
 from pickline.config.pickers import ArmConfig, GcodeConfig
+from pickline.config.recipes import TakeConfig
+from pickline.config.schema import Config
+from pickline.errors import PicklineError
 from pickline_bridge.gcode.driver import seconds_needed
 from pickline_bridge.gcode.machine import MachineLayout, MotionLimits
 from pickline_bridge.gcode.stroke import Stroke
@@ -17,6 +20,19 @@ def machine_of(gcode: GcodeConfig) -> MachineLayout:
         release_s=gcode.release_ms / 1000,
         grip_pin=gcode.grip_pin,
     )
+
+
+def check_bins(arm: ArmConfig, config: Config) -> None:
+    """Raises PicklineError if a recipe has a bin whose place a G-code machine does not know."""
+    assert arm.gcode
+    bins = set(arm.gcode.bins)
+    for name, rules in config.all_recipes.items():
+        unknown = {rule.bin for rule in rules.values() if isinstance(rule, TakeConfig)} - bins
+        if unknown:
+            raise PicklineError(
+                f"The recipe {name} uses bin {min(unknown)}, and {arm.name} does not know where that is.\n"
+                "Add the bin to its gcode.bins."
+            )
 
 
 def timing_needed(arm: ArmConfig, limits: MotionLimits, belt_width_mm: float, speed_mm_s: float) -> tuple[float, float]:

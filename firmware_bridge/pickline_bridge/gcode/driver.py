@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pickline_bridge.address import Address
-from pickline_bridge.gcode.firmware import Firmware, LinePort
+from pickline_bridge.gcode.firmware import Firmware, HomingHaltedError, LinePort
 from pickline_bridge.gcode.grbl import Grbl
 from pickline_bridge.gcode.machine import MachineLayout, MotionLimits, Point
 from pickline_bridge.gcode.marlin import Marlin
@@ -51,16 +51,18 @@ class Driver:
     def start(self) -> None:
         self.limits = self.firmware.start()
 
-    def home(self) -> None:
-        """Then rises, and goes to wait over the first bin."""
-        assert self.limits
-        self.firmware.home()
-        speed_mm_s = min(self.limits.speeds_mm_s)
-        parked = self._machine.bin_point(min(self._machine.bins))
-        self.firmware.send(f"G1 Z{parked[2]:.3f} F{speed_mm_s * 60:.0f}")
-        self.firmware.send(Move(parked, speed_mm_s).gcode)
-        self.firmware.finish_moves()
-        self._place = parked
+    def home(self, may_move: Callable[[], bool]) -> None:
+        """Raises HomingHaltedError as soon as `may_move` is false. The caller then halts the machine."""
+
+        def check() -> None:
+            if not may_move():
+                raise HomingHaltedError("Its homing was halted, because the line is disarmed.")
+
+        self._port.before_waiting = check
+        try:
+            self._home_and_park()
+        finally:
+            self._port.before_waiting = None
 
     def seconds_to(self, point: Point) -> float:
         assert self.limits and self._place is not None
@@ -112,6 +114,17 @@ class Driver:
                 return
             if time_s - time.monotonic() > 1:
                 self.firmware.check()
+
+    def _home_and_park(self) -> None:
+        """It rises, and goes to wait over the first bin."""
+        assert self.limits
+        self.firmware.home()
+        speed_mm_s = min(self.limits.speeds_mm_s)
+        parked = self._machine.bin_point(min(self._machine.bins))
+        self.firmware.send(f"G1 Z{parked[2]:.3f} F{speed_mm_s * 60:.0f}")
+        self.firmware.send(Move(parked, speed_mm_s).gcode)
+        self.firmware.finish_moves()
+        self._place = parked
 
     def _set_off(self, start: Point, move: Move) -> None:
         """Sends a move from rest, in as many parts as the firmware waits for."""

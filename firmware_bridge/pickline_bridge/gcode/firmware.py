@@ -4,6 +4,7 @@ import contextlib
 import os
 import select
 import time
+from collections.abc import Callable
 from typing import Protocol
 
 from pickline_bridge.address import Address
@@ -14,6 +15,7 @@ STARTUP_S = 5.0
 """Opening the port restarts many boards."""
 HOMING_S = 120.0
 LONGEST_LINE = 1024
+LONGEST_WAIT_S = 0.1
 
 
 class MachineError(Exception):
@@ -23,6 +25,10 @@ class MachineError(Exception):
         super().__init__(message)
         self.is_stop = is_stop
         """Whether a person has stopped the machine."""
+
+
+class HomingHaltedError(MachineError):
+    """The error with which homing ends when the line is disarmed."""
 
 
 class Firmware(Protocol):
@@ -61,6 +67,8 @@ class LinePort:
         self._port = open_port(address)
         self._unread = b""
         self.close = self._port.close
+        self.before_waiting: Callable[[], None] | None = None
+        """Called ten times a second while a line is awaited. It may raise, to end the wait."""
 
     def seconds_for(self, text: str) -> float:
         """How long it takes on the wire."""
@@ -77,8 +85,13 @@ class LinePort:
     def read_line(self, timeout_s: float) -> str | None:
         deadline_s = time.monotonic() + timeout_s
         while b"\n" not in self._unread:
-            if not select.select([self._port], [], [], max(deadline_s - time.monotonic(), 0))[0]:
-                return None
+            if self.before_waiting:
+                self.before_waiting()
+            left_s = max(deadline_s - time.monotonic(), 0)
+            if not select.select([self._port], [], [], min(left_s, LONGEST_WAIT_S))[0]:
+                if left_s <= LONGEST_WAIT_S:
+                    return None
+                continue
             data = b""
             with contextlib.suppress(OSError):
                 data = os.read(self._port.fileno(), 4096)

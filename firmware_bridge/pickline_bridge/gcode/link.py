@@ -11,7 +11,7 @@ from pickline_bridge.address import Address
 from pickline_bridge.clock import unix_ms_at_zero
 from pickline_bridge.errors import LinkError
 from pickline_bridge.gcode.driver import Driver
-from pickline_bridge.gcode.firmware import MachineError
+from pickline_bridge.gcode.firmware import HomingHaltedError, MachineError
 from pickline_bridge.gcode.machine import MachineLayout, MotionLimits
 from pickline_bridge.gcode.stroke import TRIAL_SHARE, Stroke, UnreachableError
 from pickline_bridge.link import REMEMBERED, StopInput, drained, forget_oldest
@@ -136,15 +136,15 @@ class GcodeLink:
 
     def _fail(self, error: MachineError) -> None:
         """Once a machine has answered, it takes a person to set it moving again."""
-        has_answered = self._driver.limits is not None
-        self._state = f"{error} Then disarm the line and arm it again." if has_answered else str(error)
+        needs_a_person = self._driver.limits is not None and not isinstance(error, HomingHaltedError)
+        self._state = f"{error} Then disarm the line and arm it again." if needs_a_person else str(error)
         self._armed_again.clear()
         self._stop.set(error.is_stop)
         self._stop.set(False)
         with contextlib.suppress(MachineError):
             self._driver.firmware.halt()
         self._cancel_waiting()
-        while has_answered and not self._closing.is_set() and not self._armed_again.wait(IDLE_S):
+        while needs_a_person and not self._closing.is_set() and not self._armed_again.wait(IDLE_S):
             pass
 
     def _reopen(self) -> bool:
@@ -167,7 +167,7 @@ class GcodeLink:
             self._cancel_waiting()
         elif not self._driver.homed:
             self._state = "It is homing."
-            self._driver.home()
+            self._driver.home(lambda: self._armed)
             self._state = None
         with self._lock:
             pick = min(self._waiting.values(), key=lambda each: each.due_unix_ms, default=None)

@@ -122,8 +122,7 @@ class OpcUaPickerEnd(AskingEnd):
         self._address = address
         self._line = line
         self._picker = picker
-        self._boot = secrets.randbits(31)
         super().__init__()
 
     def connect(self) -> OpcUaSession:
-        return OpcUaSession(self._address, self._line, self._picker, self._boot)
+        return OpcUaSession(self._address, self._line, self._picker, boot=secrets.randbits(31))
