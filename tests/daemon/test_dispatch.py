@@ -17,7 +17,7 @@ from tests.planning.test_planner import RECIPE, piece
 
 @pytest.mark.parametrize("reads_before_the_pause", range(12))
 def test_a_pause_between_reading_two_clocks_shifts_no_pick(monkeypatch, reads_before_the_pause):
-    reads, link = itertools.count(), Mock(problem=None, outcomes=list)
+    reads, link = itertools.count(), Mock(warning=None, problem=None, outcomes=list)
 
     def now_s():
         return 50 + 0.02 * (next(reads) >= reads_before_the_pause)
@@ -33,7 +33,7 @@ def test_a_pause_between_reading_two_clocks_shifts_no_pick(monkeypatch, reads_be
 
 
 def test_a_piece_that_was_last_seen_in_an_earlier_run_is_counted_and_not_picked():
-    link = Mock(problem=None, outcomes=list)
+    link = Mock(warning=None, problem=None, outcomes=list)
     dispatcher = Dispatcher(
         Planner([Arm("arm1", 900, 1500, 0.75, 0.2)], RECIPE), {"arm1": link}, Mock(), lambda: 50, no_timer
     )
@@ -50,7 +50,7 @@ def test_a_piece_that_was_last_seen_in_an_earlier_run_is_counted_and_not_picked(
 def problems_after(answer, height_mm=None, **keys):
     """The dispatcher's problems once eight bricks have gone by a picker that gives `answer(pick)` to each."""
     now_s, answers = [0.0], []
-    link = Mock(problem=None, outcomes=lambda: [answers.pop() for _ in list(answers)])
+    link = Mock(warning=None, problem=None, outcomes=lambda: [answers.pop() for _ in list(answers)])
     link.send = lambda pick: answers.extend(answer(pick)) or True
     config = ArmConfig(name="arm1", url="mqtt://broker", reach_mm=(900, 1500), cycle_s=0.1, **keys)
     planner = Planner([Arm("arm1", 900, 1500, 0.1, 0.2)], RECIPE)

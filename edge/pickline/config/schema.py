@@ -70,7 +70,10 @@ class Config(Section):
         links = [picker.address for picker in pickers if not picker.address.serves_many]
         for one, other in itertools.combinations(links, 2):
             if one.device == other.device and abs(one.register - other.register) < PLC_REGISTERS:
-                raise ValueError(f"two pickers share {one}, and each needs its own port, or {PLC_REGISTERS} registers")
+                raise ValueError(
+                    f"two pickers share {one}, and each needs its own port, or {PLC_REGISTERS} registers "
+                    "(98 with complete picks)"
+                )
         return pickers
 
     @field_validator("recipes")

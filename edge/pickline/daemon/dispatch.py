@@ -17,7 +17,7 @@ from pickline.planning.recipe import Recipe
 from pickline.timing import StageTimer
 from pickline.tracking.piece import Piece
 from pickline_bridge.clock import unix_ms_at_zero
-from pickline_bridge.link import Link
+from pickline_bridge.link import Link, WarningLink
 from pickline_bridge.messages import Pick
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,10 @@ class Dispatcher:
 
     @property
     def problems(self) -> dict[str, str | None]:
-        problems = {f"picker {name}": link.problem or self._answers[name].problem for name, link in self._links.items()}
+        problems: dict[str, str | None] = {}
+        for name, link in self._links.items():
+            warning = link.warning if isinstance(link, WarningLink) else None
+            problems[f"picker {name}"] = link.problem or self._answers[name].problem or warning
         return problems | {"timing": self._lateness.problem, "height": self._clearance.problem(self._clock())}
 
     @property

@@ -9,11 +9,15 @@ from pickline.config.schema import Config
 from pickline.errors import PicklineError
 from pickline.planning.arm import Arm
 from pickline.planning.ejector import Ejector
+from pickline.planning.gantry import check_bins
 from pickline.planning.orders import Picker
 
 
 def pickers_of(config: Config) -> list[Picker]:
     pickers = [_arm(each) if isinstance(each, ArmConfig) else _ejector(each, config) for each in config.picker]
+    for arm in config.picker:
+        if isinstance(arm, ArmConfig) and arm.gcode:
+            check_bins(arm, config)
     for index, picker in enumerate(pickers):
         if config.picker[index].clearance_mm and not config.camera.height_mm:
             raise PicklineError(

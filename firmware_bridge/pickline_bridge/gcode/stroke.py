@@ -99,7 +99,7 @@ class Stroke:
         return self.from_grasp[-1].to
 
     def on_ramp(self, share: float) -> Point:
-        return self.start + share * (self.ramp.to - self.start)
+        return np.asarray(self.start + share * (self.ramp.to - self.start))
 
     @property
     def run_up_s(self) -> float:
