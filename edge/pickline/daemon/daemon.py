@@ -182,7 +182,7 @@ class Daemon:
         problems = {
             "camera": self.source.problem or self.line.problem,
             "belt": doubt,
-            "run signal": self.run_signal and self.run_signal.outage,
+            "run signal": self.run_signal.outage if self.run_signal else None,
             "arming": self.controls.problem,
             "events": self.events.problem,
         }
