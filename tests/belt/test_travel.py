@@ -135,3 +135,24 @@ def test_ribs_do_not_hide_how_far_the_belt_went_while_the_picture_was_frozen():
     assert result.line.position.losses > 0
     assert result.line.position.doubt is None
     assert result.worst_mm < 5
+
+
+def test_no_rib_is_skipped_while_the_belt_brakes_and_starts_again():
+    drive = Drive(points=((0, 400), (0.7, 400), (1.1, 0), (1.5, 0), (1.9, 400)))
+    pieces = [block(-400), block(-250, 60), block(0, 260)]
+    assert_all_picked(pick_from(HardPainter(drive, pieces, ribs_mm=30), 3.2, arm_mm=900), pieces)
+
+
+def test_ribs_show_up_an_encoder_that_begins_to_count_short():
+    def slipping(travel_mm):
+        return travel_mm - 0.05 * max(travel_mm - 1000, 0)
+
+    result = pick_from(HardPainter(FAST, BLOCKS, wear=0, ribs_mm=45), 1.5, encoder=slipping)
+    assert "The encoder disagrees" in result.line.position.doubt
+
+
+def test_the_speed_that_picks_go_by_does_not_lag_behind_a_belt_that_brakes():
+    drive = Drive(points=((0, 1200), (0.4, 1200), (1.4, 200)))
+    follower = pick_from(HardPainter(drive, []), 1).line.belt
+    position = follower.present(1)
+    assert position.speed_mm_s == pytest.approx(drive.speed_at(position.time_s), abs=25)

@@ -19,6 +19,7 @@ SEGMENTS = 8
 ON_GRAIN, GROSS = 4, 3
 """So many segments in a row are enough where the grain was followed, and where the encoder seems dead."""
 GROSS_ERROR = 0.75
+PATTERN_READINGS, RIB_ERROR = 10, 0.0075
 TRIAL_MM = 400.0
 """An encoder that was overruled must agree over this distance before it counts again."""
 
@@ -47,7 +48,7 @@ class ComparedTravel:
     @property
     def error(self) -> float:
         """The picture's excess, as a share."""
-        return (self.seen_mm - self.counted_mm) / self.length_mm
+        return (self.seen_mm - self.counted_mm) / self.length_mm if self.length_mm else 0
 
     @property
     def unexplained(self) -> float:
@@ -76,6 +77,9 @@ class EncoderCheck:
         self._segments: deque[ComparedTravel] = deque(maxlen=SEGMENTS)
         self._unfinished = ComparedTravel()
         self._slip_mm = 0.0
+        self._patterned: deque[bool] = deque(maxlen=PATTERN_READINGS)
+        self.follows_ribs = False
+        """Whether a pattern has kept just the encoder's pace for a whole window. It is then as good as the grain."""
         self._evidence = ComparedTravel()
         self.verdict = Verdict.TRUSTED
 
@@ -91,6 +95,14 @@ class EncoderCheck:
         """It is believed at once if it was being followed already. A large shadow can pass for it for a moment."""
         followed = bool(self._segments) and self._segments[-1].on_grain and not self._segments[-1].is_gross
         self._take(ComparedTravel(seen_mm, counted_mm, USUAL_ERROR), elapsed_s, followed)
+
+    def note_pattern(self, patterned: bool) -> None:
+        """Takes whether a reading matched at several shifts."""
+        self._patterned.append(patterned)
+        if sum(self._patterned) <= PATTERN_READINGS / 2:
+            self.follows_ribs = False
+        elif not self.follows_ribs and len(self._segments) == SEGMENTS:
+            self.follows_ribs = abs(sum(self._segments, ComparedTravel()).error) < RIB_ERROR
 
     def take_pieces(self, seen_mm: float, counted_mm: float, elapsed_s: float, parallax: float, count: int) -> None:
         """Several pieces are believed at once, if the picture has agreed with the encoder across the whole window."""

@@ -104,11 +104,13 @@ class Odometer:
         """A belt last seen at rest may have started unseen, so blind travel is counted at this speed."""
         self._blind_s = 0.0
         self._reversal = _Reversal()
+        self._unsteady_s = -math.inf
         self._settled_s = -math.inf
         self._upset = UNSEEN
         """Why there are no picks until `_settled_s`."""
         self._missed_pieces = False
         self._void = False
+        self._for_picks: Position | None = None
         self.position: Position | None = None
 
     @property
@@ -133,7 +135,7 @@ class Odometer:
         if self._missed_pieces or self.visual.needs_next_frame or (self._basis is Basis.PICTURE and not self.sees_belt):
             return True
         # While the speed changes, a longer wait could let one rib pass for the next.
-        if self.visual.follows_pattern and self.position.speed_mm_s and not self.position.steady:
+        if self.visual.follows_pattern and self.position.speed_mm_s and time_s - self._unsteady_s < SETTLING_S:
             return True
         # Until it is first measured, the belt may run at any speed.
         speed_mm_s = self.position.speed_mm_s if self.visual.has_speed else FASTEST_MM_S * self._scale
@@ -148,7 +150,7 @@ class Odometer:
             return replace(self.position, doubt=NO_PICTURES)
         if self.position and self._drive is DriveState.STOPPED:
             return replace(self.position, doubt=DRIVE_OFF)
-        return self.position
+        return self._for_picks
 
     def read(self, frame: Frame, visible: VisibleBoxes | None = None, after_freeze: bool = False) -> Position:
         """`after_freeze` says that the picture stood still for a while, in which the belt may have gone anywhere."""
@@ -177,6 +179,9 @@ class Odometer:
             steady=self.sees_belt and speed_mm_s > 0 and as_foretold,
             independent=step.evidence is Evidence.GRAIN or (was_set and is_set),
         )
+        if not as_foretold:
+            self._unsteady_s = frame.time_s
+        self._for_picks = self.position if is_set else replace(self.position, speed_mm_s=self.visual.present_mm_s)
         return self.position
 
     def _measure(self, frame: Frame, visible: VisibleBoxes | None, elapsed_s: float) -> _Step:

@@ -15,6 +15,8 @@ from pickline.camera.frame import Frame, Picture
 
 SPEED_SPAN_S = 0.25
 STILL_MM_S = 4.0
+SPEED_NOISE_MM_S = 50.0
+"""The two halves of that span may differ by this on a steady belt."""
 MOST_GUESSED_WRONG_MM = 30.0
 FIRST_SPEED_ERROR = 0.04
 """A speed that is measured on the first piece to come into view is no better than this."""
@@ -61,6 +63,20 @@ class VisualOdometer:
     def thumbnail(self) -> Thumbnail | None:
         """Of the latest reading."""
         return self._matcher.readings[-1].thumbnail if self._matcher.readings else None
+
+    @property
+    def present_mm_s(self) -> float:
+        """The speed at the latest reading. `speed_mm_s` is a mean, which lags while the belt speeds up or brakes."""
+        if len(self._measured) < 3 or self.speed_mm_s <= 0:
+            return self.speed_mm_s
+        first_s, first_mm = self._measured[0]
+        middle_s, middle_mm = self._measured[len(self._measured) // 2]
+        last_s, last_mm = self._measured[-1]
+        early_mm_s = (middle_mm - first_mm) / (middle_s - first_s)
+        late_mm_s = (last_mm - middle_mm) / (last_s - middle_s)
+        if abs(late_mm_s - early_mm_s) < SPEED_NOISE_MM_S * self._window.tolerance_scale:
+            return self.speed_mm_s
+        return max(late_mm_s + (late_mm_s - early_mm_s) * (last_s - middle_s) / (last_s - first_s), 0)
 
     @property
     def follows_pattern(self) -> bool:
