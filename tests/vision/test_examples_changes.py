@@ -5,14 +5,16 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from pickline.errors import PicklineError
 from pickline.vision.examples import Examples, TaughtPiece, load_embedder, load_namer
 from pickline.vision.examples_database import APPLICATION_ID
 from pickline.vision.examples_watcher import ExamplesWatcher
-from pickline.vision.naming import NO_PIECE, materials_of
+from pickline.vision.naming import NO_PIECE, Classification, materials_of
 from pickline.vision.similar_pieces import SimilarPieces
 from tests.support.colour_models import BLUE, PURPLE, RED, YELLOW, piece, plain
 
@@ -161,3 +163,21 @@ def test_pieces_that_look_alike_are_grouped_and_each_is_embedded_once():
     assert similar.groups(list("abcd"), close_up_of) == [["a", "d"], ["b", "c"]]
     assert similar.groups(list("abcdef"), close_up_of) == [["b", "c", "e"], ["a", "d"], ["f"]]
     assert asked == list("abcdef")
+
+
+@pytest.mark.parametrize(
+    ("other_colour", "other_material", "together"),
+    [
+        ((200, 205, 210), "unknown", False),
+        ((40, 40, 40), "unknown", False),
+        ((45, 60, 125), "unknown", True),
+        ((60, 80, 170), "tile", False),
+    ],
+)
+def test_pieces_of_one_shape_share_a_group_unless_colour_or_material_differ(other_colour, other_material, together):
+    close_ups = {"a": plain((60, 80, 170)), "b": plain(other_colour)}
+    materials = iter(["brick", other_material])
+    colour_blind = SimpleNamespace(
+        classification=lambda _: Classification(next(materials), 0.5, np.ones(1), np.ones(4))
+    )
+    assert SimilarPieces(colour_blind).groups("ab", close_ups.get) == ([["a", "b"]] if together else [["a"], ["b"]])
