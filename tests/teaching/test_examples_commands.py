@@ -109,3 +109,19 @@ def test_the_examples_are_a_dataset_in_which_a_pieces_pictures_share_a_cluster(e
     examples.remove(examples.pieces()[:1])
     with pytest.raises(PicklineError, match="at least 2 materials"):
         write_as_dataset(examples, tmp_path / "dataset")
+
+
+def test_a_line_keeps_the_last_examples_of_a_material_without_which_it_could_not_start(examples, tmp_path):
+    belt = "".join(f"{key} = {value}\n" for key, value in BELT.items())
+    head = f'name = "one"\n[camera]\nsource = "rtsp://127.0.0.1/one"\n[belt]\n{belt}'
+    recipe = "[recipe]\nFoam = { bin = 1 }\nbrick = { bin = 2 }\nunknown = { bin = 3 }"
+    (tmp_path / "one.toml").write_text(f'{head}[model]\nexamples = "plant.sqlite"\n{recipe}')
+    examples.add([piece("brick", RED), piece("unknown", BLUE)])
+    output_of("examples", "undo", "one.toml")
+    for command in ("remove one.toml --material foam", "undo one.toml"):
+        with pytest.raises(PicklineError, match="last examples of Foam"):
+            output_of("examples", *command.split())
+    assert examples.counts() == {"Wood": 3, "foam": 1, NO_PIECE: 1}
+    examples.add([piece("foam", near(YELLOW, 8))])
+    output_of("examples", "undo", "one.toml", 2)
+    assert examples.counts() == {"Wood": 3, "foam": 1}

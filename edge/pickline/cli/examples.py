@@ -86,7 +86,7 @@ def remove(place: Place, material: Materials = None, piece: PieceIds = None, as_
     if not material and not piece:
         raise PicklineError("Say what to remove, with --material or --piece. `pickline examples list` shows both.")
     file = _examples_at(place)
-    _print_change(file.remove(_chosen(file, material, piece)), file, as_json)
+    _print_change(file.remove(_chosen(file, material, piece), _needed_at(place)), file, as_json)
 
 
 @examples.command()
@@ -100,7 +100,7 @@ def undo(
     Example: pickline examples undo line.toml
     """
     file = _examples_at(place)
-    undone = file.undo(change)
+    undone = file.undo(change, _needed_at(place))
     if as_json:
         print_json({"examples": str(file.path), "undone": asdict(undone)})
     else:
@@ -139,6 +139,14 @@ def _examples_at(place: Path) -> "Examples":
     from pickline.vision.examples import Examples
 
     return Examples(examples_file(effective_config(place)) if _is_config(place) else place)
+
+
+def _needed_at(place: Path) -> list[str]:
+    """The materials whose examples a line cannot start without. A file alone does not tell them."""
+    from pickline.config.effective import effective_config
+    from pickline.vision.needed_materials import needed_from_examples
+
+    return needed_from_examples(effective_config(place)) if _is_config(place) else []
 
 
 def _chosen(file: "Examples", materials: list[str] | None, ids: list[str] | None) -> list["StoredPiece"]:

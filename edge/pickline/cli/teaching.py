@@ -93,6 +93,9 @@ def teach(
         print_json(asdict(taught))
         return
     _print_taught(taught, config.name if config and not examples else None)
+    # Given the line, an undo can check that its recipes do without these examples.
+    place = examples or line or file
+    print(f"To take this back: pickline examples undo {shlex.quote(str(place))} {taught.change}")
 
 
 def print_confusions(confusions: "Confusions") -> None:
@@ -127,7 +130,6 @@ def _print_taught(taught: "Taught", line_name: str | None) -> None:
     else:
         print("To use them, give that file as --examples, or as model.examples in a line's config.")
     print_confusions(taught.left_out)
-    print(f"To take this back: pickline examples undo {shlex.quote(taught.examples)} {taught.change}")
 
 
 def _listed(counts: dict[str, int]) -> str:

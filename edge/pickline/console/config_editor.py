@@ -22,6 +22,7 @@ from pickline.planning.recipe import OTHERS
 from pickline.planning.recipe_book import recipes_of
 from pickline.vision.input_size import window_size
 from pickline.vision.model import Model
+from pickline.vision.needed_materials import materials_in
 
 WINDOW_FAULTS = {
     "corners_px": "Mark four corners that go round the window in order, without crossing. It must not be tiny.",
@@ -59,12 +60,6 @@ class RuleChange(BaseModel, extra="forbid", allow_inf_nan=False):
 def revision_of(part: Any) -> str:
     """Differs whenever that part of a config does."""
     return hashlib.sha256(to_json(part)).hexdigest()[:16]
-
-
-def materials_in(config: Config) -> list[str]:
-    """Those that the config names. The line starts only if it knows them all."""
-    names = [*config.materials, *(name for rules in config.all_recipes.values() for name in rules)]
-    return [name for name in names if name != OTHERS]
 
 
 class ConfigEditor:

@@ -14,7 +14,6 @@ from pickline.materials import Spellings
 from pickline.photos import decode_photo
 from pickline.vision.example_embeddings import digest_of
 from pickline.vision.examples import Examples, TaughtPiece, load_embedder, material_name, shown_name
-from pickline.vision.model import Model
 from pickline.vision.naming import NO_PIECE, Namer
 from pickline.vision.similar_pieces import SimilarPieces
 from pickline_bridge.messages import unix_ms
@@ -87,42 +86,30 @@ class ReviewEditor:
     def undo(self, number: int, needed: Sequence[str] = ()) -> None:
         """The pieces wait again, and the line forgets them. A repeat does nothing.
 
-        It is refused if the line would then no longer know one of the `needed` materials.
+        It is refused if it would take the last examples of one of the `needed` materials.
         """
         with self.records() as records:
             correction = records.correction(number)
             if correction is None:
                 return
             if correction.examples_change is not None and self.examples.path.exists():
-                self._require_known_afterwards(correction, Spellings(needed))
-                self._remove_examples(correction, records)
+                self._remove_examples(correction, records, needed)
             records.take_back(number)
 
     def taught_materials(self) -> list[str]:
         counts = self.examples.counts() if self.examples.path.exists() else {}
         return [name for name in counts if name != NO_PIECE]
 
-    def _require_known_afterwards(self, correction: PieceCorrection, needed: Spellings) -> None:
-        material = correction.material
-        if material not in needed or material in Spellings(Model.load(self._embedder).card.materials):
-            return
-        counts = self.examples.counts()
-        if 0 < counts.get(Spellings(counts).of(material), 0) <= len(correction.ids):
-            raise PicklineError(
-                f"These are the last examples of {material}, and the line could not start without them, as its config "
-                f"names {material}. Take it out of the recipes first, or name other pieces {material}."
-            )
-
-    def _remove_examples(self, correction: PieceCorrection, records: ReviewRecords) -> None:
+    def _remove_examples(self, correction: PieceCorrection, records: ReviewRecords, needed: Sequence[str]) -> None:
         # The time tells the change from one of the same number in a file that has been replaced.
         undoable = {(change.id, change.unix_ms) for change in self.examples.changes()}
         if (correction.examples_change, correction.unix_ms) in undoable:
-            self.examples.undo(correction.examples_change)
+            self.examples.undo(correction.examples_change, needed)
             return
         digests = [digest_of(doubt.close_up) for doubt in map(records.doubt, correction.ids) if doubt]
         pieces = [piece for piece in self.examples.pieces() if any(each.startswith(piece.id) for each in digests)]
         if pieces:
-            self.examples.remove(pieces)
+            self.examples.remove(pieces, needed)
 
     def _similar_pieces(self) -> SimilarPieces:
         if self._similar is None:

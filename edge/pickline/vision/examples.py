@@ -166,9 +166,10 @@ class Examples:
             _forget_old_changes(database)
         return change
 
-    def remove(self, pieces: Sequence[StoredPiece]) -> ExamplesChange:
+    def remove(self, pieces: Sequence[StoredPiece], needed: Sequence[str] = ()) -> ExamplesChange:
+        """It is refused if it would take the last examples of one of the `needed` materials."""
         wanted = {(piece.id, piece.material) for piece in pieces}
-        with opened(self.path, write=True) as database:
+        with opened(self.path, write=True) as database, _keeping(database, needed):
             rows = database.execute("SELECT id, piece, material FROM taught").fetchall()
             change = _begin_change(database, f"removed {_described([piece.material for piece in pieces])}")
             labels = [(example, change.id) for example, piece, material in rows if (piece, material) in wanted]
@@ -176,9 +177,9 @@ class Examples:
             _forget_old_changes(database)
         return change
 
-    def undo(self, change_id: int | None = None) -> ExamplesChange:
-        """Takes back that change, or the latest. What later changes did stays."""
-        with opened(self.path, write=True) as database:
+    def undo(self, change_id: int | None = None, needed: Sequence[str] = ()) -> ExamplesChange:
+        """Takes back that change, or the latest. What later changes did stays. `needed` is as for `remove`."""
+        with opened(self.path, write=True) as database, _keeping(database, needed):
             matching = [change for change in _changes(database) if change_id in (None, change.id)]
             if not matching:
                 what = "There is no change" if change_id is None else f"There is no change {change_id}"
@@ -234,6 +235,20 @@ def _described(materials: Sequence[str]) -> str:
 
 def _counts(database: sqlite3.Connection) -> dict[str, int]:
     return dict(database.execute("SELECT material, count(*) FROM taught GROUP BY material ORDER BY min(id)"))
+
+
+@contextmanager
+def _keeping(database: sqlite3.Connection, needed: Sequence[str]) -> Iterator[None]:
+    """Refuses what is done within, before it is committed, if it takes a needed material's last examples."""
+    before = Spellings(_counts(database))
+    yield
+    after = Spellings(_counts(database))
+    for material in needed:
+        if material in before and material not in after:
+            raise PicklineError(
+                f"These are the last examples of {material}, and the line could not start without them, as its config "
+                f"names {material}. Take it out of the recipes first, or teach other pieces of {material}."
+            )
 
 
 def _changes(database: sqlite3.Connection) -> list[ExamplesChange]:

@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from pickline.console.config_editor import ConfigEditor, materials_in
+from pickline.console.config_editor import ConfigEditor
 from pickline.console.messages import ConsoleSetup
 from pickline.console.relay import Relay
 from pickline.console.review import PieceCorrection
@@ -18,6 +18,7 @@ from pickline.console.routes.common import RowNumber, attachment, status_of
 from pickline.materials import Spellings
 from pickline.vision.card import UNKNOWN
 from pickline.vision.naming import NO_PIECE
+from pickline.vision.needed_materials import needed_from_examples
 
 CORRECTIONS_LISTED = 50
 
@@ -59,7 +60,7 @@ def routes(setup: ConsoleSetup, relay: Relay, config_editor: ConfigEditor, revie
     @router.delete("/corrections/{number}", status_code=204)
     def undo(number: RowNumber) -> None:
         """The pieces wait again, and the line forgets them."""
-        review_editor.undo(number, needed=materials_in(config_editor.on_disk()))
+        review_editor.undo(number, needed=needed_from_examples(config_editor.on_disk()))
 
     @router.delete("/corrections", status_code=204)
     def clear(through: RowNumber) -> None:
