@@ -63,7 +63,7 @@ def write_config(tmp_path, densities):
 @pytest.fixture
 def gate(tmp_path, write_config, closed):
     """Without a broker, and in this process."""
-    (tmp_path / "trucks.csv").write_text("truck,floor_m2\nAB 12,12.5\n")
+    (tmp_path / "trucks.csv").write_text("truck,floor_m2\nAB 12,12.5\nAB 21,25\n")
     config = GateConfig.load(write_config('trucks = "trucks.csv"'))
     gate = GateCaller()
     gate.url = f"http://127.0.0.1:{config.console.port}"
@@ -200,6 +200,22 @@ def test_on_the_page_a_mistyped_load_is_charged_once(gate, page):
     page.get_by_role("button", name="Void the ticket").tap()
     expect(message).to_contain_text("is voided")
     assert gate.charges() == {"H2": 1575, "<b>H1": None}
+
+
+def test_a_load_that_was_measured_by_its_height_gets_the_volume_of_the_corrected_truck(gate, page):
+    assert gate.post({"id": "T1", "truck": "AB 12", "weight_t": 9, "height_m": 0.8})[1]["fee"] == 1575
+    open_page(page, gate)
+    page.locator("#decisions").get_by_role("button", name="T1").tap()
+    dialog = page.locator("#change")
+    expect(dialog.get_by_label("height")).to_have_value("0.8")
+    dialog.get_by_label("Truck").fill("AB 21")
+    dialog.get_by_label("Reason").fill("digits swapped")
+    dialog.get_by_label("Volume").fill("10")
+    page.get_by_role("button", name="Save the correction").tap()
+    expect(dialog).to_contain_text("Give the volume or the height")
+    dialog.get_by_label("Volume").fill("")
+    page.get_by_role("button", name="Save the correction").tap()
+    expect(page.locator("#reading > .message")).to_contain_text("is corrected. 9 t in 20 m³, truck AB 21")
 
 
 def test_on_a_phone_the_page_finds_an_old_ticket_and_shows_a_refused_reading(gate, page):

@@ -23,6 +23,8 @@ export function requireWhole(load) {
   if (!load.weight_t && !(load.in_t && load.out_t)) {
     throw new RequestError("Give the net weight, or both the gross and the tare.");
   }
+  // The gate would take the volume, and pass over a height that has just been typed.
+  if (load.volume_m3 && load.height_m) throw new RequestError("Give the volume or the height, and empty the other.");
   if (load.volume_m3) return;
   if (!load.height_m) throw new RequestError("Give the volume.");
   if (!load.truck) throw new RequestError("With a height, give the truck too.");

@@ -43,12 +43,19 @@ async function load(id) {
 }
 
 function figuresOf({ reading, answer }) {
-  const figures = { truck: answer.truck, volume_m3: answer.volume_m3 };
+  const figures = { truck: answer.truck, ...sizeOf(reading, answer) };
   const gross = tonnes(reading.in_t, reading.in_kg);
   const tare = tonnes(reading.out_t, reading.out_kg);
   const hasNet = (reading.weight_t ?? reading.weight_kg) != null;
   if (!hasNet && gross && tare) return { ...figures, in_t: gross, out_t: tare };
   return { ...figures, weight_t: answer.weight_t };
+}
+
+/** A volume that came from a height must follow that height, and the floor of the truck, when either is put right. */
+function sizeOf(reading, answer) {
+  const hasRegister = !form.querySelector(".height").hidden;
+  if (hasRegister && reading.height_m && !reading.volume_m3) return { height_m: reading.height_m };
+  return { volume_m3: answer.volume_m3 };
 }
 
 /** Only the gate can read kilograms that came as text, so those give nothing. */
