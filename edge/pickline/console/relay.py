@@ -8,6 +8,7 @@ import math
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import AsyncGenerator, Callable
 from multiprocessing.connection import Connection
 
@@ -24,6 +25,29 @@ MOST_UNSENT = 200
 STALLED_S = 3
 PICTURE_WAIT_S = 3
 LEAST_SCORE_SHOWN = 0.4
+SNAPSHOTS = "status", "look"
+"""The events that show the line as it is now. Each takes the place of the one before."""
+
+
+class _Backlog:
+    """The events that one page has yet to be sent. On a slow link it skips ahead, so that it shows the present."""
+
+    def __init__(self) -> None:
+        self._events: deque[tuple[str, str]] = deque(maxlen=MOST_BEHIND)
+        self._filled = asyncio.Event()
+
+    def add(self, kind: str, text: str) -> None:
+        self._events.append((kind, text))
+        self._filled.set()
+
+    async def take(self) -> str:
+        """Waits until there is something to send."""
+        await self._filled.wait()
+        self._filled.clear()
+        events = list(self._events)
+        self._events.clear()
+        latest = {kind: place for place, (kind, _) in enumerate(events)}
+        return "".join(text for at, (kind, text) in enumerate(events) if kind not in SNAPSHOTS or at == latest[kind])
 
 
 class Relay:
@@ -37,7 +61,7 @@ class Relay:
         self._on_lost = on_lost
         self.status: Event | None = None
         self._status_s = -math.inf
-        self._pages: set[asyncio.Queue[str]] = set()
+        self._pages: set[_Backlog] = set()
         self._pictures: list[asyncio.Future[Picture]] = []
         self._unsent: queue.Queue[ToDaemon] = queue.Queue(MOST_UNSENT)
         cv2.setNumThreads(1)
@@ -77,14 +101,13 @@ class Relay:
 
     async def stream(self) -> AsyncGenerator[str, None]:
         """Server-sent events. They begin with the status, unless that is out of date."""
-        page: asyncio.Queue[str] = asyncio.Queue(MOST_BEHIND)
+        page = _Backlog()
         self._pages.add(page)
         self.send(Watching(True))
         try:
             yield f"retry: 1000\ndata: {json.dumps({} if self.stalled else self.status)}\n\n"
             while True:
-                first = await page.get()
-                yield first + "".join(page.get_nowait() for _ in range(page.qsize()))
+                yield await page.take()
                 await asyncio.sleep(0.05)  # fewer and larger writes
         finally:
             self._pages.discard(page)
@@ -117,11 +140,13 @@ class Relay:
             # By the daemon's stamp, as a status may have waited long for this process to start.
             self._status_s = event.pop("monotonic_s")
             self.status = event
+        # This process has the lowest priority. What it reads late would pass for live on a page.
+        if self.stalled and event["event"] in SNAPSHOTS:
+            return
         if self._pages:
             text = f"data: {json.dumps(_for_a_page(event))}\n\n"
             for page in self._pages:
-                with contextlib.suppress(asyncio.QueueFull):
-                    page.put_nowait(text)
+                page.add(event["event"], text)
 
 
 def _for_a_page(event: Event) -> Event:
