@@ -72,6 +72,9 @@ def test_a_token_guards_all_but_the_health_and_off_loopback_is_needed(line, tmp_
 def test_a_proxy_that_replaces_the_host_is_served_only_with_a_token(line):
     through_proxy = {"Origin": "https://plant.example", "X_Forwarded_Host": "plant.example"}
     assert line.start().ask("/api/switches", {"armed": True}, **through_proxy)[0] == 403
+    assert line.ask("/api/switches", {"armed": True}, X_Forwarded_Host="plant.example")[0] == 403
+    assert line.ask("/api/status", X_Forwarded_For="192.0.2.7")[0] == 403
+    assert line.requests == []
     line.close()
     line.file.with_name("token").write_text("0123456789abcdef")
     line.config["console"]["token_file"] = "token"

@@ -15,6 +15,7 @@ from pickline.errors import PicklineError
 from pickline_bridge.address import is_loopback
 
 OPEN_PATHS = "/", "/healthz", "/api/session"
+PROXY_HEADERS = "forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip"
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -82,6 +83,8 @@ class Guard:
         # Another site can make its own name lead to this machine, and its page is then of the same origin.
         if not self._credentials.required and not is_loopback(_host_name(headers.get("host", ""))):
             raise HTTPException(403, "With no token, the console answers only to localhost.")
+        if not self._credentials.required and any(name in headers for name in PROXY_HEADERS):
+            raise HTTPException(403, "With no token, the console does not answer through a proxy. Set a token_file.")
         if path != "/" and self._is_from_another_site(headers):
             raise HTTPException(403, "Another site's page may not use the console.")
         if request.method not in ("GET", "HEAD"):
