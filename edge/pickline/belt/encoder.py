@@ -129,8 +129,8 @@ class EncoderOdometer:
         measured = self._evidence in (Evidence.GRAIN, Evidence.PIECES)
         if counted_mm is None or not measured or (counted_mm < 0 and not saw_belt):
             return seen_mm
-        self._check.note_pattern(self.visual.follows_pattern)
-        if self._evidence is Evidence.GRAIN or self._check.follows_ribs:
+        self._check.note_surface(self.visual.follows_surface)
+        if self._evidence is Evidence.GRAIN or self._check.trusts_surface:
             self._check.take_grain(seen_mm, counted_mm, elapsed_s)
         else:
             boxes = visible.boxes_mm if visible else ()

@@ -19,7 +19,9 @@ SEGMENTS = 8
 ON_GRAIN, GROSS = 4, 3
 """So many segments in a row are enough where the grain was followed, and where the encoder seems dead."""
 GROSS_ERROR = 0.75
-PATTERN_READINGS, RIB_ERROR = 10, 0.0075
+MOST_CREEP_MM, JITTERS = 7.0, 8
+"""Fewer segments will do if they are off by this much in all, and by so many times a segment's usual error."""
+SURFACE_READINGS, SURFACE_ERROR = 10, 0.0075
 TRIAL_MM = 400.0
 """An encoder that was overruled must agree over this distance before it counts again."""
 
@@ -40,20 +42,29 @@ class ComparedTravel:
     faster: float = 0
     """The share by which the picture may seem too fast."""
     on_grain: bool = True
+    seconds: float = 0
 
     @property
     def length_mm(self) -> float:
         return max(abs(self.seen_mm), abs(self.counted_mm))
 
     @property
+    def excess_mm(self) -> float:
+        return self.seen_mm - self.counted_mm
+
+    @property
+    def counted_mm_s(self) -> float:
+        return self.counted_mm / self.seconds
+
+    @property
     def error(self) -> float:
         """The picture's excess, as a share."""
-        return (self.seen_mm - self.counted_mm) / self.length_mm if self.length_mm else 0
+        return self.excess_mm / self.length_mm if self.length_mm else 0
 
     @property
     def unexplained(self) -> float:
         """The part of `error` that is more than the picture's own."""
-        return unexplained_mm(self.seen_mm - self.counted_mm, self.counted_mm, self.faster) / self.length_mm
+        return unexplained_mm(self.excess_mm, self.counted_mm, self.faster) / self.length_mm
 
     @property
     def is_gross(self) -> bool:
@@ -65,6 +76,7 @@ class ComparedTravel:
             self.counted_mm + other.counted_mm,
             max(self.faster, other.faster),
             self.on_grain and other.on_grain,
+            self.seconds + other.seconds,
         )
 
 
@@ -77,9 +89,9 @@ class EncoderCheck:
         self._segments: deque[ComparedTravel] = deque(maxlen=SEGMENTS)
         self._unfinished = ComparedTravel()
         self._slip_mm = 0.0
-        self._patterned: deque[bool] = deque(maxlen=PATTERN_READINGS)
-        self.follows_ribs = False
-        """Whether a pattern has kept just the encoder's pace for a whole window. It is then as good as the grain."""
+        self._on_surface: deque[bool] = deque(maxlen=SURFACE_READINGS)
+        self.trusts_surface = False
+        """Whether ribs or patches of grain have kept the encoder's pace for a whole window, and so are the belt's."""
         self._evidence = ComparedTravel()
         self.verdict = Verdict.TRUSTED
 
@@ -94,23 +106,23 @@ class EncoderCheck:
     def take_grain(self, seen_mm: float, counted_mm: float, elapsed_s: float) -> None:
         """It is believed at once if it was being followed already. A large shadow can pass for it for a moment."""
         followed = bool(self._segments) and self._segments[-1].on_grain and not self._segments[-1].is_gross
-        self._take(ComparedTravel(seen_mm, counted_mm, USUAL_ERROR), elapsed_s, followed)
+        self._take(ComparedTravel(seen_mm, counted_mm, USUAL_ERROR, True, elapsed_s), followed)
 
-    def note_pattern(self, patterned: bool) -> None:
-        """Takes whether a reading matched at several shifts."""
-        self._patterned.append(patterned)
-        if sum(self._patterned) <= PATTERN_READINGS / 2:
-            self.follows_ribs = False
-        elif not self.follows_ribs and len(self._segments) == SEGMENTS:
-            self.follows_ribs = abs(sum(self._segments, ComparedTravel()).error) < RIB_ERROR
+    def note_surface(self, on_surface: bool) -> None:
+        """Takes whether a reading went by ribs, or by grain that shows only here and there."""
+        self._on_surface.append(on_surface)
+        if sum(self._on_surface) <= SURFACE_READINGS / 2:
+            self.trusts_surface = False
+        elif not self.trusts_surface and len(self._segments) == SEGMENTS:
+            self.trusts_surface = abs(sum(self._segments, ComparedTravel()).error) < SURFACE_ERROR
 
     def take_pieces(self, seen_mm: float, counted_mm: float, elapsed_s: float, parallax: float, count: int) -> None:
         """Several pieces are believed at once, if the picture has agreed with the encoder across the whole window."""
         proven = len(self._segments) == SEGMENTS and not any(each.unexplained for each in self._segments)
-        self._take(ComparedTravel(seen_mm, counted_mm, parallax, on_grain=False), elapsed_s, proven and count > 1)
+        self._take(ComparedTravel(seen_mm, counted_mm, parallax, False, elapsed_s), proven and count > 1)
 
-    def _take(self, step: ComparedTravel, elapsed_s: float, sound: bool) -> None:
-        if self.verdict is Verdict.TRUSTED and self._slips(step, elapsed_s, sound):
+    def _take(self, step: ComparedTravel, sound: bool) -> None:
+        if self.verdict is Verdict.TRUSTED and self._slips(step, sound):
             self._decide(Verdict.OVERRULED, step)
             return
         self._unfinished += step
@@ -123,18 +135,36 @@ class EncoderCheck:
         else:
             self._judge_again()
 
-    def _slips(self, step: ComparedTravel, elapsed_s: float, sound: bool) -> bool:
-        excess_mm = self._slip_mm + step.seen_mm - step.counted_mm
+    def _slips(self, step: ComparedTravel, sound: bool) -> bool:
+        excess_mm = self._slip_mm + step.excess_mm
         self._slip_mm = unexplained_mm(excess_mm, step.counted_mm, step.faster) if sound else 0
-        speed_mm_s = min(abs(step.seen_mm), abs(step.counted_mm)) / elapsed_s
+        speed_mm_s = min(abs(step.seen_mm), abs(step.counted_mm)) / step.seconds
         return abs(self._slip_mm) > MOST_SLIP_MM * self._scale + TIMING_S * speed_mm_s
 
     def _judge(self) -> None:
-        for count in (GROSS, ON_GRAIN, SEGMENTS):
-            latest = list(self._segments)[-count:]
-            if len(latest) == count and _contradict(latest):
+        segments = list(self._segments)
+        for count in range(2, len(segments) + 1):
+            latest = segments[-count:]
+            if _all_one_way(latest) and (self._grain_contradicts(segments, count) or _pieces_contradict(latest)):
                 self._decide(Verdict.OVERRULED, sum(latest, ComparedTravel()))
                 return
+
+    def _grain_contradicts(self, segments: list[ComparedTravel], count: int) -> bool:
+        """Whether the last `count` segments are enough: half a window, or less once the encoder is off by a lot."""
+        latest = segments[-count:]
+        earlier = segments[:-count]
+        if not all(each.on_grain for each in latest):
+            return False
+        excess_mm = abs(sum(each.excess_mm for each in latest))
+        # An error in the camera's delay parts the two for as long as the speed changes.
+        speeds = [each.counted_mm_s for each in segments[-count - 1 :]]
+        excess_mm -= 2 * TIMING_S * (max(speeds) - min(speeds)) if earlier else 0
+        if count >= ON_GRAIN:
+            return excess_mm > USUAL_ERROR * sum(each.length_mm for each in latest)
+        if len(earlier) < ON_GRAIN:
+            return False
+        jitter_mm = statistics.median(abs(each.excess_mm) for each in earlier)
+        return excess_mm > max(MOST_CREEP_MM * self._scale, JITTERS * jitter_mm)
 
     def _judge_again(self) -> None:
         whole = sum(self._segments, ComparedTravel())
@@ -150,15 +180,15 @@ class EncoderCheck:
         self._slip_mm = 0
 
 
-def _contradict(segments: list[ComparedTravel]) -> bool:
-    """Whether these segments, which follow one another, are enough to overrule the encoder."""
+def _all_one_way(segments: list[ComparedTravel]) -> bool:
+    """Jitter in the times goes to and fro, and a step in a clock is over within one segment."""
     unexplained = [each.unexplained for each in segments]
-    if min(unexplained) <= 0 <= max(unexplained):
-        return False
-    if len(segments) >= ON_GRAIN and all(each.on_grain for each in segments):
-        return True
+    return min(unexplained) > 0 or max(unexplained) < 0
+
+
+def _pieces_contradict(segments: list[ComparedTravel]) -> bool:
     errors = [each.error for each in segments]
-    alike = max(errors) - min(errors) < min(map(abs, unexplained))
+    alike = max(errors) - min(errors) < min(abs(each.unexplained) for each in segments)
     # An encoder that is dead or reversed also stops the looks, so pieces that go by are not given a whole window.
     dead = all(each.is_gross and each.seen_mm > max(each.counted_mm, 0) for each in segments)
-    return alike and (len(segments) == SEGMENTS or dead)
+    return alike and len(segments) >= (GROSS if dead else SEGMENTS)

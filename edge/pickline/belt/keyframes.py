@@ -17,6 +17,8 @@ CHECK_EVERY_S = 0.4
 """Between checks that no rib has passed for the next, on a belt that runs as expected."""
 SAME_SHIFT, SAME_SHARE = 1.5, 0.05
 """Shifts are the same within these columns and this share, which allows for parallax."""
+RIBBED_FOR_S = 2.0
+"""For so long after it matched at several shifts, a belt is taken to have ribs."""
 TIE_SHARE, FORWARD_SHARE = 0.7, 0.5
 USUAL_BRAKING_MM_S2 = 2000.0
 SURPRISES, SAME_SPEED = 3, 0.15
@@ -61,6 +63,7 @@ class KeyframeMatcher:
         self._keyframes: deque[Keyframe] = deque(maxlen=2)
         self.readings: deque[Keyframe] = deque(maxlen=6)
         self._checked_s = -math.inf
+        self._tied_s = -math.inf
         self._surprises_mm_s: list[float] = []
         self.disputed = False
         """Whether phase correlation spoke against the latest match. The next frame is to settle that."""
@@ -214,6 +217,11 @@ class KeyframeMatcher:
         return (travel_mm - keyframe.travel_mm) / self._column_mm
 
     def _match(self, keyframe: Keyframe, peak: Peak, comparison: Comparison) -> Match:
+        latest_s = self.readings[-1].time_s
+        if peak.ambiguous:
+            self._tied_s = latest_s
+        if latest_s - self._tied_s < RIBBED_FOR_S and abs(peak.shift) >= NEAR:
+            peak = comparison.refined(peak)
         return Match(keyframe, peak, keyframe.travel_mm + peak.shift * self._column_mm, comparison)
 
 

@@ -103,6 +103,17 @@ class Comparison:
 
         return self._first_by(choose, expected)
 
+    def refined(self, peak: Peak) -> Peak:
+        """The peak, placed by all the edges. Leaving out those that seem to stand still skews it on a ribbed belt."""
+        before = self._before.faint
+        after = self._after.faint
+        if peak.on_grain:
+            before = before & self._before.bare
+            after = after & self._after.bare
+        match = _correlation(_cross_spectrum(before, after) * _HIGH_PASS) * _EVENING
+        shifts = [top.shift for top in local_maxima(match, 1) if abs(top.shift - peak.shift) <= VERY_NEAR]
+        return replace(peak, shift=shifts[0]) if shifts else peak
+
     def is_the_belts_grain(self, peak: Peak) -> bool:
         """Whether the grain shows this shift all over the window. The surface of a large piece does so in one place."""
         if not peak.on_grain:

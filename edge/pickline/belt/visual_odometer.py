@@ -84,6 +84,11 @@ class VisualOdometer:
         return self._match is not None and self._match.peak.ambiguous
 
     @property
+    def follows_surface(self) -> bool:
+        """Whether the latest reading went by a pattern or by grain, which may be the belt's own."""
+        return self._match is not None and (self._match.peak.ambiguous or self._match.peak.on_grain)
+
+    @property
     def needs_next_frame(self) -> bool:
         """Whether one rib may have passed for another, which two frames in a row show best."""
         return self._matcher.disputed
