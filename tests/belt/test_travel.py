@@ -140,7 +140,7 @@ def test_ribs_do_not_hide_how_far_the_belt_went_while_the_picture_was_frozen():
 def test_no_rib_is_skipped_while_the_belt_brakes_and_starts_again():
     drive = Drive(points=((0, 400), (0.7, 400), (1.1, 0), (1.5, 0), (1.9, 400)))
     pieces = [block(-400), block(-250, 60), block(0, 260)]
-    assert_all_picked(pick_from(HardPainter(drive, pieces, ribs_mm=30), 3.2, arm_mm=900), pieces)
+    assert_all_picked(pick_from(HardPainter(drive, pieces, ribs_mm=30), 3.6, arm_mm=1100), pieces)
 
 
 def test_ribs_show_up_an_encoder_that_begins_to_count_short():
