@@ -3,10 +3,11 @@
 import pytest
 
 from pickline.belt.odometer import DRIVE_OFF, UNSEEN
+from pickline.camera.frame import Frame, Picture
 from pickline.twin.artefacts import Artefacts, Flicker
 from pickline.twin.truth import Drive
 from tests.support.hard_cameras import HardPainter, pick_from, scattered_blocks
-from tests.support.painted import block
+from tests.support.painted import block, config, line_for
 
 BLOCKS = scattered_blocks(1000, height_mm=25)
 FAST = Drive.steady(1200)
@@ -156,3 +157,14 @@ def test_the_speed_that_picks_go_by_does_not_lag_behind_a_belt_that_brakes():
     follower = pick_from(HardPainter(drive, []), 1).line.belt
     position = follower.present(1)
     assert position.speed_mm_s == pytest.approx(drive.speed_at(position.time_s), abs=25)
+
+
+@pytest.mark.parametrize("doubted_until", range(9, 13))
+def test_no_piece_that_was_seen_at_a_doubtful_time_can_be_picked(doubted_until):
+    follower = line_for(config(speed_mm_s=300)).belt
+    painter = HardPainter(Drive.steady(300), [])
+    first_run = follower.run_id
+    for number in range(14):
+        doubt = "The clock has stepped." if 5 < number < doubted_until else None
+        follower.see(Frame(Picture((painter.picture(number / 30),)), number / 30, 0, doubt))
+        assert number <= 5 or follower.present(number / 30).doubt or follower.run_id != first_run

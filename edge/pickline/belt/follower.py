@@ -105,6 +105,7 @@ class BeltFollower:
         self._gaps_s: deque[float] = deque(maxlen=5)
         self._frame_s = 0.0
         self._time_doubt: str | None = None
+        self._run_is_void = False
         self._looked_s = -math.inf
         self._looked_at: Thumbnail | None = None
         self.pieces = PiecesInView(bear_out_odometer=self._has_set_speed or bool(config.encoder))
@@ -147,6 +148,8 @@ class BeltFollower:
             return replace(position, doubt="The camera shows nothing new, so the belt's position is unknown.")
         if position and self._camera_shift.doubt:
             return replace(position, doubt="The camera is out of place, so the pieces' places are unknown.")
+        if position and self._run_is_void:
+            return replace(position, doubt=position.doubt or "The belt's position is being measured afresh.")
         return position
 
     def see(self, frame: Frame, may_look: bool = True) -> LookRequest | None:
@@ -167,7 +170,7 @@ class BeltFollower:
             return None
         if self._camera_is_back(exposed):
             # What it saw while it was out of place is not where it seemed to be.
-            self._odometer.start_again()
+            self._void_run()
             use = FrameUse.READING if use is FrameUse.LOOK else use
         position = self._locate(exposed, use)
         if position and may_look and self._look_due(position):
@@ -181,16 +184,23 @@ class BeltFollower:
             if position and frame.time_s > self._looked_s:
                 yield self._request(frame, position)
 
+    def _void_run(self) -> None:
+        """The next frame that can be read opens a new run. Nothing is picked until then."""
+        self._odometer.start_again()
+        self._run_is_void = True
+
     def _note_time_doubt(self, doubt: str | None) -> None:
         if self._time_doubt and not doubt:
             # The pieces that were seen meanwhile were placed by times that may have been wrong.
-            self._odometer.start_again()
+            self._void_run()
         self._time_doubt = doubt
 
     def _needs_no_decoding(self, frame: Frame) -> bool:
         """Whether a frame that is still a JPEG can go by as one, since nothing is due."""
         known = self.position
-        if frame.picture.decoded or not known or self._cadence.has_seen_repeats or self._health.problem:
+        if frame.picture.decoded or not known or self._run_is_void:
+            return False
+        if self._cadence.has_seen_repeats or self._health.problem:
             return False
         if frame.picture is self._recent[-1].picture:
             # It is a repeat, which will only show as one if its original has been seen.
@@ -220,7 +230,7 @@ class BeltFollower:
         time_s = self._cadence.time_of_new(frame.time_s)
         if self._cadence.is_known != was_known:
             # The pictures until now were up to a frame off their times, and so are the pieces' places.
-            self._odometer.start_again()
+            self._void_run()
         return frame if time_s == frame.time_s else replace(frame, time_s=time_s)
 
     def _encoder_is_at_rest(self, time_s: float) -> bool:
@@ -258,7 +268,7 @@ class BeltFollower:
         if was_blind and not self._health.problem:
             return FrameUse.RECOVERY
         known = self.position
-        if not known:
+        if not known or self._run_is_void:
             return FrameUse.READING
         just_read = known.time_s == self._recent[0].time_s and frame.time_s - known.time_s < CARRY_S
         if known.steady and just_read and self._schedule.due(known, frame.time_s, self._frame_s):
@@ -293,6 +303,7 @@ class BeltFollower:
     def _read_belt(self, frame: Frame, after_freeze: bool = False) -> Position:
         known = self.position
         position = self._odometer.read(frame, self._visible_boxes(), after_freeze)
+        self._run_is_void = False
         reliable = not after_freeze and self._is_reliable(position)
         self._schedule.note_reading(known, position, reliable, self._odometer.sees_belt)
         if known and position.losses != known.losses:
