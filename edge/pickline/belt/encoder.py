@@ -90,6 +90,8 @@ class EncoderOdometer:
         counted_mm = self._counted_mm(count)
         unbroken = counted_mm is not None and self._state is EncoderState.COUNTING
         seen_mm = self._measure(frame, visible, None if after_freeze else counted_mm, elapsed_s)
+        if after_freeze:
+            self.visual.start_afresh(self.visual.speed_mm_s)
         guessed_mm = 0 if self.sees_belt else abs(before.speed_mm_s) * elapsed_s
         self._bridged_mm += math.inf if after_freeze else max(abs(seen_mm), guessed_mm)
         pictured = Position(frame.time_s, before.travel_mm + seen_mm, self.visual.speed_mm_s, before.losses)

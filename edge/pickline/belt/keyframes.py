@@ -81,6 +81,19 @@ class KeyframeMatcher:
         if not self._keyframes or self._is_far_from(self._keyframes[-1], now):
             self._keyframes.append(now)
 
+    def forget_all_but_latest(self) -> None:
+        latest = self.readings[-1]
+        self.readings.clear()
+        self._keyframes.clear()
+        self.add(latest, None)
+
+    def moves_behind_ribs(self, now: Keyframe) -> bool:
+        """Whether the belt has moved as expected, by a whole number of ribs, so that they seem to stand still."""
+        expected = self._columns_from(self.readings[-1], now.travel_mm)
+        if not self._is_ribbed(now.time_s) or expected < NEAR:
+            return False
+        return any(_same(shift, expected) for shift in possible_shifts(self.readings[-1].thumbnail, now.thumbnail))
+
     def far_enough_back(self, now: Keyframe, speed_mm_s: float) -> Keyframe:
         """The latest reading since which a belt at this speed has moved far enough for that to show."""
         for reading in reversed(self.readings):
@@ -127,17 +140,21 @@ class KeyframeMatcher:
     def checked(self, match: Match | None, now: Keyframe, has_speed: bool, has_pieces: bool) -> Match | None:
         """The match after phase correlation has had its say, where that is needed.
 
-        It is for a match that is one of several, as on ribs, for one that comes as a surprise, and for pieces that
-        did not match at all.
+        It is for a match that is one of several, as on ribs, for one that comes as a surprise, and for pieces or
+        ribs that did not match at all.
         """
         surprises_mm_s = self._surprises_mm_s
         self._surprises_mm_s = []
         was_disputed = self.disputed
         self.disputed = False
-        if not self._overlaps_latest(now) or not (self._needs_check(match, now, has_speed) if match else has_pieces):
+        ribbed = self._is_ribbed(now.time_s)
+        needed = self._needs_check(match, now, has_speed) if match else has_pieces or ribbed
+        if not needed or not self._overlaps_latest(now):
             return match
         shifts = possible_shifts(self.readings[-1].thumbnail, now.thumbnail)
         if shifts:
+            if ribbed and match is None:
+                self._tied_s = now.time_s
             settled = self._settled(match, now, shifts, has_speed)
             # Over several frames, a grid of identical pieces can favour a shorter shift than the true one.
             if settled.overturns and has_speed and not was_disputed:
@@ -158,6 +175,9 @@ class KeyframeMatcher:
         alike = [each for each in surprises_mm_s if abs(each - speed_mm_s) <= SAME_SPEED * abs(speed_mm_s)]
         self._surprises_mm_s = [*alike, speed_mm_s]
         return match if len(self._surprises_mm_s) >= needed else None
+
+    def _is_ribbed(self, time_s: float) -> bool:
+        return time_s - self._tied_s < RIBBED_FOR_S
 
     def _overlaps_latest(self, now: Keyframe) -> bool:
         """Pictures that should hardly overlap can only match by one piece passing for another."""
@@ -220,7 +240,7 @@ class KeyframeMatcher:
         latest_s = self.readings[-1].time_s
         if peak.ambiguous:
             self._tied_s = latest_s
-        if latest_s - self._tied_s < RIBBED_FOR_S and abs(peak.shift) >= NEAR:
+        if self._is_ribbed(latest_s) and abs(peak.shift) >= NEAR:
             peak = comparison.refined(peak)
         return Match(keyframe, peak, keyframe.travel_mm + peak.shift * self._column_mm, comparison)
 

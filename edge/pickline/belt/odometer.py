@@ -167,7 +167,7 @@ class Odometer:
         found_by_pieces = was_lost and self._basis is Basis.PICTURE and step.evidence is not Evidence.GRAIN
         if lost or after_freeze or jumped or found_by_pieces:
             self._settled_s = frame.time_s + SETTLING_S
-            surely = after_freeze or (was_on_grain and step.evidence is Evidence.GRAIN)
+            surely = was_on_grain and step.evidence is Evidence.GRAIN and not after_freeze
             self._upset = JERKS if surely else UNSEEN
         as_foretold = abs(step.seen_mm - before.speed_mm_s * step.elapsed_s) < STEADY_MM * self._scale
         self.position = Position(
@@ -220,17 +220,29 @@ class Odometer:
         """Moves to and from `Basis.NOTHING`, and says whether a new run must open."""
         void = self._void
         self._void = False
-        if self._basis is Basis.NOTHING:
+        was_lost = self._basis is Basis.NOTHING
+        if after_freeze and not self._stood_still(step):
+            self.visual.start_afresh(self._set_speed.mm_s if self._set_speed else None)
+            self._evidence = Evidence.NONE
+            self._lose_position()
+            return void or not was_lost
+        if was_lost:
             if self.sees_belt:
                 self._basis = Basis.PICTURE
             return void
-        if not self.sees_belt and (after_freeze or self._blind_for_too_long(step.elapsed_s)):
-            self._basis = Basis.NOTHING
-            self._reversal = _Reversal()
+        if not self.sees_belt and self._blind_for_too_long(step.elapsed_s):
+            self._lose_position()
             return True
+        return void or step.evidence is Evidence.BROKEN
+
+    def _lose_position(self) -> None:
+        self._basis = Basis.NOTHING
+        self._reversal = _Reversal()
+
+    def _stood_still(self, step: _Step) -> bool:
+        """Whether the first picture after a freeze shows that the belt was at rest meanwhile."""
         near = abs(step.seen_mm) <= MOST_AFTER_FREEZE_MM * self._scale
-        moved_while_frozen = after_freeze and not (near and self.visual.goes_on_from_rest())
-        return void or moved_while_frozen or step.evidence is Evidence.BROKEN
+        return self.sees_belt and near and self.visual.goes_on_from_rest()
 
     def _blind_for_too_long(self, elapsed_s: float) -> bool:
         if elapsed_s > LONGEST_GAP_S or self._running_mm_s * elapsed_s > self._length_mm / 2:

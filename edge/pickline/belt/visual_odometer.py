@@ -100,6 +100,14 @@ class VisualOdometer:
         self.travel_mm = now.travel_mm
         return evidence
 
+    def start_afresh(self, speed_mm_s: float | None) -> None:
+        """Forgets the pictures before the latest, from which the belt has gone an unknown way."""
+        self._matcher.forget_all_but_latest()
+        self._match = None
+        self._measured.clear()
+        self.speed_mm_s = speed_mm_s or 0.0
+        self.has_speed = speed_mm_s is not None
+
     def has_moved_on(self, frame: Frame) -> bool:
         """Whether a picture that looks much like that of the latest reading shows the belt further on after all."""
         if len(self._matcher.readings) < 2:
@@ -150,6 +158,9 @@ class VisualOdometer:
         now.travel_mm += self.speed_mm_s * (now.time_s - before.time_s)
         match = matcher.grain_as_expected(now) if self._match and self._match.peak.on_grain else None
         at_rest = self._at_rest(now, None if match else visible)
+        if at_rest and matcher.moves_behind_ribs(now):
+            at_rest = False
+            self._at_rest_since = None
         if at_rest:
             now.travel_mm = before.travel_mm
         if not match:
