@@ -40,7 +40,7 @@ def doubts(result):
 
 
 @given(st.floats(-3000, 3000), st.sampled_from([0.1, -0.25, 2]), st.sampled_from([16, 32]), st.integers(-500, 500))
-def test_the_tally_follows_a_ramp_through_wraps_in_either_direction(speed, mm_per_count, bits, first):
+def test_the_buffer_follows_a_ramp_through_wraps_in_either_direction(speed, mm_per_count, bits, first):
     encoder_buffer, drive = EncoderBuffer(mm_per_count, bits), Drive(points=((0, 0), (1, 0), (2, speed)))
     for time_s in np.arange(0, 12, 0.02):
         encoder_buffer.take([Reading(time_s, (first + round(drive.travel_at(time_s) / mm_per_count)) % 2**bits)])

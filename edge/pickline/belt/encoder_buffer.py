@@ -19,7 +19,7 @@ HARDEST_MM_S2, JITTER_S, SLACK_MM = 20_000.0, 0.1, 5.0
 
 @dataclass(frozen=True, slots=True)
 class Count:
-    """Raw, but with no wraps, and between whole numbers."""
+    """An encoder's count at one time: raw, but with no wraps, and between whole numbers."""
 
     counts: float
     speed_mm_s: float
@@ -27,14 +27,18 @@ class Count:
 
 
 class EncoderBuffer:
+    """An encoder's latest readings, unwrapped, from which the count at any recent time is interpolated."""
+
     def __init__(self, mm_per_count: float, bits: int) -> None:
-        self.mm_per_count, self.bits = mm_per_count, bits
+        self.mm_per_count = mm_per_count
+        self.bits = bits
         self._times: list[float] = []
         self._counts: list[int] = []
         self._boot = self._resets = 0
 
     def take(self, readings: Iterable[Reading]) -> None:
-        times, counts = self._times, self._counts
+        times = self._times
+        counts = self._counts
         for reading in readings:
             step = between(counts[-1], reading.count, 1 << self.bits) if counts else 0
             if counts and (reading.boot != self._boot or not self._possible(step, reading.time_s - times[-1])):
@@ -50,7 +54,8 @@ class EncoderBuffer:
 
     def at(self, time_s: float) -> Count | None:
         """None where the readings do not tell."""
-        times, counts = self._times, self._counts
+        times = self._times
+        counts = self._counts
         after = min(bisect.bisect(times, time_s), len(times) - 1)
         if after < 1 or max(time_s - times[-1], times[after] - times[after - 1]) > SILENT_AFTER_S:
             return None
@@ -65,7 +70,8 @@ class EncoderBuffer:
         return Count(now, speed_mm_s if abs(speed_mm_s) > STILL_MM_S else 0, self._resets)
 
     def _rate(self, last: int) -> float:
-        times, counts = self._times, self._counts
+        times = self._times
+        counts = self._counts
         first = max(bisect.bisect(times, times[last] - SPEED_SPAN_S) - 1, 0)
         return (counts[last] - counts[first]) / max(times[last] - times[first], 0.01)
 
@@ -82,8 +88,10 @@ class EncoderBuffer:
         return ahead if ahead * rate > 0 else 0
 
     def _possible(self, step: int, elapsed_s: float) -> bool:
-        speed_mm_s, elapsed_s = self._rate(len(self._times) - 1) * self.mm_per_count, max(elapsed_s, 0)
-        step_mm, turn_mm = step * self.mm_per_count, HARDEST_MM_S2 * elapsed_s**2 / 2 + SLACK_MM
+        speed_mm_s = self._rate(len(self._times) - 1) * self.mm_per_count
+        elapsed_s = max(elapsed_s, 0)
+        step_mm = step * self.mm_per_count
+        turn_mm = HARDEST_MM_S2 * elapsed_s**2 / 2 + SLACK_MM
         half_range_mm = abs(self.mm_per_count) * 2 ** (self.bits - 1)
         # After a long silence, the count may have gone round unseen.
         if elapsed_s > SILENT_AFTER_S and elapsed_s * FASTEST_MM_S > half_range_mm:

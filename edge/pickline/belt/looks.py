@@ -6,7 +6,7 @@ from pickline.belt.deadline import Deadline
 from pickline.belt.position import Position
 
 LOOKS_PER_PIECE = 3
-SECOND_LOOK, SECOND_LOOK_S = 0.023, 0.3
+FOLLOW_UP, FOLLOW_UP_S = 0.023, 0.3
 """The first look of a run is followed by another after this share of the window, or this time."""
 CLOSE_STEP, EMPTY_STEP = 0.07, 0.2
 """Of the window, between close looks: with pieces in view, which can then be matched with no odometer, and without."""
@@ -33,7 +33,7 @@ class Stretch:
 
 
 class LookSchedule:
-    """Decides which frames get a look."""
+    """The rules for which frames get a look."""
 
     def __init__(self, length_mm: float, deadline: Deadline) -> None:
         """`deadline` is that of the first picker."""
@@ -62,12 +62,12 @@ class LookSchedule:
 
     def due(self, position: Position, time_s: float, frame_s: float) -> bool:
         """Whether the next frame, `frame_s` on, would come too late for the next look by distance."""
-        # What is about to leave the window at the start needs a second look soon, or it counts as a ghost.
+        # What is about to leave the window at the start needs another look soon, or it counts as a ghost.
         if self._latest is None:
             return True
         if self._taken_in_run < 2:
             moved_mm = position.travel_at(time_s) - self._latest.travel_mm
-            return moved_mm >= SECOND_LOOK * self._length_mm or time_s - self._latest.time_s >= SECOND_LOOK_S
+            return moved_mm >= FOLLOW_UP * self._length_mm or time_s - self._latest.time_s >= FOLLOW_UP_S
         if not position.speed_mm_s:
             # One look as the belt comes to rest, and none while it runs back over what has been seen.
             return self._latest.speed_mm_s > 0 and position.travel_mm >= self._latest.travel_mm - 1

@@ -23,6 +23,8 @@ class Counting:
 
 @dataclass(frozen=True, slots=True)
 class Position:
+    """The belt's travel and speed at one time."""
+
     time_s: float
     travel_mm: float
     speed_mm_s: float

@@ -17,7 +17,7 @@ USUAL_LENGTH_MM = 800
 
 @dataclass(frozen=True)
 class Window:
-    """x runs with the belt from the upstream edge, and y across it."""
+    """The rectangle of belt that is watched. x runs with the belt from the upstream edge, and y across it."""
 
     corners_px: Sequence[tuple[float, float]]
     """Upstream y=0, upstream y=width, downstream y=width, downstream y=0."""
@@ -37,7 +37,7 @@ class Window:
 
     @functools.cached_property
     def to_mm(self) -> Floats:
-        """The matrix from the picture's pixels, straightened if there is a lens, to the belt's millimetres."""
+        """The matrix from the picture's pixels, undistorted if there is a lens, to the belt's millimetres."""
         belt = np.array([[0, 0], [0, 1], [1, 1], [1, 0]], np.float32)
         corners = self.lens.undistort(np.array(self.corners_px)) if self.lens else np.array(self.corners_px)
         return scaling(*self.size_mm) @ cv2.getPerspectiveTransform(corners.astype(np.float32), belt)
@@ -48,10 +48,11 @@ class Window:
         return np.asarray(project(self.to_mm, np.array([self.picture_size]) / 2)[0])
 
     def warp_to(self, size: Size) -> Warp:
-        """Straightens the window into a picture whose x runs with the belt."""
+        """Warps the window into a picture whose x runs with the belt."""
         return self.warp_by(scaling(size[0] / self.length_mm, size[1] / self.width_mm), size)
 
     def warp_by(self, from_mm: Floats, size: Size) -> Warp:
         """`from_mm` takes the belt's millimetres to the result's pixels."""
-        source, matrix = self.picture_size, from_mm @ self.to_mm
+        source = self.picture_size
+        matrix = from_mm @ self.to_mm
         return LensWarp(source, matrix, size, self.lens) if self.lens else Warp(source, matrix, size)

@@ -28,7 +28,7 @@ LEAST_GAIN = 1.2
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Samples:
+class _SampledPaths:
     """The same number of points from each trajectory."""
 
     points: Floats
@@ -70,14 +70,14 @@ def _lens(size: Size, k1: float, k2_share: float) -> Lens:
     return Lens(math.hypot(*size) / 2, size[0] / 2, size[1] / 2, k1, k2_share * k1 * k1, 0, 0)
 
 
-def _sampled(flow: Flow, times_s: Floats, size: Size) -> _Samples | None:
+def _sampled(flow: Flow, times_s: Floats, size: Size) -> _SampledPaths | None:
     diagonal_px = math.hypot(*size)
     long = [each for each in flow.trajectories if each.travel_px >= LEAST_TRAVEL * diagonal_px and len(each.points) > 4]
     if len(long) < LEAST_TRAJECTORIES:
         return None
     chosen = sorted(long, key=lambda each: -each.travel_px)[:MOST_TRAJECTORIES]
     indices: list[Ints] = [np.linspace(0, len(each.points) - 1, POINTS).round().astype(int) for each in chosen]
-    return _Samples(
+    return _SampledPaths(
         points=np.array([each.points[some] for each, some in zip(chosen, indices, strict=True)]),
         times_s=np.array([times_s[each.numbers[some]] for each, some in zip(chosen, indices, strict=True)]),
         weights=np.array([each.travel_px for each in chosen]),
@@ -86,7 +86,7 @@ def _sampled(flow: Flow, times_s: Floats, size: Size) -> _Samples | None:
     )
 
 
-def _error_px(samples: _Samples, lens: Lens) -> float:
+def _error_px(samples: _SampledPaths, lens: Lens) -> float:
     """The geometric mean of the errors across the way and along it.
 
     So a belt whose speed changes, which spoils the second under any lens, leaves the first its say.
