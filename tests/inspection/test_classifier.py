@@ -1,4 +1,4 @@
-"""The second look. The classifier here goes by a picture's mean colour."""
+"""A classifier renames pieces. The one here goes by a picture's mean colour."""
 
 import json
 import sqlite3

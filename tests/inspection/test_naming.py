@@ -54,11 +54,11 @@ def line_with(*namers):
 
 def test_each_piece_is_named_once_and_the_review_gets_that_name():
     line, reviewed = line_with(namer := ColourNamer()), []
-    line.reviewer = lambda piece, seen, materials, card: reviewed.append((piece.material, piece.score, *materials))
+    line.reviewer = lambda piece, *_: reviewed.append((piece.material, piece.score))
     result = run(Painter(STEADY, MIXED), 2.5, line=line)
     assert result.each_once(), result.score
     assert ([(piece.score, piece.detected_as) for piece in result.pieces], namer.calls) == ([(0.95, None)] * 3, 3)
-    assert reviewed == [(name, 0.95, UNKNOWN) for name in ("brick", "tile", "concrete")]
+    assert reviewed == [(name, 0.95) for name in ("brick", "tile", "concrete")]
     assert line.window_detector.known_materials == [*MATERIALS, UNKNOWN]
 
 

@@ -42,7 +42,7 @@ class Observer:
         self._daemon = daemon
         self._timeline = timeline
         self._worker = worker
-        # The line outlines only what its recipe wants. This looker outlines the rest, and never runs its detector.
+        # The line outlines only what its recipe wants. This one outlines the rest, and never runs its detector.
         models, _ = unprepared(config.model_copy(update={"recipe": {OTHERS: TakeConfig(bin=0)}}))
         self._window_detector = WindowDetector(window, models, no_timer)
         self._length_mm = window.length_mm
