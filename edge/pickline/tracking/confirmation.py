@@ -72,8 +72,8 @@ def is_printed_on(track: Track, other: Track, other_is_sure: bool) -> bool:
 
     The other lies around it now, or in several of its looks. A faint one must do the latter, and fit closely.
     """
-    (material, score) = track.vote()
-    (its_material, _) = other.vote()
+    material, score = track.vote()
+    its_material, _ = other.vote()
     if material != its_material or score >= SURE or other.stationary:
         return False
     if other_is_sure and lies_within(track.box, other.box) and area(track.box) < area(other.box):
@@ -92,8 +92,8 @@ def is_double(track: Track, other: Track) -> bool:
     overlap = iou(track.box, other.box)
     if other.counted and (overlap > ALIKE_IOU or not seen_together(track, other)):
         return True
-    (material, score) = track.vote()
-    (its_material, its_score) = other.vote()
+    material, score = track.vote()
+    its_material, its_score = other.vote()
     if is_printed_on(other, track, other_is_sure=True):
         return other.counted
     return score < min(its_score, SURE) and (material == its_material or overlap > DOUBTFUL_IOU)
@@ -150,7 +150,7 @@ def _difference(step: Step, shift_mm: float) -> float:
     """Between the later picture around the box, and the earlier one this far upstream, in grey levels."""
     later = step.later.look.image
     earlier = step.earlier.look.image
-    (rows, columns) = later.shape[:2]
+    rows, columns = later.shape[:2]
     size_mm = step.later.look.size_mm
     x0, y0, x1, y1 = _in_pixels(step.later.box, columns / size_mm[0], rows / size_mm[1])
     shift = round(shift_mm * columns / size_mm[0])

@@ -12,6 +12,8 @@ WITHIN = 0.7
 """A box lies within another that covers this share of it."""
 MADE_UP_IOU, LARGEST_PART = 0.7, 0.8
 """Two boxes make up a third if their bounds have its size to this IoU, and neither has more of its area than this."""
+DISTORTED_IOU = 0.6
+"""The same, against a box from another part of the window."""
 
 
 @dataclass(slots=True)
@@ -78,6 +80,23 @@ class SplitVotes:
         self._votes = {pair: votes for pair, votes in self._votes.items() if pair <= kept}
 
 
+def is_split_from(track: Track, other: Track) -> bool:
+    """Whether the other is often seen alone, and shrinks by just this track's box in the looks that show both.
+
+    It goes by the boxes within each look, so it holds where a lens puts the tracks' places on the belt apart.
+    """
+    own = {seen.look.time_s: seen.box for seen in track.sightings}
+    together = [seen for seen in other.sightings if seen.look.time_s in own]
+    alone = [seen for seen in other.sightings if seen.look.time_s not in own and seen.whole]
+    if not together or len(alone) < len(together):
+        return False
+    splits = 0
+    for seen in together:
+        whole = min(alone, key=lambda each: abs(each.look.time_s - seen.look.time_s)).box
+        splits += _fill(own[seen.look.time_s], seen.box, whole, DISTORTED_IOU)
+    return splits > len(together) / 2
+
+
 def seen_together(track: Track, other: Track) -> bool:
     return _looks_shared(track, other) > 0
 
@@ -93,8 +112,13 @@ def lies_within(box: Box, other: Box) -> bool:
 
 def _make_up(one: Box, other: Box, whole: Box) -> bool:
     """By sizes more than by places, since one side of the comparison has only been carried on with the belt."""
-    if not (shared_area(one, whole) and max(area(one), area(other)) < LARGEST_PART * area(whole)):
+    return bool(shared_area(one, whole)) and _fill(one, other, whole, MADE_UP_IOU)
+
+
+def _fill(one: Box, other: Box, whole: Box, least_iou: float) -> bool:
+    """Whether the bounds of two parts have the whole's size."""
+    if max(area(one), area(other)) >= LARGEST_PART * area(whole):
         return False
     length = max(one[2], other[2]) - min(one[0], other[0])
     width = max(one[3], other[3]) - min(one[1], other[1])
-    return iou((0, 0, length, width), (0, 0, whole[2] - whole[0], whole[3] - whole[1])) >= MADE_UP_IOU
+    return iou((0, 0, length, width), (0, 0, whole[2] - whole[0], whole[3] - whole[1])) >= least_iou

@@ -15,7 +15,7 @@ from pickline.tracking.confirmation import (
     touches_a_piece,
     travels_in_view,
 )
-from pickline.tracking.splits import SplitVotes
+from pickline.tracking.splits import SplitVotes, is_split_from
 from pickline.tracking.track import JITTER, MOVED, Track
 from pickline.vision.detections import SURE
 from pickline.vision.look import Look
@@ -215,7 +215,15 @@ class Tracker:
                 return other
             if not other.part_of and is_double(track, other):
                 return other
-        return None
+        return self._reported_whole(track)
+
+    def _reported_whole(self, track: Track) -> Track | None:
+        """A reported piece that lies against this track, and that the detector has split to give it."""
+        tail, y0, front, y1 = track.box
+        margin_mm = JITTER * self._length_mm
+        around = tail - margin_mm, y0 - margin_mm, front + margin_mm, y1 + margin_mm
+        near = (other for other in self._tracks if other.reported and shared_area(around, other.box))
+        return next((other for other in near if is_split_from(track, other)), None)
 
     def _has_come_back(self, track: Track) -> bool:
         ran_back = self._furthest_mm - self._travel_mm > MOVED * self._length_mm

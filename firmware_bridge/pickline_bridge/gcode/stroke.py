@@ -99,7 +99,8 @@ class Stroke:
         return self.from_grasp[-1].to
 
     def on_ramp(self, share: float) -> Point:
-        return np.asarray(self.start + share * (self.ramp.to - self.start))
+        point: Point = self.start + share * (self.ramp.to - self.start)
+        return point
 
     @property
     def run_up_s(self) -> float:
