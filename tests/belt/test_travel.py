@@ -168,3 +168,12 @@ def test_no_piece_that_was_seen_at_a_doubtful_time_can_be_picked(doubted_until):
         doubt = "The clock has stepped." if 5 < number < doubted_until else None
         follower.see(Frame(Picture((painter.picture(number / 30),)), number / 30, 0, doubt))
         assert number <= 5 or follower.present(number / 30).doubt or follower.run_id != first_run
+
+
+@pytest.mark.parametrize("later_mm_s", [700, 1050, 1350])
+def test_a_smooth_belt_that_comes_back_into_sight_at_another_speed_has_none_of_its_earlier_pieces_picked(later_mm_s):
+    drive = Drive(points=((0, 1200), (0.7, 1200), (0.8, later_mm_s), (1.7, later_mm_s), (1.8, 1200)))
+    pieces = [block(100), *(block(1400 + 200 * number, 60) for number in range(5))]
+    result = pick_from(HardPainter(drive, pieces, wear=0), 2.9, arm_mm=3000, speed_mm_s=1200)
+    assert result.pieces[0].run_id != result.line.run_id
+    assert result.errors_mm == []

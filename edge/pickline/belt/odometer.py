@@ -21,6 +21,8 @@ LONGEST_GAP_S = 0.5
 """Without frames. Over a longer gap, or one of half the window, only the pictures can carry the position."""
 LONGEST_GUESS_S, LONGEST_GUESS_MM = 0.2, 10.0
 """Past both of these, a belt that nothing vouches for may have stopped unseen."""
+IN_SIGHT_S = 0.5
+"""For so long after the belt comes back into sight, a wrong speed also speaks against the travel before."""
 SETTLING_S = 1.4 * SPEED_SPAN_S
 """The speed is measured over a while, so whatever upset one reading is in the next ones too."""
 SURELY_BACKWARDS, SURELY_BACKWARDS_S = 0.6, 0.5
@@ -103,6 +105,7 @@ class Odometer:
         self._running_mm_s = set_mm_s or 0.0
         """A belt last seen at rest may have started unseen, so blind travel is counted at this speed."""
         self._blind_s = 0.0
+        self._in_sight_s = math.inf
         self._reversal = _Reversal()
         self._unsteady_s = -math.inf
         self._settled_s = -math.inf
@@ -134,6 +137,8 @@ class Odometer:
         # Readings at an even pace can miss evenly spaced pieces every time, as a stroboscope does.
         if self._missed_pieces or self.visual.needs_next_frame or (self._basis is Basis.PICTURE and not self.sees_belt):
             return True
+        if self._set_speed and self._set_speed.in_question and self._basis is Basis.SET_SPEED:
+            return True
         # While the speed changes, a longer wait could let one rib pass for the next.
         if self.visual.follows_pattern and self.position.speed_mm_s and time_s - self._unsteady_s < SETTLING_S:
             return True
@@ -161,6 +166,8 @@ class Odometer:
         step = self._measure(frame, visible, frame.time_s - before.time_s)
         lost = self._loses_position(step, after_freeze)
         moved_mm = self._go_on(step)
+        lost = lost or self._void
+        self._void = False
         is_set = self._basis is Basis.SET_SPEED
         speed_mm_s = self._set_speed.mm_s if self._set_speed and is_set else self.visual.speed_mm_s
         jumped = self._speed_jumped(before.speed_mm_s, speed_mm_s, step.elapsed_s)
@@ -196,6 +203,7 @@ class Odometer:
         seen_mm = visual.travel_mm - travel_mm
         self._missed_pieces = not self.sees_belt and visible is not None
         self._blind_s = 0 if self.sees_belt else self._blind_s + elapsed_s
+        self._in_sight_s = 0 if self._blind_s > LONGEST_GUESS_S else self._in_sight_s + elapsed_s
         if self.sees_belt:
             self._note_direction(seen_mm, elapsed_s)
             self._running_mm_s = abs(visual.speed_mm_s) or self._running_mm_s
@@ -218,22 +226,20 @@ class Odometer:
 
     def _loses_position(self, step: _Step, after_freeze: bool) -> bool:
         """Moves to and from `Basis.NOTHING`, and says whether a new run must open."""
-        void = self._void
-        self._void = False
         was_lost = self._basis is Basis.NOTHING
         if after_freeze and not self._stood_still(step):
             self.visual.start_afresh(self._set_speed.mm_s if self._set_speed else None)
             self._evidence = Evidence.NONE
             self._lose_position()
-            return void or not was_lost
+            return not was_lost
         if was_lost:
             if self.sees_belt:
                 self._basis = Basis.PICTURE
-            return void
+            return False
         if not self.sees_belt and self._blind_for_too_long(step.elapsed_s):
             self._lose_position()
             return True
-        return void or step.evidence is Evidence.BROKEN
+        return step.evidence is Evidence.BROKEN
 
     def _lose_position(self) -> None:
         self._basis = Basis.NOTHING
@@ -259,12 +265,16 @@ class Odometer:
             return step.seen_mm
         moved_mm = step.seen_mm
         if self._basis is Basis.SET_SPEED:
-            slip_mm = set_speed.slip_mm(step.seen_mm, step.elapsed_s, step.parallax)
+            sure = step.evidence is Evidence.GRAIN or not self.visual.speed_mm_s
+            slip_mm = set_speed.slip_mm(step.seen_mm, step.elapsed_s, step.parallax, sure)
             moved_mm = set_speed.mm_s * step.elapsed_s + slip_mm
             if slip_mm:
                 self._basis = Basis.PICTURE
+                # A belt that comes back into sight at another speed has changed it unseen.
+                self._void = self._void or self._in_sight_s < IN_SIGHT_S
         elif self._bears_out(set_speed, step):
             self._basis = Basis.SET_SPEED
+            set_speed.forget_slip()
         grain_mm_s = self.visual.speed_mm_s if step.evidence is Evidence.GRAIN else None
         set_speed.trim(step.seen_mm, step.elapsed_s, grain_mm_s)
         return moved_mm

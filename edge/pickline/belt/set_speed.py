@@ -1,8 +1,11 @@
 """A belt's set speed, checked against the picture."""
 
+import math
+
 from pickline.belt.parallax import unexplained_mm
 
-MOST_SLIP_MM = 8.0
+MOST_SLIP_MM, GROSS_SLIP_MM = 8.0, 20.0
+FURTHER_SHARE = 0.005
 TRIM_OVER_MM, TRIM_PAST, MOST_TRIM = 250.0, 0.004, 0.06
 """A set speed that the belt's grain shows to be a little off, over this distance, is trimmed to it."""
 
@@ -16,19 +19,42 @@ class SetSpeed:
         """As trimmed."""
         self._scale = tolerance_scale
         self._slip_mm = 0.0
+        self.in_question = False
+        """Whether the latest reading slipped too far, and the next is to confirm that."""
         self._on_grain_mm = 0.0
         self._on_grain_s = 0.0
 
     def agrees_with(self, seen_mm_s: float, parallax: float) -> bool:
         return not unexplained_mm(seen_mm_s - self.mm_s, self.mm_s, parallax)
 
-    def slip_mm(self, seen_mm: float, elapsed_s: float, parallax: float) -> float:
-        """Takes a reading. 0, or how far the picture is ahead once that is too far to go on by the set speed."""
+    def slip_mm(self, seen_mm: float, elapsed_s: float, parallax: float, sure: bool) -> float:
+        """Takes a reading. 0, or how far the picture is ahead once that is too far to go on by the set speed.
+
+        A faint piece, or the sliver of one at the window's edge, can give one wrong reading. So unless the reading is
+        `sure`, a small slip counts only if the next reading slips further.
+        """
         set_mm = self.mm_s * elapsed_s
-        slip_mm = unexplained_mm(self._slip_mm + seen_mm - set_mm, set_mm, parallax)
+        before_mm = self._slip_mm
+        slip_mm = unexplained_mm(before_mm + seen_mm - set_mm, set_mm, parallax)
+        further = abs(slip_mm) > abs(before_mm) + FURTHER_SHARE * set_mm and slip_mm * before_mm > 0
+        was_in_question = self.in_question
         too_far = abs(slip_mm) > MOST_SLIP_MM * self._scale
-        self._slip_mm = 0 if too_far else slip_mm
-        return slip_mm if too_far else 0
+        gross = abs(slip_mm) > GROSS_SLIP_MM * self._scale
+        confirmed = sure or (was_in_question and further)
+        if gross or (too_far and confirmed):
+            self.forget_slip()
+            return slip_mm
+        self.in_question = too_far
+        self._slip_mm = slip_mm
+        if too_far and was_in_question:
+            # Half of the limit is kept, so that a slow drift soon comes into question again.
+            self.in_question = False
+            self._slip_mm = math.copysign(MOST_SLIP_MM * self._scale / 2, slip_mm)
+        return 0
+
+    def forget_slip(self) -> None:
+        self._slip_mm = 0
+        self.in_question = False
 
     def trim(self, seen_mm: float, elapsed_s: float, grain_mm_s: float | None) -> None:
         """Takes a reading. `grain_mm_s` is its speed, if it followed the belt's grain."""

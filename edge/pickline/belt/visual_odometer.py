@@ -20,6 +20,7 @@ SPEED_NOISE_MM_S = 50.0
 MOST_GUESSED_WRONG_MM = 30.0
 FIRST_SPEED_ERROR = 0.04
 """A speed that is measured on the first piece to come into view is no better than this."""
+SLIVER_COLUMNS = 2
 GRAIN_CHECK_EVERY_S = 0.4
 """Between checks that the grain which is being followed is the belt's own."""
 CHANGED_PER_EDGE = 1.5
@@ -210,7 +211,10 @@ class VisualOdometer:
             guess_error_mm = 0
         measured = self._measured
         if not measured:
-            measured.append((keyframe.time_s, keyframe.travel_mm))
+            # After a rest the keyframe is old, and a mean since then would hide the start.
+            known = [each for each in self._matcher.readings if not each.blind_s and each.time_s > keyframe.time_s]
+            since = known[-1] if known and not self.speed_mm_s else keyframe
+            measured.append((since.time_s, since.travel_mm))
         measured.append((now.time_s, now.travel_mm))
         while len(measured) > 2 and now.time_s - measured[1][0] >= SPEED_SPAN_S:
             measured.popleft()
@@ -218,4 +222,7 @@ class VisualOdometer:
         speed = (now.travel_mm - since_mm) / (now.time_s - since_s)
         scale = self._window.tolerance_scale
         self.speed_mm_s = speed if abs(speed) > STILL_MM_S * scale else 0
-        return abs(guess_error_mm) <= MOST_GUESSED_WRONG_MM * scale + FIRST_SPEED_ERROR * abs(speed) * keyframe.blind_s
+        # The first sliver of a piece may be placed a column or two off.
+        sliver_mm_s = SLIVER_COLUMNS * self._window.length_mm / COLUMNS / (now.time_s - keyframe.time_s)
+        unsure_mm_s = max(FIRST_SPEED_ERROR * abs(speed), sliver_mm_s if keyframe.blind_s > SPEED_SPAN_S else 0)
+        return abs(guess_error_mm) <= MOST_GUESSED_WRONG_MM * scale + unsure_mm_s * keyframe.blind_s
