@@ -140,7 +140,7 @@ class Odometer:
         if self._set_speed and self._set_speed.in_question and self._basis is Basis.SET_SPEED:
             return True
         # While the speed changes, a longer wait could let one rib pass for the next.
-        if self.visual.follows_pattern and self.position.speed_mm_s and time_s - self._unsteady_s < SETTLING_S:
+        if self.visual.follows_ribs and self.position.speed_mm_s and time_s - self._unsteady_s < SETTLING_S:
             return True
         # Until it is first measured, the belt may run at any speed.
         speed_mm_s = self.position.speed_mm_s if self.visual.has_speed else FASTEST_MM_S * self._scale

@@ -53,6 +53,7 @@ class VisualOdometer:
         """Of the latest reading."""
         self._measured: deque[tuple[float, float]] = deque()
         """The times and travels of the latest unbroken readings, which give the speed."""
+        self._patterned: deque[bool] = deque(maxlen=5)
         self._at_rest_since: Thumbnail | None = None
         self._grain_checked_s = -math.inf
         self.travel_mm = 0.0
@@ -85,6 +86,11 @@ class VisualOdometer:
         return self._match is not None and self._match.peak.ambiguous
 
     @property
+    def follows_ribs(self) -> bool:
+        """Whether a pattern has been followed of late. A reading may happen to match at one rib alone."""
+        return self.follows_pattern or sum(self._patterned) >= 2
+
+    @property
     def follows_surface(self) -> bool:
         """Whether the latest reading went by a pattern or by grain, which may be the belt's own."""
         return self._match is not None and (self._match.peak.ambiguous or self._match.peak.on_grain)
@@ -98,6 +104,7 @@ class VisualOdometer:
         now = Keyframe(self._thumbnail_of(frame.picture), frame.time_s, self.travel_mm)
         evidence = self._place(now, visible) if self._matcher.readings else Evidence.NONE
         self._matcher.add(now, self._match)
+        self._patterned.append(self.follows_pattern)
         self.travel_mm = now.travel_mm
         return evidence
 
