@@ -24,6 +24,13 @@ def real_data():
     return Path(os.environ["PICKLINE_DATA"])
 
 
+@pytest.fixture(scope="session")
+def variants_folder(tmp_path_factory):
+    """For the real belts' variants. All workers share it, as encoding one takes longer than counting it."""
+    own = tmp_path_factory.getbasetemp()
+    return (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "variants"
+
+
 @pytest.fixture
 def closed():
     """Closes what it is given when the test ends, last first."""

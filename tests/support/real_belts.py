@@ -1,8 +1,7 @@
 """The real belts, as filmed and as other cameras would have filmed them."""
 
 import json
-import subprocess
-import sys
+import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ import numpy as np
 import tomlkit
 
 from pickline.camera.video import video_frames
+from tests.support.commands import output_of
 
 COUNTS = {"glossy": 2, "green": 3, "pulled": 7, "bolts": 1}
 """The pieces on each belt, model-labelled."""
@@ -46,7 +46,7 @@ VARIANTS = {
 
 
 def real_belt(data: Path, belt: str, variant: str, folder: Path) -> tuple[Path, Path]:
-    """The video and the config of a belt's variant. What has to be made is made in `folder`, once."""
+    """The video and the config of a belt's variant. They are made in `folder`, which processes may share."""
     original = data / "real-belts" / f"{belt}.toml"
     config = tomlkit.parse(original.read_text()).unwrap()
     video = source = (original.parent / config["camera"]["source"]).resolve()
@@ -60,24 +60,23 @@ def real_belt(data: Path, belt: str, variant: str, folder: Path) -> tuple[Path, 
     config["camera"]["source"] = str(video)
     size = next(video_frames(source, 1)).picture.size
     config["belt"]["corners_px"] = _corners(np.array(config["belt"]["corners_px"]), size, changes)
-    stem.with_suffix(".toml").write_text(tomlkit.dumps(config))
-    return video, stem.with_suffix(".toml")
+    file = stem.with_suffix(f".{os.getpid()}.toml")
+    file.write_text(tomlkit.dumps(config))
+    return video, file
 
 
 def pieces_by_run(config: Path) -> list[dict]:
     """The `piece` events of `pickline run`."""
     with tempfile.TemporaryDirectory() as folder:
         events = Path(folder, "events.jsonl")
-        command = [sys.executable, "-m", "pickline", "run", config, "--events", events]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-        assert result.returncode == 0, result.stderr
+        output_of("run", config, "--events", events)
         return [event for event in map(json.loads, events.read_text().splitlines()) if event["event"] == "piece"]
 
 
 def write_video(pictures: Iterator[tuple[float, np.ndarray]], video: Path, crf: int | None = None) -> None:
     """H.264 from capture times and BGR pictures. Without a `crf`, next to nothing is lost."""
     options = {"crf": str(crf), "preset": "veryfast"} if crf else {"crf": "14", "preset": "ultrafast"}
-    unfinished = video.with_suffix(".part.mp4")
+    unfinished = video.with_suffix(f".{os.getpid()}.mp4")
     with av.open(str(unfinished), "w") as container:
         stream = container.add_stream("libx264", options=options | {"threads": "1"})
         stream.codec_context.time_base = CLOCK

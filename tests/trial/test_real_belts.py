@@ -36,9 +36,9 @@ def test_the_count_is_exact(real_data, tmp_path, belt):
 
 @pytest.mark.parametrize("variant", ["mirrored", "half rate", "CRF 30"])
 @pytest.mark.parametrize("belt", COUNTS)
-def test_the_count_is_exact_as_another_camera_would_film_it(real_data, tmp_path, belt, variant):
+def test_the_count_is_exact_as_another_camera_would_film_it(real_data, variants_folder, belt, variant):
     """The same steps as the command's, without the drawing, which takes most of its time."""
-    video, _ = real_belt(real_data, belt, variant, tmp_path)
+    video, _ = real_belt(real_data, belt, variant, variants_folder)
     footage, choices, events = Footage(CameraConfig(source=str(video))), Choices(), []
     window = choices.fitted(find_belt(footage.frames(), footage.size))
     assert (window.lens is not None) == (belt == "glossy")
