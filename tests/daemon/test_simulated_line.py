@@ -72,3 +72,14 @@ def test_no_fault_puts_a_pick_in_the_wrong_place_or_on_a_piece_twice(fault, sett
     assert not score.breaches
     assert score.counts["picked"] > score.counts["pieces"] / 3
     assert score.picked_share >= 0.97 or not score.counts["outside faults"]
+
+
+def test_a_grid_that_the_belt_moves_on_by_nearly_its_spacing_is_not_picked_by_a_misread_speed():
+    settings = {"belt": "smooth", "camera": "repeating", "travel": "picture", "load": "grid", "speed_mm_s": 900}
+    assert not run(Episode.drawn(0, 10, **PLAIN | settings, picker="ejector")).breaches
+
+
+def test_one_poor_reading_after_a_freeze_does_not_trim_the_set_speed():
+    episode = Episode.drawn(2009, 18, faults=[Fault("camera frozen", 11.42, 12.49)])
+    assert (episode.belt, episode.camera, episode.travel) == ("ribs 60", "compressed", "set speed")
+    assert not run(episode).breaches

@@ -1,6 +1,7 @@
 """The belt's position from a set speed, or from the picture alone."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -27,6 +28,10 @@ SETTLING_S = 1.4 * SPEED_SPAN_S
 """The speed is measured over a while, so whatever upset one reading is in the next ones too."""
 SURELY_BACKWARDS, SURELY_BACKWARDS_S = 0.6, 0.5
 """Of the window, and for this long. A shadow, or a piece that is tossed on, goes upstream for less."""
+OUTLIER_MM = 6.0
+"""A steady belt cannot stray so far from one reading to the next."""
+WAVERING_READINGS = 8
+"""A pattern is being misread if so many readings stray both ways from where they were expected."""
 
 UNSEEN = (
     "The picture does not show how the belt moves. If it is not empty, check the lens and the light. "
@@ -111,8 +116,10 @@ class Odometer:
         self._settled_s = -math.inf
         self._upset = UNSEEN
         """Why there are no picks until `_settled_s`."""
+        self._strays_mm: deque[float] = deque(maxlen=WAVERING_READINGS)
         self._missed_pieces = False
         self._void = False
+        self._awaits_confirmation = False
         self._for_picks: Position | None = None
         self.position: Position | None = None
 
@@ -132,7 +139,7 @@ class Odometer:
 
     def due(self, time_s: float, frame_s: float) -> bool:
         """Whether the next frame, `frame_s` on, would come too late for the next reading."""
-        if self.position is None:
+        if self.position is None or self._awaits_confirmation:
             return True
         # Readings at an even pace can miss evenly spaced pieces every time, as a stroboscope does.
         if self._missed_pieces or self.visual.needs_next_frame or (self._basis is Basis.PICTURE and not self.sees_belt):
@@ -176,7 +183,12 @@ class Odometer:
             self._settled_s = frame.time_s + SETTLING_S
             surely = was_on_grain and step.evidence is Evidence.GRAIN and not after_freeze
             self._upset = JERKS if surely else UNSEEN
-        as_foretold = abs(step.seen_mm - before.speed_mm_s * step.elapsed_s) < STEADY_MM * self._scale
+        stray_mm = step.seen_mm - before.speed_mm_s * step.elapsed_s
+        as_foretold = abs(stray_mm) < STEADY_MM * self._scale
+        if self._misreads_pattern(stray_mm):
+            self._void = True
+            self._settled_s = frame.time_s + SETTLING_S
+            self._upset = UNSEEN
         self.position = Position(
             time_s=frame.time_s,
             travel_mm=0 if lost else before.travel_mm + moved_mm,
@@ -188,8 +200,22 @@ class Odometer:
         )
         if not as_foretold:
             self._unsteady_s = frame.time_s
-        self._for_picks = self.position if is_set else replace(self.position, speed_mm_s=self.visual.present_mm_s)
+        outlier = before.steady and not is_set and abs(stray_mm) > OUTLIER_MM * self._scale
+        self._update_for_picks(self.position, outlier)
         return self.position
+
+    def _update_for_picks(self, position: Position, outlier: bool) -> None:
+        """One reading that strays from a steady belt moves no pick, unless the next frame bears it out."""
+        earlier = self._for_picks
+        self._awaits_confirmation = (
+            outlier and not position.doubt and bool(earlier and earlier.losses == position.losses)
+        )
+        if self._awaits_confirmation:
+            return
+        if self._basis is Basis.SET_SPEED:
+            self._for_picks = position
+        else:
+            self._for_picks = replace(position, speed_mm_s=self.visual.present_mm_s)
 
     def _measure(self, frame: Frame, visible: VisibleBoxes | None, elapsed_s: float) -> _Step:
         visual = self.visual
@@ -283,6 +309,19 @@ class Odometer:
         if not self.sees_belt or self._drive is DriveState.STOPPED:
             return False
         return set_speed.agrees_with(self.visual.speed_mm_s, step.parallax)
+
+    def _misreads_pattern(self, stray_mm: float) -> bool:
+        """Evenly spaced pieces are misread when the belt moves by nearly their spacing between two keyframes."""
+        patterned = self._basis is Basis.PICTURE and self.visual.follows_ribs
+        self._strays_mm.append(stray_mm if patterned else 0)
+        # A belt that brakes or starts strays one way only.
+        most_mm = 2 * STEADY_MM * self._scale
+        ahead = sum(each > most_mm for each in self._strays_mm)
+        behind = sum(each < -most_mm for each in self._strays_mm)
+        misread = min(ahead, behind) >= 2
+        if misread:
+            self._strays_mm.clear()
+        return misread
 
     def _speed_jumped(self, before_mm_s: float, speed_mm_s: float, elapsed_s: float) -> bool:
         most_mm_s = HARDEST_MM_S2 * self._scale * (elapsed_s + SPEED_SPAN_S / 5)

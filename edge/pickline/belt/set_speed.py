@@ -1,6 +1,8 @@
 """A belt's set speed, checked against the picture."""
 
 import math
+import statistics
+from collections import deque
 
 from pickline.belt.parallax import unexplained_mm
 
@@ -8,6 +10,8 @@ MOST_SLIP_MM, GROSS_SLIP_MM = 8.0, 20.0
 FURTHER_SHARE = 0.005
 TRIM_OVER_MM, TRIM_PAST, MOST_TRIM = 250.0, 0.004, 0.06
 """A set speed that the belt's grain shows to be a little off, over this distance, is trimmed to it."""
+TRIM_BY = 3
+"""So many of the latest such measurements count."""
 
 
 class SetSpeed:
@@ -23,6 +27,7 @@ class SetSpeed:
         """Whether the latest reading slipped too far, and the next is to confirm that."""
         self._on_grain_mm = 0.0
         self._on_grain_s = 0.0
+        self._measured_mm_s = deque([mm_s] * TRIM_BY, TRIM_BY)
 
     def agrees_with(self, seen_mm_s: float, parallax: float) -> bool:
         return not unexplained_mm(seen_mm_s - self.mm_s, self.mm_s, parallax)
@@ -64,7 +69,9 @@ class SetSpeed:
         self._on_grain_mm += seen_mm
         self._on_grain_s += elapsed_s
         if self._on_grain_mm >= TRIM_OVER_MM * self._scale:
-            speed_mm_s = self._on_grain_mm / self._on_grain_s
+            self._measured_mm_s.append(self._on_grain_mm / self._on_grain_s)
+            self._on_grain_mm = self._on_grain_s = 0
+            # The median, as one poor measurement must not set a trim that the grain may not show again to take back.
+            speed_mm_s = statistics.median(self._measured_mm_s)
             is_off = abs(speed_mm_s / self.configured_mm_s - 1) > TRIM_PAST
             self.mm_s = speed_mm_s if is_off else self.configured_mm_s
-            self._on_grain_mm = self._on_grain_s = 0
