@@ -9,6 +9,7 @@ from pickline.camera.frame import Frame, Picture
 from pickline.camera.interlacing import is_combed
 from pickline.camera.recording import Recording, frames_of
 from pickline.camera.scaling import resized
+from pickline.camera.video import frames_in
 from pickline.config.camera import CameraConfig
 from pickline.daemon.source import open_source
 from pickline.geometry import Warp
@@ -88,6 +89,13 @@ def test_only_the_jpegs_that_are_used_are_decoded_in_any_order_and_after_the_fil
     assert [frame.picture.decoded for frame in frames] == [True] + [False] * 9
     assert max(error_px(frames[number]) for number in (7, 3)) < 0.2
     assert [number for number, frame in enumerate(frames) if frame.picture.decoded] == [0, 3, 7]
+
+
+def test_a_video_whose_tags_are_not_in_utf_8_is_read(tmp_path):
+    path = write(tmp_path / "belt.avi", [view(0), view(0.1)], "mpeg4")
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Süd ".encode("latin-1")))
+    assert len(list(frames_of(opened(path)))) == frames_in(path) == 2
 
 
 def write_jpegs(path, jpegs):

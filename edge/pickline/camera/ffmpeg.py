@@ -7,6 +7,7 @@ from typing import Any
 
 import av
 
+from pickline.camera.container import open_container
 from pickline.camera.decoder import Decoder
 from pickline.camera.live import (
     FIRST_FRAME_S,
@@ -46,8 +47,9 @@ def rtsp_camera(url: str) -> LiveCamera:
 @contextmanager
 def opened(url: str, demuxer: str, options: dict[str, str]) -> Iterator[av.VideoStream]:
     """Meanwhile, FFmpeg's errors become the camera's faults."""
+    timeouts = (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
     try:
-        with av.open(url, "r", demuxer, options, timeout=(OPEN_TIMEOUT_S, READ_TIMEOUT_S)) as container:
+        with open_container(url, format=demuxer, options=options, timeout=timeouts) as container:
             if not container.streams.video:
                 raise CameraFault("sends no video")
             video = container.streams.video[0]

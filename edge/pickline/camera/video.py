@@ -6,6 +6,7 @@ from pathlib import Path
 
 import av
 
+from pickline.camera.container import open_container
 from pickline.camera.decoder import Decoder, Stamped
 from pickline.camera.frame import Frame
 from pickline.camera.skipping import FrameSkipper
@@ -16,7 +17,7 @@ USUAL_FPS = 25
 
 def frames_in(path: Path) -> int | None:
     """How many frames the file's header promises, if it says."""
-    with av.open(f"file:{path}") as container:
+    with open_container(f"file:{path}") as container:
         stream = container.streams.video[0]
         duration_s = (container.duration or 0) / av.time_base
         return stream.frames or round(duration_s * (stream.guessed_rate or 0)) or None
@@ -27,7 +28,7 @@ def video_frames(path: Path, threads: int, skipper: FrameSkipper | None = None) 
     count = 0
     try:
         # The prefix keeps a name with a colon from being read as a protocol.
-        with av.open(f"file:{path}") as container:
+        with open_container(f"file:{path}") as container:
             if not container.streams.video:
                 return
             stream = container.streams.video[0]
