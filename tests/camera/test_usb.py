@@ -5,10 +5,14 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
+
+from pickline.camera.v4l2 import choose_mode
+from pickline.config.camera import CameraConfig
 
 SUPPORT = Path(__file__).parents[1] / "support"
 BRICK = (60, 85, 170)
@@ -91,6 +95,11 @@ def test_a_rate_that_is_refused_is_told(usb_camera):
 )
 def test_a_size_or_format_that_the_camera_lacks_is_refused_with_those_that_it_has(usb_camera, keys, remedy):
     assert remedy in usb_camera(**keys)["error"].splitlines()[1]
+
+
+def test_a_size_is_taken_from_a_driver_that_lists_it_with_no_rates():
+    device = SimpleNamespace(modes=lambda size: [], sizes=lambda: [(640, 360), (1920, 1080)])
+    assert choose_mode(device, CameraConfig(source="/dev/video0", size_px=[1920, 1080])) is None
 
 
 def test_the_exposure_and_gain_are_set_and_the_drivers_stamp_is_the_capture_time(usb_camera):

@@ -40,7 +40,9 @@ def choose_mode(device: Device, settings: CameraSettings) -> Mode | None:
         if formats and settings.pixel_format in FORMATS.values():
             offered = ", ".join(dict.fromkeys(formats))
             raise CameraFault(f"has no {settings.pixel_format} at this size", f"Set camera.pixel_format to {offered}.")
-        if settings.size_px and not formats and (sizes := device.sizes()):
+        sizes = device.sizes() if settings.size_px and not formats else []
+        # Some drivers list their sizes, and no rates for them.
+        if sizes and size not in sizes:
             offered = ", ".join(f"[{width}, {height}]" for width, height in sizes)
             raise CameraFault("has no picture of camera.size_px", f"Choose from {offered}.")
         return None
