@@ -77,6 +77,21 @@ def test_a_track_id_or_a_score_at_the_end_of_a_yolo_row_is_no_coordinate(tmp_pat
     assert (label.box, len(label.polygons)) == (pytest.approx(BOX), parts)
 
 
+@pytest.mark.parametrize(
+    ("rotation", "box"),
+    [(0.0, (20, 40, 80, 60)), (90.0, (40, 20, 60, 80)), (330.0, (19, 26.3, 81, 73.7)), ("upright", (20, 40, 80, 60))],
+)
+@pytest.mark.parametrize("name", ["c.json", "a.xml"])
+def test_a_box_that_was_turned_in_cvat_holds_its_piece(tmp_path, name, rotation, box):
+    voc = f"""<annotation><object><name>brick</name>
+    <bndbox><xmin>20</xmin><ymin>40</ymin><xmax>80</xmax><ymax>60</ymax></bndbox>
+    <attributes><attribute><name>rotation</name><value>{rotation}</value></attribute></attributes>
+    </object></annotation>"""
+    file = voc if name == "a.xml" else coco(bbox=[20, 40, 60, 20], segmentation=[], attributes={"rotation": rotation})
+    (label,) = labels_in(tmp_path, **{name: file})
+    assert label.box == pytest.approx(box, abs=0.1)
+
+
 def test_a_labelme_mask_keeps_its_pixels(tmp_path):
     mask = painted(BOX, (20, 10, 40, 30))
     png = base64.b64encode(cv2.imencode(".png", mask[10:50, 20:60])[1].tobytes()).decode()

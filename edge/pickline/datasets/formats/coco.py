@@ -20,6 +20,7 @@ from pickline.datasets.formats.fields import (
     number_of,
     points_of,
     size_from,
+    turned_box,
 )
 from pickline.datasets.labels import Label
 
@@ -82,6 +83,8 @@ def _label(annotation: Record, name: str, size: Size | None) -> Label:
         polygons = segmentation if np.ndim(segmentation[:1]) > 1 else [segmentation]
         parts = [points_of(polygon) for polygon in polygons if len(polygon) >= 6]
     box = np.cumsum(points_of(annotation["bbox"]), axis=0) if annotation.get("bbox") else None
+    if box is not None and not parts and _from_cvat(annotation):
+        box = turned_box(box, annotation["attributes"].get("rotation"))
     label = label_of(name, box, parts)
     model_labelled = annotation.get("model_labelled")
     if not isinstance(model_labelled, list):

@@ -12,7 +12,7 @@ import numpy as np
 from pickline.arrays import Floats, Size
 from pickline.datasets.formats.spelling import tidy
 from pickline.datasets.labels import Label
-from pickline.geometry import bounds, project, shifting, turning
+from pickline.geometry import bounds, corners, project, shifting, turning
 
 POINTS_ON_AN_ELLIPSE = 24
 
@@ -83,6 +83,18 @@ def number_of(value: Any) -> float:
 def size_from(width: Any, height: Any) -> Size | None:
     size = (round(number_of(width or 0)), round(number_of(height or 0)))
     return size if all(size) else None
+
+
+def turned_box(box_corners: Floats, degrees: Any) -> Floats:
+    """CVAT writes a turned box as it was before the turn, and the angle as the attribute `rotation`."""
+    try:
+        radians = math.radians(number_of(degrees))
+    except ValueError:
+        return box_corners  # It is missing, or is a user's own attribute of that name.
+    if not radians:
+        return box_corners
+    centre = box_corners.mean(axis=0)
+    return project(shifting(*centre) @ turning(radians), corners(*bounds(box_corners - centre)))
 
 
 def ellipse(centre: Floats, radii: Floats, radians: float = 0) -> Floats:

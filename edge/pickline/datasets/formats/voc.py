@@ -4,7 +4,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from pickline.datasets.formats.documents import read_xml
-from pickline.datasets.formats.fields import Labelled, at, label_of, points_of, size_from
+from pickline.datasets.formats.fields import Labelled, at, label_of, points_of, size_from, turned_box
 from pickline.datasets.labels import Label
 
 
@@ -28,4 +28,6 @@ def _label(piece: Element) -> Label:
         points_of([leaf.text for leaf in polygon.iter() if leaf.tag.rstrip("0123456789") in ("x", "y")])
         for polygon in piece.findall("polygon")
     ]
+    if box is not None and not parts:
+        box = turned_box(box, piece.findtext("attributes/attribute[name='rotation']/value"))
     return label_of(piece.findtext("name"), box, [part for part in parts if len(part) >= 3])
