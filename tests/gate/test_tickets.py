@@ -146,6 +146,18 @@ def test_a_mistyped_number_once_voided_is_free_for_its_own_load(tickets):
         send(tickets, LOAD)
 
 
+def test_a_late_repeat_of_a_voided_load_is_not_charged_after_its_number_was_used_and_voided_again(tickets):
+    for reading in (LOAD, LIGHT):
+        send(tickets, reading)
+        voided = tickets.void(TicketChange(id="H1", reason="mistyped")).decision
+    for reading in (LOAD, LIGHT):
+        late = send(tickets, reading)
+        assert (late.repeated, late.decision) == (True, voided)
+    assert charges(tickets) == [("H1", None)]
+    send(tickets, LIGHT, weight_t=2)
+    assert charges(tickets) == [("H1", 400)]
+
+
 def test_a_change_to_a_ticket_that_is_unknown_or_has_moved_on_is_refused(tickets):
     with pytest.raises(UnknownTicketError):
         tickets.void(TicketChange(id="H1", reason="r"))

@@ -152,11 +152,11 @@ class Tickets:
         return TicketAnswer(answer, repeated=False)
 
     def _was_judged(self, reading: Weighing, ticket: Ticket, trail: list[Fields]) -> bool:
-        """Whether the ticket has, or once had, this load."""
+        """Whether the ticket has, or once had, this load. A void ticket answers for every load that had its number."""
         versions = [(ticket.reading, ticket.answer)]
         for change in reversed(trail):
-            if change["action"] == USED_AGAIN:
-                break  # what came before was another load
+            if change["action"] == USED_AGAIN and ticket.answer["decision"] != VOID:
+                break  # what came before was another load, which must not get this one's decision
             versions.append((change["reading_before"], change["answer_before"]))
         sent = reading.for_journal()
         # First, since the register of trucks may have changed, and the same height then gives another volume.
