@@ -20,6 +20,8 @@ from pickline.gate.readings import Weighing
 from pickline.gate.tickets import Tickets
 from pickline.gate.topics import GateTopics
 from pickline.twin.broker import free_port
+from pickline_bridge.broker import Connection
+from pickline_bridge.errors import LinkError
 from tests.config.test_schema import ROOT
 from tests.console.conftest import Caller
 from tests.support.peers import Client, Server, eventually
@@ -151,6 +153,24 @@ def test_a_slow_reading_does_not_hold_up_the_connection_to_the_broker(gate, brok
         pool.submit(topics.announce_change, {"id": "T0"})
         assert eventually(lambda: weighbridge.objects("change")) == [{"id": "T0"}]
     assert eventually(lambda: weighbridge.objects("decision"))[0]["fee"] == 1575
+
+
+def test_changes_from_before_the_first_connection_are_announced_in_order(gate, broker, closed, monkeypatch):
+    weighbridge = closed(Client(broker.port, "pickline/g/gate/#"))
+    broker_is_up = threading.Event()
+
+    def connection(*arguments):
+        if not broker_is_up.is_set():
+            raise LinkError("Cannot connect.")
+        return Connection(*arguments)
+
+    monkeypatch.setattr("pickline.gate.topics.Connection", connection)
+    topics = closed(GateTopics(f"mqtt://127.0.0.1:{broker.port}", "g", gate.tickets))
+    changes = [{"id": "T1"}, {"id": "T2"}]
+    for change in changes:
+        topics.announce_change(change)
+    broker_is_up.set()
+    eventually(lambda: weighbridge.objects("change") == changes)
 
 
 def test_correcting_and_voiding_over_http(gate):

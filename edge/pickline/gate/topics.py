@@ -4,6 +4,7 @@ import json
 import logging
 import queue
 import threading
+from collections import deque
 from contextlib import suppress
 
 from paho.mqtt.client import MQTTMessage
@@ -41,6 +42,8 @@ class GateTopics:
         self._connection: Connection | None = None
         self._failure = f"The broker {self._address} has not answered yet."
         self._waiting: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._unannounced: deque[Fields] = deque(maxlen=MOST_WAITING)
+        self._announcing = threading.Lock()
         # Each is counted by one thread alone.
         self._bytes_received = 0
         self._bytes_answered = 0
@@ -56,8 +59,8 @@ class GateTopics:
 
     def announce_change(self, decision: Fields) -> None:
         """Not on the topic `decision`, where a barrier could take it for the truck that stands before it."""
-        if self._connection:
-            self._connection.publish(f"{self._root}/change", json.dumps(decision))
+        self._unannounced.append(decision)
+        self._publish_changes()
 
     def close(self) -> None:
         self._closing.set()
@@ -66,8 +69,15 @@ class GateTopics:
         if self._connection:
             self._connection.close()
 
+    def _publish_changes(self) -> None:
+        """Changes wait here until the first connection. After that, the connection keeps them through an outage."""
+        with self._announcing:
+            while self._connection and self._unannounced:
+                self._connection.publish(f"{self._root}/change", json.dumps(self._unannounced.popleft()))
+
     def _serve(self) -> None:
         self._connect()
+        self._publish_changes()
         while self._connection and not self._closing.is_set():
             payload = self._waiting.get()
             if payload is None:
