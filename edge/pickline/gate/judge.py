@@ -47,10 +47,11 @@ class Judge:
         edges = [band.inert_above for band in self.tariff.band[1:]] if self.tariff else []
         asked = {self.inert_above, *edges}
         if isinstance(self.basis, Rule) and asked != {self.basis.inert_above}:
-            others = asked - {self.basis.inert_above}
+            other = max(asked - {self.basis.inert_above})
+            asker = "The tariff has a band above" if other in edges else "The threshold is"
             raise PicklineError(
-                f"The linear rule holds only for an inert share of {self.basis.inert_above:g}, not {max(others):g}.\n"
-                "Make the site's densities with `pickline gate fit`, and give them."
+                f"{asker} {other:g}, but the linear rule holds only for an inert share of {self.basis.inert_above:g}.\n"
+                "Learn the site's densities with `pickline gate fit`, and give that file as --densities."
             )
         if edges and self.inert_above not in edges:
             raise PicklineError(

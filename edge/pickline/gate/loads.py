@@ -124,7 +124,7 @@ def lacking(columns: set[str], trucks: Trucks | None) -> str | None:
     if not (has(columns, "weight") or has(columns, "in", "out")):
         return "weight_t or weight_kg, or else in_t and out_t"
     if not (has(columns, "volume") or (has(columns, "height") and "truck" in columns and trucks)):
-        return "volume_m3, or else height_m and truck with a register of trucks"
+        return "volume_m3, or else height_m and truck with a register of trucks (--trucks, or trucks in gate.toml)"
     return None
 
 

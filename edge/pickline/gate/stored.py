@@ -21,11 +21,15 @@ def read_stored(path: Path, kind: type[M], build: Callable[[M], T], command: str
     with path.open("rb") as file:
         data = file.read(MOST_MB * 10**6 + 1)
     if len(data) > MOST_MB * 10**6:
-        raise PicklineError(f"{path} is over {MOST_MB} MB, so it is not from `pickline {command}`. Make it with that.")
+        raise PicklineError(
+            f"{path} is over {MOST_MB} MB, so it is another kind of file. Make one with `pickline {command}`."
+        )
     try:
         fields = json.loads(data)
         if fields["format"] > kind.model_fields["format"].default:
             raise PicklineError(f"{path} is in format {fields['format']}, from a newer pickline. Upgrade pickline.")
         return build(kind.model_validate(fields))
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError, zlib.error) as error:
-        raise PicklineError(f"{path} is damaged, or not from `pickline {command}`. Make it with that.") from error
+        raise PicklineError(
+            f"{path} is damaged, or is another kind of file. Make one with `pickline {command}`."
+        ) from error
