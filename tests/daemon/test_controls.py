@@ -54,6 +54,31 @@ def test_a_disarm_through_a_link_to_the_config_reaches_the_line(start, tmp_path)
     assert (turn(line), start().armed) == (False, False)
 
 
+@pytest.mark.parametrize(
+    "spoilt",
+    [
+        EXAMPLE.replace("0.75", "0,75"),
+        EXAMPLE.replace("cycle_s", "cycle"),
+        f"armed = yes\n{EXAMPLE}",
+        'state_dir = "line1.state"\nname = "renamed"\n[camera',
+    ],
+)
+def test_a_running_line_is_disarmed_although_its_config_has_a_mistake(start, tmp_path, spoilt):
+    (tmp_path / "line.toml").write_text(spoilt)
+    line = start()
+    result = pickline("disarm", tmp_path / "line.toml")
+    assert (result.returncode, turn(line)) == (0, False)
+    assert "all the same" in result.stderr
+
+
+def test_a_disarm_that_finds_no_line_through_a_faulty_config_says_so(start, tmp_path):
+    (tmp_path / "line.toml").write_text(EXAMPLE.replace('"line1"', "line1"))
+    line = start()
+    result = pickline("disarm", tmp_path / "line.toml")
+    assert (result.returncode, turn(line)) == (1, True)
+    assert "Nothing was disarmed" in result.stderr
+
+
 @pytest.mark.parametrize("spoil", [os.unlink, lambda path: path.write_text("{")])
 def test_switches_that_are_gone_or_damaged_disarm(start, tmp_path, spoil):
     line = start()

@@ -28,9 +28,10 @@ RELOAD_WAIT_S = 2.0
 
 
 def arm(config: ConfigFile) -> None:
-    """Arm a running line, and lift the hold that a stop or a disarm has left.
+    """Let a running line send picks, also after a disarm or a stop input.
 
-    A line that is not running still needs --arm, or armed = true, at its start.
+    If the line is not running, this only lifts an earlier disarm. The line then still needs --arm, or armed = true
+    in its config, to start armed.
 
     Example: pickline arm line.toml
     """
@@ -46,18 +47,25 @@ def arm(config: ConfigFile) -> None:
 
 
 def disarm(config: ConfigFile) -> None:
-    """Cancel the picks that are out, and send no more until `pickline arm`, even after a restart.
+    """Cancel the picks that are out, and send no more.
+
+    The line stays disarmed until a person arms it, even through a restart. pickline is no safety device.
 
     Example: pickline disarm line.toml
     """
-    with _operator_state(config) as (_, state):
+    from pickline.config.operator_state import OperatorState
+
+    state_dir = _state_dir_to_disarm(config)
+    with closing(OperatorState(state_dir)) as state:
         state.change(held_by=_operator())
+    _note_if_stopped(state_dir)
 
 
 def recipe(
-    config: ConfigFile, name: Annotated[str | None, typer.Argument(help="Leave it out to list them.")] = None
+    config: ConfigFile,
+    name: Annotated[str | None, typer.Argument(help="The recipe's name. Leave it out to list the recipes.")] = None,
 ) -> None:
-    """Switch to another of the config's recipes.
+    """Switch a line to another of its config's recipes, or list them.
 
     Example: pickline recipe line.toml clean-concrete
     """
@@ -106,6 +114,21 @@ def model(
         _print_choice(names, len(names) - 1)
 
 
+def _state_dir_to_disarm(path: Path) -> str:
+    """A line runs on when its config is saved with a mistake, and must then still be reached."""
+    from pickline.config.effective import effective_config, state_dir_despite_faults
+    from pickline.config.running import is_running
+
+    try:
+        return str(effective_config(path).state_dir)
+    except PicklineError as error:
+        state_dir = state_dir_despite_faults(path)
+        if not (state_dir and is_running(state_dir)):
+            raise PicklineError(f"{error}\nNothing was disarmed.") from error
+        print(f"{error}\nThe running line is being disarmed all the same.", file=sys.stderr)
+        return state_dir
+
+
 def _require_loaded(state_dir: str, name: str) -> None:
     from pickline.config.running import is_running, running_recipes
 
@@ -139,13 +162,18 @@ def _print_choice(names: Sequence[str], chosen: int | None) -> None:
 def _operator_state(path: Path) -> Iterator[tuple["Config", "OperatorState"]]:
     from pickline.config.effective import effective_config
     from pickline.config.operator_state import OperatorState
-    from pickline.config.running import is_running
 
     line = effective_config(path)
     with closing(OperatorState(line.state_dir)) as state:
         yield line, state
-    if not is_running(line.state_dir):
-        print(f"No running line uses {line.state_dir}, so this counts from its next start.", file=sys.stderr)
+    _note_if_stopped(str(line.state_dir))
+
+
+def _note_if_stopped(state_dir: str) -> None:
+    from pickline.config.running import is_running
+
+    if not is_running(state_dir):
+        print(f"No running line uses {state_dir}, so this counts from its next start.", file=sys.stderr)
 
 
 def _operator() -> str:

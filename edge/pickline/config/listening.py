@@ -16,14 +16,14 @@ class Listening(Section):
     """The keys that a line's [console] section and the gate's have in common."""
 
     token_file: str | None = Field(None, min_length=1, description="a file that holds the token")
-    host: str = Field("127.0.0.1", min_length=1, description="the address to listen on")
+    host: str = Field("127.0.0.1", min_length=1, description='the address to listen on, as in "127.0.0.1"')
     port: int | None = Field(None, ge=1, le=65535, description="the port to listen on")
 
     @field_validator("host")
     @classmethod
     def _guarded(cls, host: str, info: ValidationInfo) -> str:
         if not is_loopback(host) and not info.data.get("token_file"):
-            raise ValueError("off loopback, the console needs a token_file")
+            raise ValueError("other computers could then reach the console, so it needs a token_file")
         return host
 
     def anchored(self, folder: Path) -> Self:

@@ -14,7 +14,9 @@ class ModelConfig(Section):
     segmenter: str | None = Field(None, description='an ONNX file, a shipped model\'s name, or "none"')
     embedder: str = Field("embedder", description="an ONNX file, or a shipped model's name")
     examples: str | None = Field(None, min_length=1, description="a file that `pickline teach` has made")
-    runtime: Literal["openvino", "onnxruntime", "tensorrt", "cuda"] | None = Field(None, description="one of those")
+    runtime: Literal["openvino", "onnxruntime", "tensorrt", "cuda"] | None = Field(
+        None, description="one of those, or leave the key out for the default"
+    )
     precision: Literal["int8", "fp16"] | None = Field(None, description="the form of the shipped models to use")
     threads: int | None = Field(None, ge=1, le=64, description="the number of threads for the network")
     min_score: float | None = Field(None, gt=0, lt=1, description="a threshold in place of the model's own")

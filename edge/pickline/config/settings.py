@@ -9,6 +9,7 @@ import os
 import re
 import typing
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar
 
@@ -42,6 +43,8 @@ class Section(BaseModel):
 
     VARIANTS: ClassVar[dict[str, type["Section"]]] = {}
     """The tags that pydantic puts in the way to a faulty key, where a section can be of several kinds."""
+    TOP_KEYS: ClassVar[tuple[str, ...]] = ()
+    """The optional keys that stand above the file's first section."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -85,6 +88,20 @@ def read_toml(path: Path) -> dict[str, Any]:
     return data
 
 
+def readable_top_keys(path: Path) -> dict[str, Any]:
+    """The keys above the first section, as far as each line can be read by itself. The rest may be faulty."""
+    keys: dict[str, Any] = {}
+    with path.open("rb") as file:
+        text = file.read(MOST_BYTES).decode("utf-8-sig", "replace")
+    for line in text.splitlines():
+        if line.lstrip().startswith("["):
+            break
+        if not _DEEP_KEY.search(line):
+            with suppress(ValueError, RecursionError):
+                keys |= tomli.loads(line)
+    return keys
+
+
 def _read_text(path: Path) -> str:
     refuse_video(path, "a config")
     try:
@@ -120,6 +137,8 @@ def _explain(root: type[Section], fault: ErrorDetails) -> str:
     parts = (part for part in fault["loc"] if part not in (*root.VARIANTS, "[key]"))
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
     section, remedy = _locate(root, fault["loc"])
+    if top_key := _misplaced_top_key(root, fault):
+        return f"{key}: a key belongs to the section above it. Move {top_key} to the top, above the first section."
     if fault["type"] == "extra_forbidden":
         known = list(section.model_fields)
         near = difflib.get_close_matches(str(fault["loc"][-1]).casefold(), known, 1)
@@ -132,6 +151,14 @@ def _explain(root: type[Section], fault: ErrorDetails) -> str:
         return f"{key} is {_shown(fault['input'])}. Give {remedy}."
     cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return f"{key} is {_shown(fault['input'])}: {cause}. Give {remedy}."
+
+
+def _misplaced_top_key(root: type[Section], fault: ErrorDetails) -> str | None:
+    """A key that is added at the end of a file falls into its last section."""
+    if fault["type"] not in ("extra_forbidden", "model_type"):
+        return None
+    names = [part for part in fault["loc"] if part not in root.VARIANTS]
+    return str(names[-1]) if len(names) > 1 and names[-1] in root.TOP_KEYS else None
 
 
 def _shown(value: Any) -> str:
