@@ -86,6 +86,13 @@ def test_an_edited_config_is_kept_and_one_that_is_not_is_replaced(clip, tried, t
         assert text in result.stdout
 
 
+def test_a_config_that_cannot_run_does_not_replace_an_earlier_one(clip, tried, tmp_path):
+    shutil.copy(tried[0] / "line.toml", tmp_path)
+    options = "--corners", TWINS_CORNERS, "--seconds", 0.2, "--min-piece-mm", 0.1
+    assert_refused(pickline("try", clip, "--out", tmp_path, *options), "min_piece_mm is 0.1")
+    assert (tmp_path / "line.toml").read_text() == (tried[0] / "line.toml").read_text()
+
+
 def test_a_folder_of_frames_is_tried_into_a_folder_named_after_it(clip, tmp_path):
     (folder := tmp_path / "Förder band").mkdir()
     for number, frame in enumerate(video_frames(clip, 1)):

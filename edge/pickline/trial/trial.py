@@ -63,10 +63,11 @@ class Trial:
         self._check()
         footage = self._footage()
         belt = self._belt(footage)
+        config = self._config(footage.camera.source, belt)
+        unprepared(config)  # a config that cannot run must not replace an earlier one
         files = {"video": self.folder / VIDEO, "sheet": self.folder / SHEET, "config": self._save_config(belt)}
         if footage.of_a_camera:
             files["recording"] = Path(footage.camera.source)
-        config = self._config(footage.camera.source, belt)
         status, loss = self._count(config, footage, listeners)
         return TrialResult(belt, config, status, files, footage.damage or loss)
 
