@@ -36,6 +36,15 @@ def test_a_sound_line_passes_and_only_disarmed_heartbeats_are_published(clip, tm
     assert not any(heartbeat["armed"] for heartbeat in listener.objects("/heartbeat"))
 
 
+@pytest.mark.parametrize(("setting", "result"), [("", "warning"), ("latency_ms = 120", "ok")])
+def test_a_network_camera_over_a_picker_needs_its_delay(tmp_path, setting, result):
+    camera = f'[camera]\nsource = "rtsp://127.0.0.1:{free_port()}/stream"\n{setting}\n'
+    belt = "[belt]\ncorners_px = [[0, 0], [512, 0], [512, 640], [0, 640]]\nwidth_mm = 512\nlength_mm = 640\n"
+    arm = picker("arm1", f"mqtt://127.0.0.1:{free_port()}")
+    (tmp_path / "line.toml").write_text(f'name = "line1"\n{camera}{belt}{arm}')
+    assert findings(tmp_path / "line.toml")["camera delay"]["result"] == result
+
+
 def test_every_fault_is_found_in_one_go(clip, tmp_path):
     pickers = picker("near", f"mqtt://127.0.0.1:{free_port()}", 300) + picker(
         "plc", f"modbus://127.0.0.1:{free_port()}"

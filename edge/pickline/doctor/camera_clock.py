@@ -1,8 +1,12 @@
 """Whether a live camera's frames can be given their capture times."""
 
+import re
+from collections.abc import Iterator
+
 from pickline.camera.clock import ClockState
 from pickline.camera.frame import Source
 from pickline.camera.live import LiveCamera
+from pickline.config.camera import CameraConfig
 from pickline.doctor.finding import Finding
 
 CHECK = "camera clock"
@@ -30,3 +34,15 @@ def check_camera_clock(source: Source) -> Finding:
     sound = abs(clock.rate - 1) <= WRONG_RATE and not clock.steps
     remedy = "A line corrects this, but not a recording. Set the camera to a frame rate that it keeps in this light."
     return Finding.of(CHECK, sound, detail, remedy, serious=False)
+
+
+def check_camera_delay(camera: CameraConfig) -> Iterator[Finding]:
+    """An RTSP stream's timestamps cannot show its delay, so only the config can give it."""
+    if not re.match(r"rtsp\w*://|gst://.*rtspsrc", camera.source, re.IGNORECASE):
+        return
+    if camera.latency_ms:
+        yield Finding("camera delay", "ok", f"{camera.latency_ms:g} ms, by the config")
+        return
+    detail = "camera.latency_ms is not set, so picks land behind their pieces"
+    remedy = "Measure it with `pickline calibrate` and an encoder, or from the first picks at two belt speeds."
+    yield Finding("camera delay", "warning", detail, remedy)

@@ -17,7 +17,7 @@ from pickline.config.schema import Config
 from pickline.daemon.source import open_source
 from pickline.daemon.start import window_of
 from pickline.doctor import links
-from pickline.doctor.camera_clock import check_camera_clock
+from pickline.doctor.camera_clock import check_camera_clock, check_camera_delay
 from pickline.doctor.finding import Finding
 from pickline.doctor.host import check_clock, check_power
 from pickline.doctor.picture import check_pictures
@@ -69,6 +69,8 @@ class Doctor:
             yield Finding("camera and links", "skipped", "the line is running", "Stop it, to check these.")
         else:
             checks |= self._device_checks(config)
+        if config.picker:
+            checks["camera delay"] = partial(check_camera_delay, config.camera)
         checks["frame"] = partial(links.check_frames, config)
         checks["distance"] = partial(self._distance, config)
         for name, check in checks.items():
