@@ -19,6 +19,8 @@ from tests.support.peers import pickline
         "doctor",
         "calibrate",
         "teach",
+        "examples",
+        *(f"examples {name}" for name in ("list", "check", "remove", "undo", "copy")),
         "model",
         "report",
         "engines",
@@ -38,6 +40,15 @@ from tests.support.peers import pickline
 )
 def test_help_has_an_example(command):
     assert f"Example: pickline {command}" in CliRunner().invoke(app, [*command.split(), "--help"]).stdout
+
+
+@pytest.mark.parametrize("group", [[], ["examples"], ["data"], ["gate"]], ids=str)
+def test_no_summary_in_a_list_of_commands_is_cut_off(group):
+    assert "..." not in CliRunner().invoke(app, [*group, "--help"]).stdout.partition("Commands:")[2]
+
+
+def test_the_belts_columns_are_refused_without_photos():
+    assert "Give --photos too" in pickline("simulate", "--belt-px", 240, 752).stderr
 
 
 def test_predict_prints_a_line_for_each_finding_and_goes_on_past_a_bad_file(drawn_photos, tmp_path):

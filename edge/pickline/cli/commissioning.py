@@ -15,22 +15,31 @@ if TYPE_CHECKING:
 def calibrate(
     config: Annotated[Path | None, typer.Argument(help="The line's TOML file, which is rewritten.")] = None,
     sheet: Annotated[Path | None, typer.Option(help="Only write the sheet to print, as this PDF file.")] = None,
-    paper: Annotated[Literal["a3", "a4", "letter"], typer.Option(help="For --sheet.")] = "a4",
+    paper: Annotated[Literal["a3", "a4", "letter"], typer.Option(help="The paper's size, for --sheet.")] = "a4",
     a_to_b_mm: Annotated[
         float | None,
-        typer.Option(min=50, max=2000, help="The printed sheet from A to B, by a ruler. Default: you are asked."),
+        typer.Option(
+            min=50, max=2000, help="The distance from cross A to cross B on the printed sheet. Default: you are asked."
+        ),
     ] = None,
     no_sheet: Annotated[
         bool, typer.Option("--no-sheet", help="Measure only the lens's distortion, from pieces that ride by.")
     ] = False,
     source: SourceOverride = None,
     seconds: Annotated[float, typer.Option(min=1, max=600, help="For how long to watch a live camera.")] = 45,
-    picker: Annotated[list[str] | None, typer.Option(help="Also find this arm's own frame, by three touches.")] = None,
+    picker: Annotated[
+        list[str] | None,
+        typer.Option(help="Also measure this arm's own coordinates, by having it touch the sheet. Repeatable."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure the window, the lens, the encoder and the camera's height and delay, from a printed sheet.
 
-    Example: pickline calibrate --sheet sheet.pdf && pickline calibrate line.toml --picker arm1
+    First write the sheet and print it. Then stop the line, start this command, and let the sheet ride the belt.
+
+    Example: pickline calibrate --sheet sheet.pdf
+
+    Example: pickline calibrate line.toml --picker arm1
     """
     from pickline.belt.camera_shift import forget_views
     from pickline.calibration import session
@@ -41,11 +50,15 @@ def calibrate(
     from pickline.files import write_whole
 
     if bool(config) == bool(sheet) or (sheet and sheet.suffix.lower() != ".pdf"):
-        raise PicklineError("Give either a config, or --sheet with a name that ends in .pdf.")
+        raise PicklineError(
+            "Give either a config, or --sheet with a name that ends in .pdf.\n"
+            "`pickline calibrate --sheet sheet.pdf` writes the sheet. `pickline calibrate line.toml` measures with it."
+        )
     if no_sheet and (sheet or picker or a_to_b_mm):
         raise PicklineError("--no-sheet measures the lens alone. Leave out --sheet, --picker and --a-to-b-mm.")
     if sheet:
         write_whole(sheet, Sheet(paper).pdf())
+        typer.echo(f"Wrote {sheet}. Print it, and glue it to a flat board.", err=True)
         return
     assert config
     line = effective_config(config, source)

@@ -32,7 +32,7 @@ Runtime = Annotated[
         help="openvino, onnxruntime, tensorrt or cuda. Default: tensorrt on a Jetson, else the fastest for the CPU."
     ),
 ]
-Threads = Annotated[int | None, typer.Option(min=1, max=256, help="Threads for the network.")]
+Threads = Annotated[int | None, typer.Option(min=1, max=256, help="How many threads the model may use.")]
 EventsFile = Annotated[Path | None, typer.Option("--events", help="Append events to this file, as JSON Lines.")]
 SourceOverride = Annotated[str | None, typer.Option(help="A camera or recording in place of camera.source.")]
 

@@ -64,18 +64,27 @@ def bench(
     source: SourceOverride = None,
     runtime: Runtime = None,
     threads: Threads = None,
-    seconds: Annotated[float, typer.Option(min=1, max=600, help="Length of a live or a simulated run.")] = 15,
+    seconds: Annotated[
+        float, typer.Option(min=1, max=600, help="For how long to run on a live camera or on the simulated clip.")
+    ] = 15,
     sustain: Annotated[int, typer.Option(min=0, max=7200, help="Seconds of running the model without a pause.")] = 20,
-    peer: Annotated[bool, typer.Option(help="With the train extra, run Ultralytics on a video too.")] = True,
+    peer: Annotated[
+        bool, typer.Option(help="Also run Ultralytics' tracker, to compare. It needs the train extra and a video.")
+    ] = True,
     peer_weights: Annotated[
-        Path | None, typer.Option(exists=True, help="Your own .pt for it. Loading one runs code.")
+        Path | None,
+        typer.Option(
+            exists=True,
+            help="Your own .pt file for that tracker. Loading one runs code, so give only one that you trust.",
+        ),
     ] = None,
     html: Annotated[Path | None, typer.Option(help="Also write the report to this file.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find this device's best runtime, and time each stage, a sustained run and the fastest belt that it can serve.
+    """Measure whether this computer is fast enough for a belt.
 
-    Picks go to a broker of the benchmark's own, never to the config's pickers.
+    It finds the best runtime, times each stage of the line, runs the model under full load, and states the fastest
+    belt that the computer can serve. Picks go to a broker of the benchmark's own, never to the config's pickers.
 
     Example: pickline bench line.toml --source shift.mp4 --html bench.html
     """
@@ -94,7 +103,7 @@ def bench(
         line = effective_config(config or simulated_clip(Path(folder), seconds), source)
         line = line.with_model(threads=threads or line.model.threads)
         if peer_weights and not Path(line.camera.source).is_file():
-            raise PicklineError("The peer runs on a video file. Give one with --source.")
+            raise PicklineError("--peer-weights needs a video file. Give one with --source.")
         result = bench_device(line, runtime, seconds, sustain)
         if peer_weights or (peer and find_spec("ultralytics") and Path(line.camera.source).is_file()):
             with contextlib.redirect_stdout(sys.stderr):

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from pickline.vision.examples import Examples, ExamplesChange, StoredPiece
 
 examples = typer.Typer(
-    help="List, check, remove, undo and copy what `pickline teach` and the console have taught.", no_args_is_help=True
+    help="List, check, remove, undo and copy what `pickline teach` and the console have taught.\n\n"
+    "Example: pickline examples list line.toml",
+    no_args_is_help=True,
 )
 
 CHANGES_SHOWN = 10
@@ -110,7 +112,9 @@ def undo(
 @examples.command()
 def copy(
     source: Annotated[Path, typer.Argument(metavar="FROM", help="A line's TOML file, or a file of examples.")],
-    target: Annotated[Path, typer.Argument(metavar="TO", help="Likewise. Its own examples stay.")],
+    target: Annotated[
+        Path, typer.Argument(metavar="TO", help="The line or file to add them to. Its own examples stay.")
+    ],
     material: Materials = None,
     as_json: AsJson = False,
 ) -> None:

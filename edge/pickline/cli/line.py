@@ -40,7 +40,9 @@ def run(
     config: ConfigFile,
     source: SourceOverride = None,
     events: EventsFile = None,
-    arm: Annotated[bool, typer.Option("--arm", help="Send picks. Without it the line only counts.")] = False,
+    arm: Annotated[
+        bool, typer.Option("--arm", help="Send picks from the start. Otherwise the line only counts until it is armed.")
+    ] = False,
     video: Annotated[
         Path | None, typer.Option(help="Write an MP4 video with each piece outlined and named, when the line stops.")
     ] = None,
@@ -48,7 +50,7 @@ def run(
         bool | None,
         typer.Option(
             help="Keep a recording's console up after its end, until Ctrl-C. --no-console serves no console at all. "
-            "Default: keep it up if you typed the command at a terminal, with no picker, --video or --json."
+            "Default: keep it up if you typed the command at a terminal, with no picker, encoder, --video or --json."
         ),
     ] = None,
     as_json: AsJson = False,

@@ -27,7 +27,8 @@ from pickline_bridge.errors import LinkError
 
 app = typer.Typer(
     cls=ExtensibleGroup,
-    help="Sorts construction and demolition waste on a conveyor: camera in, pick commands out.",
+    help="Sorts construction and demolition waste on a conveyor: camera in, pick commands out.\n\n"
+    "Each command has its own --help.\n\nExample: pickline try belt.mp4",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -57,9 +58,9 @@ _ON_THE_DEVICE = (
 app.command("try")(trial.try_video)
 for command in (*_ON_A_LINE, *_ON_THE_DEVICE):
     app.command()(command)
-app.add_typer(examples.examples, name="examples")
+app.add_typer(examples.examples, name="examples", cls=ExtensibleGroup)
 app.add_typer(data.data, name="data", cls=ExtensibleGroup)
-app.add_typer(gate.gate, name="gate")
+app.add_typer(gate.gate, name="gate", cls=ExtensibleGroup)
 
 
 def main() -> None:

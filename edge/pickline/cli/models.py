@@ -33,7 +33,9 @@ def predict(
     embedder: EmbedderName = None,
     runtime: Runtime = None,
     threads: Threads = None,
-    min_score: Annotated[float | None, typer.Option(min=0, max=1, help="In place of the model's threshold.")] = None,
+    min_score: Annotated[
+        float | None, typer.Option(min=0, max=1, help="The least score for a finding. Default: the model's own.")
+    ] = None,
     save: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Draw the findings on copies of the photos, in this folder.")
     ] = None,

@@ -1,6 +1,7 @@
 """The commands that other packages add to `pickline`, through entry points."""
 
 import inspect
+import re
 from importlib.metadata import EntryPoints, entry_points
 from typing import Any
 
@@ -25,6 +26,13 @@ class ExtensibleGroup(TyperGroup):
         return [*super().list_commands(ctx), *(entry.name for entry in self._registered())]
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        command = self._own_or_registered(ctx, cmd_name)
+        if command is not None and command.help:
+            # Otherwise the list of commands cuts each summary off at the end of its line.
+            command.short_help = re.split(r"(?<=\.)\s", command.help, maxsplit=1)[0]
+        return command
+
+    def _own_or_registered(self, ctx: Any, cmd_name: str) -> Any:
         own = super().get_command(ctx, cmd_name)
         if own is not None or cmd_name not in self._registered().names:
             return own

@@ -30,7 +30,8 @@ def report(
         str | None, typer.Option(help="The shift of this name on the day of --from, or else its latest.")
     ] = None,
     by: Annotated[
-        Literal["hour", "shift", "day"] | None, typer.Option(help="What a row is. Default: by the report's length.")
+        Literal["hour", "shift", "day"] | None,
+        typer.Option(help="The period that each row covers. Default: one that suits the report's length."),
     ] = None,
     load: Annotated[
         str | None, typer.Option(help="Report on the load with this ticket, or with this number as in '#12'.")

@@ -20,7 +20,7 @@ from pickline.cli.common import (
 from pickline.errors import PicklineError
 
 Seconds = Annotated[float, typer.Option(min=1, max=3600, help="For how long pieces keep coming.")]
-Seed = Annotated[int, typer.Option(min=0)]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same pieces and pictures.")]
 
 
 def demo(seconds: Seconds = 20, seed: Seed = 0, as_json: AsJson = False) -> None:
@@ -44,18 +44,31 @@ def simulate(
     vary: Annotated[bool, typer.Option("--vary", help="Change the speed every few seconds.")] = False,
     measure: Annotated[bool, typer.Option("--measure", help="Give the line no set speed, as --vary does.")] = False,
     width_mm: Annotated[int, typer.Option(min=200, max=4000, help="The belt's width.")] = 512,
-    per_metre: Annotated[float, typer.Option(min=0, max=300, help="Pieces on a metre of belt, room allowing.")] = 12,
+    per_metre: Annotated[
+        float, typer.Option(min=0, max=300, help="Pieces on a metre of belt, as far as they fit.")
+    ] = 12,
     wear: Annotated[float, typer.Option(min=0, max=5, help="Dust and scuffs on the belt. 0 is smooth.")] = 1,
     pieces: Annotated[Path | None, typer.Option(help="Cut the pieces from this dataset's outlines.")] = None,
-    photos: Annotated[Path | None, typer.Option(help="Scroll this dataset's photos as the belt.")] = None,
-    belt_px: Annotated[tuple[int, int] | None, typer.Option(help="The photos' columns that show the belt.")] = None,
-    photo_mm_per_px: Annotated[float, typer.Option(min=0.05, max=10, help="The dataset's scale.")] = 1,
-    size: Annotated[str, typer.Option(help="The camera's picture.")] = "1024x640",
-    fps: Annotated[float, typer.Option(min=1, max=240)] = 30,
+    photos: Annotated[
+        Path | None,
+        typer.Option(help="Lay all this dataset's photos end to end, as the belt. --seconds then has no effect."),
+    ] = None,
+    belt_px: Annotated[
+        tuple[int, int] | None, typer.Option(help="With --photos: the pixel columns of the belt's left and right edge.")
+    ] = None,
+    photo_mm_per_px: Annotated[
+        float, typer.Option(min=0.05, max=10, help="The scale of the photos of --photos or --pieces.")
+    ] = 1,
+    size: Annotated[str, typer.Option(help="The size of the camera's picture, in pixels.")] = "1024x640",
+    fps: Annotated[float, typer.Option(min=1, max=240, help="The camera's frame rate.")] = 30,
     noise: Annotated[float, typer.Option(min=0, max=40, help="Sensor noise in grey levels.")] = 2,
-    exposure_ms: Annotated[float, typer.Option(min=0, max=40, help="Gives the motion blur.")] = 2,
-    camera_height_mm: Annotated[float, typer.Option(min=300, max=20_000, help="Gives the parallax.")] = 1200,
-    camera_delay_ms: Annotated[float, typer.Option(min=0, max=2000)] = 40,
+    exposure_ms: Annotated[float, typer.Option(min=0, max=40, help="The exposure time. A longer one blurs more.")] = 2,
+    camera_height_mm: Annotated[
+        float, typer.Option(min=300, max=20_000, help="The lens's height above the belt.")
+    ] = 1200,
+    camera_delay_ms: Annotated[
+        float, typer.Option(min=0, max=2000, help="The time from the exposure to the frame's arrival.")
+    ] = 40,
     ribs_mm: Annotated[
         float | None, typer.Option(min=15, max=2000, help="Put ribs this far apart on the belt.")
     ] = None,
@@ -103,6 +116,8 @@ def simulate(
 
     if (pieces and photos) or (picker and video):
         raise PicklineError(f"Give {'--pieces or --photos' if pieces and photos else '--picker or --video'}, not both.")
+    if belt_px and not photos:
+        raise PicklineError("--belt-px says where the belt is in photos. Give --photos too, or leave it out.")
     clock = BadClock(clock_rate, clock_step_s) if clock_rate != 1 or clock_step_s else None
     if clock and video:
         raise PicklineError("A saved video has no arrival times to correct a bad clock by. Leave out --video.")

@@ -96,7 +96,10 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
             database.execute("BEGIN")
             yield database
     except sqlite3.Error as error:
-        raise PicklineError(f"{path} cannot be read: {error}.\nRun the line first, or use sudo.") from error
+        raise PicklineError(
+            f"{path} cannot be read: {error}.\nRun the line first, or use sudo. "
+            "A run on a recording keeps a journal only if its config has a picker, an encoder or a state_dir."
+        ) from error
 
 
 def version_of(database: sqlite3.Connection) -> int:
