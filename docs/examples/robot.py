@@ -64,7 +64,7 @@ def now_ms() -> float:
 
 def places_of(pick: Message) -> Message:
     """The grasp point and the approach point over it, both at the due time, with the belt's velocity and the angle."""
-    if "grasp" in pick.get("pose", {}):
+    if "pose" in pick:
         return pick["pose"]
     return {
         "grasp": [pick["x_mm"], pick["y_mm"], pick.get("grasp_height_mm", 0)],
@@ -132,6 +132,10 @@ def read_inbox(robot: Robot) -> None:
 
 
 def carry_out(robot: Robot, pick: Message) -> None:
+    if "pose" in pick and "grasp" not in pick["pose"]:
+        print("The pose has no heights. Calibrate in a frame whose z points away from the belt.", file=sys.stderr)
+        answer(robot, pick, "cancelled")
+        return
     places = places_of(pick)
     move_to(waiting_point(places), places["angle_deg"], pick["opening_mm"])
     read_inbox(robot)
