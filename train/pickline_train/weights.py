@@ -51,6 +51,12 @@ def weights_file(source: str | Path) -> Path:
 def read_header(source: str | Path) -> tuple[Architecture, Card]:
     """What a weights file says about itself. That takes no time, unlike building its network."""
     path = weights_file(source)
+    if path.suffix.lower() == ".pt":
+        raise PicklineError(
+            f"{path} is a PyTorch checkpoint, which pickline does not load.\n"
+            f"To run an Ultralytics model, export it: yolo export model={path} format=onnx\n"
+            "To go on from a run of pickline's, give that run's folder."
+        )
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}

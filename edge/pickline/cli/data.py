@@ -22,34 +22,52 @@ Data = Annotated[
 ]
 Out = Annotated[Path, typer.Option(help="A new folder for the copy.")]
 Similarity = Annotated[
-    float | None, typer.Option(min=0.5, max=1, help="From which two photos count as alike. Default: 0.92.")
+    float | None, typer.Option(min=0.5, max=1, help="Two photos that are this similar count as alike. Default: 0.92.")
 ]
 WithinM = Annotated[
-    float | None, typer.Option(min=0, help="Photos taken further apart, by their GPS, are not alike. Default: 500.")
+    float | None,
+    typer.Option(min=0, help="Photos whose GPS positions are further apart than this are never alike. Default: 500."),
 ]
 Exact = Annotated[
-    bool, typer.Option("--exact", help="Go by identical files and clusterID alone. Needs no training libraries.")
+    bool,
+    typer.Option("--exact", help="Compare no pictures: go by identical files and clusterID. Needs no train extra."),
 ]
 
-data = typer.Typer(help="Label, split, check, describe or blur a dataset.", no_args_is_help=True, rich_markup_mode=None)
+data = typer.Typer(
+    help="Label, split, check, describe or blur a dataset.\n\nExample: pickline data check my-plant",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
 
 
 @data.command()
 def split(
     data: Data,
     out: Out,
-    valid: Annotated[float, typer.Option(min=0.01, max=0.5, help="Its share of the photos.")] = 0.2,
+    valid: Annotated[
+        float, typer.Option(min=0.01, max=0.5, help="The share of the photos that goes to `valid`.")
+    ] = 0.2,
     test: Annotated[
-        float | None, typer.Option(min=0, max=0.4, help="Its share. Default: 0.1 if DATA has a test split, else 0.")
+        float | None,
+        typer.Option(
+            min=0, max=0.4, help="The share that goes to `test`. Default: 0.1 if DATA has a test split, else 0."
+        ),
     ] = None,
-    random: Annotated[bool, typer.Option("--random", help="Shuffle photos one by one, to see what leaks do.")] = False,
+    random: Annotated[
+        bool,
+        typer.Option(
+            "--random", help="Shuffle the photos one by one, so that alike photos can land in different splits."
+        ),
+    ] = False,
     exact: Exact = False,
     similarity: Similarity = None,
     within_m: WithinM = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed gives another split.")] = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Copy all photos into new splits, with like photos on one side and each class in proportion.
+    """Copy all photos into new splits for training and testing.
+
+    Photos that are alike go to the same split. Each split gets its share of every class.
 
     Example: pickline data split my-plant --out my-plant-split
     """
@@ -72,8 +90,8 @@ def split(
     print_rows(counts_table(result["splits"]))
     cut = result["beside_a_cut"]
     if cut:
-        print(f"A cluster was too large and was cut, so {len(cut)} photos are like one in another split.")
-        print("--json names them. They, and frames near them, flatter a model: test on another recording if you can.")
+        print(f"A cluster was too large, and was cut. Photos that are now like one in another split: {len(cut)}.")
+        print("--json names them. They make a model score too well, so test it on another recording if you can.")
 
 
 @data.command()
@@ -82,7 +100,7 @@ def check(
 ) -> None:
     """Find damaged or empty label files, leaks between splits, conflicting or doubled labels, and boxes outside.
 
-    The status is 1 if there are any. Photos that are only `alike`, with other pieces in them, do not count.
+    The exit status is 1 if there are any. Photos that are only `alike`, with other pieces in them, do not count.
 
     Example: pickline data check my-plant
     """
@@ -103,7 +121,7 @@ def check(
 @data.command()
 def stats(
     data: Data,
-    out: Annotated[Path, typer.Option(help="The page of plots.")] = Path("stats.html"),
+    out: Annotated[Path, typer.Option(help="The HTML file to write the plots to.")] = Path("stats.html"),
     as_json: AsJson = False,
 ) -> None:
     """Count and plot the classes, the sizes, and the pieces in a photo.
@@ -127,9 +145,11 @@ def blur(
     out: Out,
     hide: Annotated[
         list[str] | None,
-        typer.Option(help="A label whose regions to hide, beside face, person, number plate, logo, private and blur."),
+        typer.Option(
+            help="Hide the regions with this label too. Always hidden: face, person, number plate, logo, private, blur."
+        ),
     ] = None,
-    faces: Annotated[bool, typer.Option(help="Look for faces, which needs the training libraries.")] = True,
+    faces: Annotated[bool, typer.Option(help="Find and hide faces. This needs the train extra.")] = True,
     as_json: AsJson = False,
 ) -> None:
     """Copy a dataset with faces and private regions hidden, and with no location data in its photos.

@@ -85,7 +85,11 @@ class TableOptions:
         return renamed
 
 
-gate = typer.Typer(help="Judge truck loads, by weight and by photo.", no_args_is_help=True, rich_markup_mode=None)
+gate = typer.Typer(
+    help="Judge truck loads, by weight and by photo.\n\nExample: pickline gate judge loads.csv",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
 
 
 @gate.command()
@@ -229,8 +233,10 @@ def inspect(
     basis: JudgeOptions,
     taxonomy: TaxonomyFile = None,
     overlays: Annotated[Path | None, typer.Option(help="A folder for a tinted copy of each photo.")] = None,
-    weight_t: Annotated[float | None, typer.Option(help="The net weight, to judge one photo's load too.")] = None,
-    volume_m3: Annotated[float | None, typer.Option(help="That load's volume.")] = None,
+    weight_t: Annotated[
+        float | None, typer.Option(help="The net weight of the load in the photo. With it, the load is judged too.")
+    ] = None,
+    volume_m3: Annotated[float | None, typer.Option(help="The volume of that load. It goes with --weight-t.")] = None,
     tariff: TariffFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -311,4 +317,4 @@ def _require_apart(inputs: Sequence[Path | None], outputs: Sequence[Path | None]
 
 def _fail_on_bad(left_out: "LeftOut", things: str) -> None:
     if left_out.bad_rows:
-        raise PicklineError(f"{things} that could not be used: {left_out.bad_rows:,}. All the others were.")
+        raise PicklineError(f"{things} that could not be used: {left_out.bad_rows:,}. All the others were used.")

@@ -86,7 +86,10 @@ def evaluate(
     model: ModelName = "detector",
     examples: ExamplesFile = None,
     embedder: EmbedderName = None,
-    split: Annotated[Literal["train", "valid", "test"], typer.Option(help="Where DATA has splits.")] = "valid",
+    split: Annotated[
+        Literal["train", "valid", "test"],
+        typer.Option(help="The split to measure on. A dataset with no splits is taken whole."),
+    ] = "valid",
     report: Annotated[
         Path | None, typer.Option(help="A folder for the figures, confusion matrix, curves and worst mistakes.")
     ] = None,

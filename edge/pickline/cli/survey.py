@@ -35,7 +35,10 @@ def survey(
     take_off_m: TakeOff = 0,
     height_m: Height = None,
     ground_altitude_m: GroundAltitude = None,
-    min_score: Annotated[float | None, typer.Option(min=0.01, max=1, help="In place of the model's threshold.")] = None,
+    min_score: Annotated[
+        float | None,
+        typer.Option(min=0.01, max=1, help="The lowest score that counts. Default: the model's threshold."),
+    ] = None,
     runtime: Runtime = None,
     threads: Threads = None,
     as_json: AsJson = False,

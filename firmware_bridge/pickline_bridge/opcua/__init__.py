@@ -5,4 +5,4 @@ import importlib.util
 from pickline_bridge.errors import LinkError
 
 if importlib.util.find_spec("asyncua") is None:
-    raise LinkError("OPC UA needs the asyncua library.\nInstall it with: pip install 'pickline[opcua]'")
+    raise LinkError("OPC UA needs the asyncua library.\nIn pickline's folder: pip install '.[opcua]'")

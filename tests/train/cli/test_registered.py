@@ -49,6 +49,7 @@ def test_every_entry_point_leads_somewhere():
         ("prune segmenter --data {data} --gflops 1", "a detector cannot start from pruned light-segmenter"),
         ("train classifier {data} --init detector", "a classifier cannot start from pruned fe-yolo"),
         ("train detector {data} --init detector --width 2", "--width cannot change a trained"),
+        ("train detector {data} --init best.pt", "yolo export model=.*best.pt format=onnx"),
         ("train detector {data} --init nothing", "cannot load the weights"),
         ("train detector {data} --device 99", "--device is 99"),
         ("train segmenter {data} --network fcn --width 2", "--width cannot change fcn"),

@@ -21,7 +21,7 @@ def _multiple_of_32(side: int | None) -> int | None:
 
 
 Data = Annotated[
-    Path, typer.Argument(help="Labelled photos: COCO, YOLO, VOC, LabelMe or mask images.", resolve_path=True)
+    Path, typer.Argument(help="Labelled photos: COCO, YOLO, VOC, LabelMe, VIA or mask images.", resolve_path=True)
 ]
 Crop = Annotated[
     int, typer.Option(min=64, max=2048, callback=_multiple_of_32, help="The side of a training scene, in pixels.")

@@ -14,7 +14,9 @@ def compare(
     data: Data,
     models: Annotated[list[str], typer.Argument(help="Networks to train, such as fe-yolo, or models to load.")],
     out: Annotated[Path, typer.Option(help="The folder for the runs, the table and the plot.")] = Path("runs/compare"),
-    epochs: Annotated[int, typer.Option(min=0, help="With 0, networks are only sized and timed.")] = 80,
+    epochs: Annotated[
+        int, typer.Option(min=0, help="How long to train each network. With 0, they are only sized and timed.")
+    ] = 80,
     scenes: Annotated[int, typer.Option(min=1, max=1000, help="Training scenes for each photo, in one epoch.")] = 8,
     batch: FittedBatch = None,
     groups: Annotated[Path | None, typer.Option(help="A table with a column `photo`, to measure robustness.")] = None,
@@ -24,11 +26,13 @@ def compare(
         typer.Option(help="Another split of the photos, such as a random one, to show beside DATA.", resolve_path=True),
     ] = None,
     seeds: Annotated[int, typer.Option(min=1, max=10, help="Runs of each network, to show the noise.")] = 1,
-    width: Annotated[float, typer.Option(min=0.25, max=4, help="Channels of YOLOv8n's variants, as a share.")] = 1,
+    width: Annotated[
+        float, typer.Option(min=0.25, max=4, help="The width of YOLOv8n's variants, as a multiple of the usual.")
+    ] = 1,
     activation: Annotated[Activation, typer.Option(help="The activation of YOLOv8n's variants.")] = "silu",
     photo_side: Annotated[int, typer.Option(min=64, max=4096, help="A photo's long side, as networks see it.")] = 608,
     crop: FittedCrop = None,
-    size: Annotated[str, typer.Option(help="The input size at which to time them.")] = "384x320",
+    size: Annotated[str, typer.Option(help="The size of the picture on which the models are timed.")] = "384x320",
     device: Device = None,
     threads: Threads = None,
     as_json: AsJson = False,

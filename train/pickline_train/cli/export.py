@@ -19,11 +19,16 @@ def export(
         Literal["int8", "fp16", "fp32"] | None, typer.Option(help="Default: int8 for cpu, and fp16 for tensorrt.")
     ] = None,
     candidates: Annotated[
-        int, typer.Option(min=16, max=3840, help="Boxes that a detector for TensorRT returns: about ten for a piece.")
+        int,
+        typer.Option(
+            min=16, max=3840, help="The most boxes that a detector for TensorRT returns. Each piece takes about ten."
+        ),
     ] = 1024,
     as_json: AsJson = False,
 ) -> None:
-    """Write one self-describing ONNX file, or refuse if that would lose accuracy.
+    """Write the ONNX file that a line runs.
+
+    It measures the new file first, and writes nothing if the file has lost over 1 point of accuracy.
 
     Example: pickline export runs/detector --data my-plant --out my-plant.onnx
     """

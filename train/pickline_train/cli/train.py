@@ -15,20 +15,36 @@ DISTILLED_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 
 Out = Annotated[Path, typer.Option(help="The run's folder. Run the same command again to resume.")]
 Init = Annotated[str | None, typer.Option(help="Start from a run's folder, its weights, or a shipped model.")]
-Width = Annotated[float | None, typer.Option(min=0.25, max=4, help="Channels, as a share of YOLOv8n's. Default: 1.")]
-ActivationName = Annotated[Activation | None, typer.Option(help="Default: relu, which is faster in INT8.")]
-Epochs = Annotated[int, typer.Option(min=1, help="An epoch is 8 scenes for each photo.")]
+Width = Annotated[
+    float | None, typer.Option(min=0.25, max=4, help="The network's width, as a multiple of YOLOv8n's. Default: 1.")
+]
+ActivationName = Annotated[
+    Activation | None, typer.Option(help="The activation function. Default: relu, which is faster in INT8.")
+]
+Epochs = Annotated[
+    int, typer.Option(min=1, help="How long to train. An epoch shows the network 8 scenes for each photo.")
+]
 Batch = Annotated[int, typer.Option(min=2, max=1024, help="Pictures in one step, over all GPUs.")]
 PhotoSide = Annotated[
     int | None, typer.Option(min=64, max=4096, help="A photo's long side, as the model sees it. Default: 608.")
 ]
-Scale = Annotated[float | None, typer.Option(min=0.01, max=100, help="The photos' scale on the belt, if you know it.")]
+Scale = Annotated[
+    float | None,
+    typer.Option(min=0.01, max=100, help="The millimetres of belt in one pixel of a photo, if you know it."),
+]
 Credit = Annotated[str, typer.Option(help="Licence and authors of the photos, kept in the model.")]
 CleanLabels = Annotated[
-    bool, typer.Option("--clean-labels", help="Let DINOv2 rename pieces that it is sure are wrong. Downloads 88 MB.")
+    bool,
+    typer.Option(
+        "--clean-labels", help="Correct labels that name the wrong material, for this run alone. Downloads 88 MB."
+    ),
 ]
 
-train = typer.Typer(help="Train a model on labelled photos.", no_args_is_help=True, rich_markup_mode=None)
+train = typer.Typer(
+    help="Train a model on labelled photos.\n\nExample: pickline train detector my-plant --init detector",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +75,9 @@ def detector(
     *,
     run: RunOptions,
 ) -> None:
-    """Train FE-YOLO. With --activation silu it is the network as published.
+    """Train a model that gives each piece a box and a material.
+
+    The network is FE-YOLO. With --activation silu it is that network as published.
 
     Example: pickline train detector my-plant --init detector --photo-mm-per-px 0.5
     """
@@ -98,7 +116,9 @@ def segmenter(
     *,
     run: RunOptions,
 ) -> None:
-    """Train the light segmenter, from polygons or mask images. It learns fastest from a detector's weights.
+    """Train a model that gives each pixel a material.
+
+    The labels must be polygons or mask images. It learns fastest with a trained detector as --init.
 
     Example: pickline train segmenter my-plant --init runs/detector
     """
@@ -136,7 +156,9 @@ def instances(
     *,
     run: RunOptions,
 ) -> None:
-    """Train a model that gives each machine or piece a mask, from polygons, at the photos' full resolution.
+    """Train a model that gives each machine or piece its own mask.
+
+    The labels must be polygons. It learns at the photos' full resolution, unless you give --zoom.
 
     Example: pickline train instances aidcon
     """
@@ -148,7 +170,11 @@ def instances(
 @grouped
 def classifier(
     data: Annotated[
-        Path, typer.Argument(help="A folder for each material, or photos with labelled pieces.", resolve_path=True)
+        Path,
+        typer.Argument(
+            help="A folder for each material, photos with labelled pieces, or a file from `pickline teach`.",
+            resolve_path=True,
+        ),
     ],
     out: Out = Path("runs/classifier"),
     init: Init = None,
@@ -163,14 +189,16 @@ def classifier(
         int | None, typer.Option(min=32, max=1024, help="The side of the square input, in pixels. Default: 224.")
     ] = None,
     epochs: Annotated[
-        int | None, typer.Option(min=1, help="Default: 10, of one view of each piece. With --distil: 25, of four.")
+        int | None, typer.Option(min=1, help="How long to train. Default: 10, or 25 with --distil.")
     ] = None,
     batch: Batch = 32,
     credit: Credit = "",
     *,
     run: RunOptions,
 ) -> None:
-    """Train a classifier with calibrated scores: RWNet as published, or with --distil a small and fast one.
+    """Train a model that names one piece, or a whole picture.
+
+    The network is RWNet, as published. With --distil it is a small and fast one.
 
     Example: pickline train classifier trashnet --distil
     """
@@ -186,9 +214,12 @@ def classifier(
 def prune(
     init: Annotated[str, typer.Argument(metavar="MODEL", help="A run's folder, its weights, or a shipped model.")],
     data: Annotated[Path, typer.Option(help="The photos that it was trained on.", resolve_path=True)],
-    gflops: Annotated[float | None, typer.Option(min=0.01, help="A budget, for a 640x640 picture.")] = None,
+    gflops: Annotated[
+        float | None, typer.Option(min=0.01, help="Prune to this many GFLOPs, for a picture of 640x640.")
+    ] = None,
     latency_ms: Annotated[
-        float | None, typer.Option(min=0.01, help="A budget on this machine, in INT8 at 384x320.")
+        float | None,
+        typer.Option(min=0.01, help="Prune until a picture of 384x320 takes this long on this machine, in INT8."),
     ] = None,
     out: Out = Path("runs/pruned"),
     epochs: Epochs = 60,
@@ -198,7 +229,9 @@ def prune(
     *,
     run: RunOptions,
 ) -> None:
-    """Prune a detector's channels to a budget, then train it back, with the unpruned one as its teacher.
+    """Make a detector smaller and faster.
+
+    It removes channels until the detector meets --gflops or --latency-ms, and then trains it again.
 
     Example: pickline prune runs/detector --data my-plant --latency-ms 3
     """

@@ -20,9 +20,14 @@ def label(
     out: Annotated[Path, typer.Option(help="A new folder for the copy.")] = Path("labelled"),
     relabel: Annotated[bool, typer.Option("--relabel", help="Ignore the labels that the photos have.")] = False,
     model: Annotated[str, typer.Option(help="The detector that finds the pieces: an ONNX file.")] = "detector",
-    min_score: Annotated[float | None, typer.Option(min=0.01, max=1, help="In place of its threshold.")] = None,
+    min_score: Annotated[
+        float | None,
+        typer.Option(
+            min=0.01, max=1, help="The lowest score that counts as a piece. Default: the detector's threshold."
+        ),
+    ] = None,
     sam: Annotated[str, typer.Option(help="The SAM 2.1 model: its name on Hugging Face, or a folder.")] = SAM,
-    siglip: Annotated[str, typer.Option(help="The SigLIP 2 model, likewise.")] = SIGLIP,
+    siglip: Annotated[str, typer.Option(help="The SigLIP 2 model: its name on Hugging Face, or a folder.")] = SIGLIP,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:

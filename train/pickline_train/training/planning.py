@@ -32,7 +32,9 @@ def _continued(source: Architecture, network: NetworkChoice) -> Architecture:
     """The architecture of a run that starts from the source's weights."""
     architecture = source.model_copy(update={"task": network.task})
     if not _can_start_from(source, architecture):
-        raise PicklineError(f"The training of {KINDS[network.task]} cannot start from {source}. Give another --init.")
+        raise PicklineError(
+            f"The training of {KINDS[network.task]} cannot start from {source}. Give another model to start from."
+        )
     differing = [name for name, value in _changes(network).items() if value != getattr(source, name)]
     if network.name:
         differing.append("network")

@@ -22,7 +22,9 @@ def devices_for(plan: Plan, asked: str | None) -> list[torch.device]:
         return [torch.device("cpu")]
     chosen = list(dict.fromkeys(asked.replace(" ", "").split(","))) if asked else present[:most]
     if not set(chosen) <= set(present):
-        raise PicklineError(f"--device is {asked}. Give cpu, or some of the GPUs here: {','.join(present) or 'none'}.")
+        if not present:
+            raise PicklineError(f"--device is {asked}, but torch finds no GPU. Leave --device out, to use the CPU.")
+        raise PicklineError(f"--device is {asked}. Give cpu, or some of the GPUs here: {','.join(present)}.")
     if len(chosen) > most:
         raise PicklineError(
             f"A batch of {plan.batch} is too small to share among {len(chosen)} GPUs.\n"

@@ -142,7 +142,10 @@ class LabelSource:
             return self.rest((), ())
         if split not in self.splits:
             others = ", ".join(sorted(self.splits))
-            raise PicklineError(f"{self.root} has no {split} split, only {others}. Give its folder or COCO file.")
+            raise PicklineError(
+                f"{self.root} has no {split} split, only {others}. "
+                "To use one of those, give that split's own folder or COCO file."
+            )
         return self._layout_of(self.splits[split], split, self._annotation_files, whole=not self._listed(split))
 
     def rest(self, photos: Collection[Path], annotation_files: Collection[Path]) -> Layout:
