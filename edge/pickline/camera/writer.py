@@ -18,7 +18,7 @@ LIMITED_RANGE = 1
 """FFmpeg's numbers for the colours that OpenCV converts to."""
 
 FOR_WATCHING: tuple[dict[str, str], dict[str, str]] = (
-    {"preset": "ultrafast", "crf": "24", "x264-params": "cabac=1:deblock=0,0"},
+    {"preset": "ultrafast", "qp": "28", "x264-params": "cabac=1:deblock=0,0"},
     {},
 )
 FOR_RECORDING = (
@@ -26,6 +26,8 @@ FOR_RECORDING = (
     {"movflags": "frag_keyframe+empty_moov"},
 )
 """The encoder's options and the file's. CABAC and deblocking make a file a third smaller for little time.
+
+A fixed quantiser spares the encoder the estimate of each frame's cost that a rate factor needs.
 
 A recording is written in fragments, so that a crash loses only the last."""
 
