@@ -1,6 +1,7 @@
-"""The recording that a live `run --video` makes."""
+"""The recording that `run --video` and `try` make of a live camera."""
 
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from pickline.camera.video import video_frames
 from pickline.config.file import read_config
 from pickline.daemon.source import open_source
 from pickline.daemon.start import start
+from pickline.trial.footage import record
 
 
 @pytest.mark.parametrize(("limit", "reason"), [("MOST_BYTES", "has reached"), ("LEAST_FREE_BYTES", "disk is nearly")])
@@ -39,3 +41,11 @@ def test_the_video_of_a_live_line_ends_there_and_the_line_goes_on(clip, tmp_path
     assert caplog.text.count("The annotated video ends here, as the disk is nearly full") == 1
     assert status["frames"] > len(list(video_frames(tmp_path / "out.mp4", 1))) == 1
     assert daemon.line.observer is None
+
+
+def test_a_trial_stops_recording_there_and_says_why(clip, tmp_path, monkeypatch, closed, caplog):
+    monkeypatch.setattr(recorder, "LEAST_FREE_BYTES", 2 * shutil.disk_usage(tmp_path).free)
+    camera = closed(Playback(open_source(read_config(clip.with_suffix(".toml")).camera)))
+    record(camera, tmp_path / "recording.mp4", None, threading.Event())
+    assert "No more is recorded, as the disk is nearly full" in caplog.text
+    assert len(list(video_frames(tmp_path / "recording.mp4", 1))) == 1

@@ -49,11 +49,11 @@ def _length(path: Path) -> int | None:
 
 
 def record(camera: Source, video: Path, most_s: float | None, stopping: threading.Event) -> None:
-    """Until the time is up, `stopping` is set, or the camera has fallen silent."""
+    """Until the time is up, `stopping` is set, the recording is full, or the camera has fallen silent."""
     log.info("Recording to %s %s", video, f"for {most_s:g} s" if most_s else "until Ctrl-C")
     silence_s = 0.0
     with recording_to(video, even(camera.size)) as recorder:
-        while not stopping.is_set() and silence_s < LONGEST_SILENCE_S:
+        while not stopping.is_set() and silence_s < LONGEST_SILENCE_S and not recorder.full:
             frame = camera.read(WAIT_S)
             if frame is None:
                 silence_s += WAIT_S
@@ -64,5 +64,7 @@ def record(camera: Source, video: Path, most_s: float | None, stopping: threadin
                 break
     if not recorder.frames:
         raise PicklineError(camera.problem or "The camera gave no frame. Let it record for longer.")
-    if camera.problem:
+    if recorder.full:
+        log.warning("No more is recorded, as %s.", recorder.full)
+    elif camera.problem:
         log.warning("%s The recording ends here.", camera.problem)
