@@ -2,6 +2,10 @@
 
 import json
 import random
+import sqlite3
+from array import array
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,20 +21,12 @@ _BIN = """CASE state
     ) END"""
 _FIRST_WITH_PICTURE = """coalesce(
     (SELECT number FROM pieces WHERE id = (SELECT id FROM kept.pictures ORDER BY number LIMIT 1)), 0)"""
-_RECIPE = "(SELECT bins FROM switches WHERE unix_ms <= shuffled.unix_ms ORDER BY unix_ms DESC, rowid DESC)"
-_DRAW = f"""
-    WITH population AS (
-        SELECT id, unix_ms, material, {_BIN} AS bin FROM pieces
-        WHERE number >= {_FIRST_WITH_PICTURE} AND unix_ms > :start AND unix_ms <= :end AND state IS NOT NULL
-            AND EXISTS (SELECT 1 FROM kept.pictures WHERE id = pieces.id)
-    ), shuffled AS (
-        SELECT *, count(*) OVER (PARTITION BY bin) AS size,
-            row_number() OVER (PARTITION BY bin ORDER BY lot()) AS place
-        FROM population
-    )
-    SELECT id, unix_ms, material, bin, size, (SELECT jpeg FROM kept.pictures WHERE id = shuffled.id),
-        coalesce({_RECIPE}, '{{}}')
-    FROM shuffled WHERE place <= :per_bin"""
+_POPULATION = f"""SELECT number, {_BIN} FROM pieces
+    WHERE number >= {_FIRST_WITH_PICTURE} AND unix_ms > ? AND unix_ms <= ? AND state IS NOT NULL
+        AND EXISTS (SELECT 1 FROM kept.pictures WHERE id = pieces.id)"""
+_RECIPE = "(SELECT bins FROM switches WHERE unix_ms <= pieces.unix_ms ORDER BY unix_ms DESC, rowid DESC)"
+_DRAWN = f"""SELECT id, unix_ms, material, :bin, :population, jpeg, coalesce({_RECIPE}, '{{}}')
+    FROM pieces JOIN kept.pictures USING (id) WHERE pieces.number = :number"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +51,13 @@ def draw_sample(state_dir: str, start_ms: int, end_ms: int, per_bin: int, rng: r
     pictures_file = Path(state_dir, pictures.FILE)
     if not pictures_file.exists():
         return []
+    sample = []
     with reading(Path(state_dir, schema.FILE)) as database:
         database.execute("ATTACH ? AS kept", [f"{pictures_file.resolve().as_uri()}?mode=ro"])
-        database.create_function("lot", 0, rng.random)
-        rows = database.execute(_DRAW, {"start": start_ms, "end": end_ms, "per_bin": per_bin}).fetchall()
-    sample = [SampledPiece(*row) for row in rows]
+        for bin_number, numbers in _numbers_by_bin(database, start_ms, end_ms).items():
+            for number in rng.sample(numbers, min(per_bin, len(numbers))):
+                drawn = {"number": number, "bin": bin_number, "population": len(numbers)}
+                sample.append(SampledPiece(*database.execute(_DRAWN, drawn).fetchone()))
     rng.shuffle(sample)
     return sample
 
@@ -68,3 +66,11 @@ def belongs_in(bin_number: int | None, material: str, bins: str) -> bool:
     """Whether the recipe sends this material to that bin, or for None leaves it on the belt."""
     by_material = {name.casefold(): number for name, number in json.loads(bins).items()}
     return bool(by_material.get(material.casefold(), by_material.get("*")) == bin_number)
+
+
+def _numbers_by_bin(database: sqlite3.Connection, start_ms: int, end_ms: int) -> Mapping[int | None, Sequence[int]]:
+    """The pieces to draw from. There may be millions, so their numbers are packed in arrays."""
+    by_bin: dict[int | None, array[int]] = defaultdict(lambda: array("q"))
+    for number, bin_number in database.execute(_POPULATION, [start_ms, end_ms]):
+        by_bin[bin_number].append(number)
+    return by_bin
