@@ -7,7 +7,7 @@ import pytest
 
 from pickline.errors import PicklineError
 from pickline.journal.journal import Journal
-from pickline.journal.schema import FILE, MIGRATIONS
+from pickline.journal.schema import FILE, MIGRATIONS, open_journal
 from tests.support.peers import eventually
 
 
@@ -86,3 +86,18 @@ def test_a_file_that_is_not_ours_is_refused_and_left_as_it_is(tmp_path, script, 
     with pytest.raises(PicklineError, match=cause):
         Journal(tmp_path, 100)
     assert (tmp_path / FILE).read_bytes() == before
+
+
+def test_opening_a_file_that_is_up_to_date_writes_nothing(tmp_path):
+    with closing(open_journal(tmp_path / FILE)) as first:
+        before = first.execute("PRAGMA data_version").fetchone()
+        open_journal(tmp_path / FILE).close()
+        assert first.execute("PRAGMA data_version").fetchone() == before
+        assert first.execute("PRAGMA auto_vacuum").fetchone() == (2,), "a new file is made able to shrink"
+
+
+def test_a_loads_mark_does_not_wait_for_the_next_commit(tmp_path, monkeypatch):
+    monkeypatch.setattr("pickline.journal.journal.COMMIT_EVERY_S", 3600)
+    with closing(Journal(tmp_path, 100)) as journal:
+        journal({"event": "load", "unix_ms": 1, "ticket": "H1", "by": "console"})
+        assert eventually(lambda: rows(tmp_path, "SELECT ticket FROM loads")) == [("H1",)]

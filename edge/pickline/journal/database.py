@@ -22,8 +22,9 @@ def open_database(
     database = sqlite3.connect(path, timeout=wait_s, check_same_thread=False)
     try:
         version = _checked_version(database, path, owner, len(migrations))
+        if version == 0:  # setting auto_vacuum writes to the file, even where it changes nothing
+            database.executescript(f"PRAGMA page_size = {page_bytes}; PRAGMA auto_vacuum = INCREMENTAL;")
         database.executescript(
-            f"PRAGMA page_size = {page_bytes}; PRAGMA auto_vacuum = INCREMENTAL;"
             f"PRAGMA journal_mode = {'WAL' if wal else 'DELETE'}; PRAGMA journal_size_limit = 4000000;"
             # A commit then outlasts a power cut.
             "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"

@@ -15,6 +15,8 @@ from pickline.tables import folded
 from pickline_bridge.messages import unix_ms
 
 COMMIT_EVERY_S = 0.4
+AWAITED = "load", "load_end", "load_ticket"
+"""The events that are committed at once, as an operator waits to hear that they are saved."""
 MOST_WAITING = 100_000
 """Events, while the disk fails."""
 BATCH = 1000
@@ -90,7 +92,8 @@ class Journal:
         self.problem: str | None = None
         self._prunings = itertools.count()
         self._write(starting=True)
-        self._closing = threading.Event()
+        self._closing = False
+        self._wake = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="journal", daemon=True)
         self._thread.start()
 
@@ -101,16 +104,21 @@ class Journal:
             raise OSError("the journal has not been writable for too long")
         # An outline is most of a piece's memory, and is not stored.
         self._waiting.append(event | {"outline_mm": None})
+        if event["event"] in AWAITED:
+            self._wake.set()
 
     def close(self) -> None:
-        self._closing.set()
+        self._closing = True
+        self._wake.set()
         self._thread.join()
         self._waiting.append({"event": "end", "unix_ms": int(unix_ms())})
         self._write()
         self._database.close()
 
     def _serve(self) -> None:
-        while not self._closing.wait(COMMIT_EVERY_S):
+        while not self._closing:
+            self._wake.wait(COMMIT_EVERY_S)
+            self._wake.clear()
             self._write()
 
     def _write(self, starting: bool = False) -> None:
