@@ -69,7 +69,7 @@ class Reloader:
             self._attempt(
                 "config",
                 self._load_recipes,
-                "The config's recipes are faulty. The line goes on with those that it has.",
+                "The config has a mistake, so the line goes on with its old recipes.",
             )
 
     def _serve(self) -> None:

@@ -126,9 +126,9 @@ class LiveCamera:
             if time_s is None:
                 continue
             if now_s - time_s > MOST_LAG_S:
-                return f"fell over {MOST_LAG_S:g} s behind"
+                return f"sends frames that are more than {MOST_LAG_S:g} s old"
             if time_s - now_s > CLOCK_SLACK_S:
-                return "stamps its frames with times that are yet to come"
+                return "stamps its frames with times in the future"
             picture = self._deinterlacer.progressive(capture.picture)
             self._keep(Frame(picture, time_s, now_s, self.clock.doubt if self.clock else None))
         return "ended its stream"

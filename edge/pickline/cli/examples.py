@@ -171,7 +171,9 @@ def _chosen(file: "Examples", materials: list[str] | None, ids: list[str] | None
     for piece_id in ids or ():
         matching = [piece for piece in pieces if piece.id == piece_id.lower()]
         if not matching:
-            raise PicklineError(f"{file.path} has no piece {piece_id!r}. `pickline examples list` shows the ids.")
+            raise PicklineError(
+                f"{file.path} has no piece {piece_id!r}. `pickline examples list --material` shows the ids."
+            )
         chosen += matching
     return list(dict.fromkeys(chosen))
 

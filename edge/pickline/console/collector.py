@@ -37,7 +37,7 @@ SURROUNDINGS = 3
 """The side of the picture around a doubtful piece, in lengths of the piece."""
 ALARM_S = 5.0
 REVIEW_FULL = (
-    "Named pieces fill the room for pieces to name. In the console, under Teach, export them and clear the list."
+    "The console's Teach view is full of named pieces, and takes no new ones. Export them there, and clear the list."
 )
 
 

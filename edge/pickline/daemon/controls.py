@@ -85,7 +85,7 @@ class Controls:
                 self._unsaved = {}
                 self._failure = None
         except OSError as error:
-            self._failure = f"The switches cannot be saved, so will not outlast a restart: {error.strerror}."
+            self._failure = f"A disarm or a recipe cannot be saved: {error.strerror}. A restart would forget it."
         if self._unannounced and not self._failure:
             self._unannounced = False
             self._lock.renew()

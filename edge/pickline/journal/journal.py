@@ -72,7 +72,7 @@ STATEMENTS = {
         """UPDATE alarms
         SET ended_unix_ms = max(unix_ms, coalesce((SELECT unix_ms FROM pieces ORDER BY number DESC), 0))
         WHERE ended_unix_ms IS NULL""",
-        """INSERT INTO alarms SELECT :unix_ms, 'daemon', 'It was killed, or the power failed.', :unix_ms
+        """INSERT INTO alarms SELECT :unix_ms, 'daemon', 'pickline was killed, or the power failed.', :unix_ms
         WHERE (SELECT by FROM switches ORDER BY rowid DESC) != 'the end'""",
     ],
     "end": [

@@ -18,7 +18,7 @@ from pickline.console.routes.common import status_of
 from pickline.events.status import Status
 from pickline.planning.equipment import pickers_of
 
-NO_FAULTS = "arming", "shares", "pictures"
+NO_FAULTS = "arming", "shares", "pictures", "review"
 """The sources of alarms under which the line still does its work."""
 
 
