@@ -1,7 +1,6 @@
 """Loads a line's networks."""
 
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import cast
 
@@ -49,9 +48,8 @@ class Models:
 def load_models(config: Config) -> Models:
     """The networks are compiled and warm."""
     models, networks = unprepared(config)
-    # Two engines that are built at once would each time their layers on a busy GPU.
-    with ThreadPoolExecutor(1 if networks[0][0].runtime in ON_GPU else 2) as pool:
-        list(pool.map(Runner.prepare, *zip(*networks, strict=True)))
+    for network, size in networks:
+        network.prepare(size)
     return models
 
 

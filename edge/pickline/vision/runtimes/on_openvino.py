@@ -1,5 +1,6 @@
 """Runs a model on OpenVINO's CPU plugin."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,26 +9,24 @@ import openvino.opset13
 
 from pickline.arrays import Floats, Image
 from pickline.vision.model import Model
+from pickline.vision.runtimes.compiled_cache import CompiledNetwork
 from pickline.vision.runtimes.outputs import as_one_output
 from pickline.vision.runtimes.selection import Network
 
+SETTINGS = {
+    "PERFORMANCE_HINT": "LATENCY",
+    # Pinned threads cannot leave a core that the decoder or another line is using.
+    "ENABLE_CPU_PINNING": False,
+    # Where the CPU has BF16 that is the default, and it would round box corners by whole pixels.
+    "INFERENCE_PRECISION_HINT": "f32",
+}
+
 
 def load(model: Model, shape: tuple[int, ...], threads: int) -> Network:
-    core = openvino.Core()
-    graph = core.read_model(model.onnx)
-    graph.reshape(list(shape))
-    _keep_slices_before_gathers(graph)
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": threads,
-        # Pinned threads cannot leave a core that the decoder or another line is using.
-        "ENABLE_CPU_PINNING": False,
-        # Where the CPU has BF16 that is the default, and it would round box corners by whole pixels.
-        "INFERENCE_PRECISION_HINT": "f32",
-    }
-    request = core.compile_model(graph, "CPU", settings).create_infer_request()
+    compiled = _compiled(model, shape, SETTINGS | {"INFERENCE_NUM_THREADS": threads})
+    request = compiled.create_infer_request()
     pixels = request.get_input_tensor().data
-    outputs = range(len(graph.outputs))
+    outputs = range(len(compiled.outputs))
 
     def run(tensor: Image) -> Floats:
         pixels[...] = tensor
@@ -35,6 +34,24 @@ def load(model: Model, shape: tuple[int, ...], threads: int) -> Network:
         return as_one_output([request.get_output_tensor(index).data for index in outputs])
 
     return run
+
+
+@functools.cache
+def _core() -> openvino.Core:
+    return openvino.Core()
+
+
+def _compiled(model: Model, shape: tuple[int, ...], settings: dict[str, object]) -> openvino.CompiledModel:
+    cached = CompiledNetwork(model.onnx, (openvino.__version__, shape, settings))
+    blob = cached.read()
+    if blob:
+        return _core().import_model(blob, "CPU", settings)
+    graph = _core().read_model(model.onnx)
+    graph.reshape(list(shape))
+    _keep_slices_before_gathers(graph)
+    compiled = _core().compile_model(graph, "CPU", settings)
+    cached.write(compiled.export_model().getvalue())
+    return compiled
 
 
 def _keep_slices_before_gathers(graph: Any) -> None:
