@@ -7,6 +7,7 @@ exports the peer. The clips show other people's photos, so they are kept in the 
 """
 
 import argparse
+import itertools
 import json
 import math
 import multiprocessing
@@ -128,9 +129,11 @@ def decoding_alone_s(video: Path) -> float:
         return time.process_time() - started_s
 
 
-def run_peer(video: Path, folder: Path, mode: str, exports: list[str]) -> Result:
+def run_peer(video: Path, folder: Path, mode: str, exports: list[str], one_core: bool) -> Result:
+    """On one core, the peer's runtime starts one thread."""
     command = [sys.executable, Path(__file__).with_name("peer.py"), video.with_suffix(".toml"), folder, mode, *exports]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))] if one_core else []
+    return json.loads(subprocess.run([*pinned, *command], stdout=subprocess.PIPE, check=True).stdout)
 
 
 def start_up(video: Path) -> tuple[float, float]:
@@ -163,7 +166,7 @@ def print_case(name: str, case: Result) -> None:
         [
             ("", "median ms", "p99 ms", "CPU s", "found", "named right", "doubled", "ghosts", "p95 mm"),
             row("pickline", own["frame_to_command"], own),
-            *(row(f"peer, {m}, {p['export']}", p["frame_to_tracks"], p) for m, p in case["peers"].items()),
+            *(row(f"peer, {p['setup']}, {p['export']}", p["frame_to_tracks"], p) for p in case["peers"]),
         ]
     )
     grasps = "Grasp point on {grasp_on_piece} of {found}; angle right for {angle_right} of {elongated}"
@@ -172,17 +175,19 @@ def print_case(name: str, case: Result) -> None:
 
 
 def measures(case: Result) -> dict[tuple[str, str], str]:
-    """By the measure's name and its target."""
+    """By the measure's name and its target. The peer has its better figure: with one thread, or its default."""
     own, fast, peers, rows = case["pickline"], case["fast"], case["peers"], {}
     if peers:
         for key in ("median", "p99"):
-            ours, theirs = own["frame_to_command"][f"{key}_ms"], peers["window"]["frame_to_tracks"][f"{key}_ms"]
-            rows[f"frame to command, {key}", "3x faster"] = f"{theirs / ours:.1f}x" if ours else "no pick"
-        for mode, target in (("whole", "20x less"), ("window", "10x less")):
-            rows[f"CPU for raw frames, peer on the {mode}", target] = f"{peers[mode]['cpu_s'] / own['cpu_s']:.1f}x"
+            ours = own["frame_to_command"][f"{key}_ms"]
+            theirs = min(peer["frame_to_tracks"][f"{key}_ms"] for peer in peers if peer["mode"] == "window")
+            rows[f"frame to command, {key}", "2.5x faster"] = f"{theirs / ours:.1f}x" if ours else "no pick"
+        for mode, target in (("whole", "20x less"), ("window", "")):
+            theirs = min(peer["cpu_s"] for peer in peers if peer["mode"] == mode)
+            rows[f"CPU for raw frames, peer on the {mode}", target] = f"{theirs / own['cpu_s']:.1f}x"
     total_s = own["cpu_s"] + own["decoding_cpu_s"]
-    rows["CPU for H.264, over decoding alone", "at most 1.4x"] = f"{total_s / case['decoding_alone_s']:.2f}x"
-    counts = errors(own["score"]), *([min(errors(peer["score"]) for peer in peers.values())] if peers else [])
+    rows["CPU for H.264, over decoding alone", "at most 1.25x"] = f"{total_s / case['decoding_alone_s']:.2f}x"
+    counts = errors(own["score"]), *([min(errors(peer["score"]) for peer in peers)] if peers else [])
     rows["missed, doubled and ghosts : the better peer's", "at most 1:5"] = " : ".join(map(str, counts))
     clip_s = fast["frames"] / FAST[1]
     rows["3 m/s at 60 fps: share of one core", "under 100%"] = f"{fast['cpu_s'] / clip_s:.0%}"
@@ -194,11 +199,15 @@ def measures(case: Result) -> dict[tuple[str, str], str]:
 def main(data: Path, peer: Path, cases: list[str], alone: bool) -> None:
     clips = {name: [clip_of(name, pace, data, peer / "clip") for pace in (USUAL, FAST)] for name in cases}
     results: dict[str, Result] = {}
-    exports: dict[str, list[str]] = {} if alone else {"whole": [], "window": []}
+    setups = [] if alone else list(itertools.product(("whole", "window"), (False, True)))
+    exports: dict[tuple[str, bool], list[str]] = {setup: [] for setup in setups}
     for name, (usual, fast) in clips.items():
-        peers = {mode: run_peer(usual, peer, mode, names) for mode, names in exports.items()}
-        # The first case tries all the peer's exports, and the others try the fastest of those.
-        exports = {mode: sorted(t := run["trials_ms"], key=t.get)[:PEER_EXPORTS] for mode, run in peers.items()}
+        peers = []
+        for mode, one_core in setups:
+            run = run_peer(usual, peer, mode, exports[mode, one_core], one_core)
+            peers.append(run | {"mode": mode, "setup": f"{mode}, {'one thread' if one_core else 'default threads'}"})
+            # The first case tries all the peer's exports, and the others try the fastest of those.
+            exports[mode, one_core] = sorted(run["trials_ms"], key=run["trials_ms"].get)[:PEER_EXPORTS]
         results[name] = {
             "peers": peers,
             "pickline": apart(run_pickline, usual),

@@ -15,10 +15,12 @@ from pickline.camera.frame import Picture
 
 STRIDE = 32
 PADDING = 114
+SPARSE_FROM_HALVINGS = 3
+"""A plane that shrinks eightfold or more has pixels to spare. Of each 4 x 4, only the middle four are read."""
 
 
 def scaling(x: float, y: float) -> Floats:
-    return np.diag([x, y, 1.0])
+    return np.array([[x, 0, 0], [0, y, 0], [0, 0, 1.0]])
 
 
 def shifting(x: float, y: float) -> Floats:
@@ -156,7 +158,11 @@ class Downsampler:
 
     def __call__(self, plane: Image) -> Image:
         plane = plane[self.rows, self.columns]
-        for _ in range(self.halvings):
+        halvings = self.halvings
+        if halvings >= SPARSE_FROM_HALVINGS:
+            plane = cv2.resize(plane, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_LINEAR)
+            halvings -= 2
+        for _ in range(halvings):
             plane = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         return plane
 
@@ -232,6 +238,8 @@ def warp(image: Image, matrix: Floats, size: Size, outside: int | None = None) -
 
 
 def resize(image: Image, size: Size) -> Image:
+    if size_of(image) == size:
+        return image.copy()
     return warp(image, scaling(size[0] / image.shape[1], size[1] / image.shape[0]), size)
 
 

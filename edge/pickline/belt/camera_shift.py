@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pickline.arrays import Floats, Image
+from pickline.arrays import Floats, Image, Ints
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame, Picture
 from pickline.files import write_whole
@@ -148,6 +148,8 @@ class _EdgeProbe:
         across = np.eye(2)[axis]
         self._places = np.stack([middles - across, middles + across]) / view.shape
         """Rows and columns, as shares of the picture."""
+        self._pixels: dict[tuple[int, ...], tuple[Ints, ...]] = {}
+        """Those places as an index, for each shape of plane."""
         self._remembered: Floats | None = None
 
     def remember(self, picture: Picture) -> None:
@@ -159,8 +161,10 @@ class _EdgeProbe:
 
     def _contrasts(self, picture: Picture) -> Floats:
         plane = picture.planes[0]
-        pixels = (self._places * plane.shape[:2]).astype(np.intp)
-        levels = (plane if plane.ndim == 2 else plane[..., 1])[pixels[..., 0], pixels[..., 1]].astype(np.float32)
+        if plane.shape not in self._pixels:
+            rows, columns = np.moveaxis((self._places * plane.shape[:2]).astype(np.intp), -1, 0)
+            self._pixels[plane.shape] = (rows, columns) if plane.ndim == 2 else (rows, columns, np.ones_like(rows))
+        levels = plane[self._pixels[plane.shape]].astype(np.float32)
         contrasts = levels[1] - levels[0]
         return np.asarray(contrasts / max(math.sqrt(contrasts @ contrasts), 1))
 

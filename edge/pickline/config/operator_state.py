@@ -1,6 +1,7 @@
 """What people have switched, in a file that a running line watches and that outlasts it."""
 
 import fcntl
+import functools
 import os
 import tempfile
 from collections.abc import Callable, Sequence
@@ -53,7 +54,7 @@ class OperatorState:
 
     def read(self) -> Switches:
         try:
-            with self._path.open("rb") as file:
+            with self._path.open("rb", buffering=0) as file:
                 fcntl.flock(file, fcntl.LOCK_SH)
                 return _parsed(file.read(SIZE))
         except OSError:
@@ -107,7 +108,9 @@ def chosen_model(state_dir: Path) -> str | None:
     return None
 
 
+@functools.lru_cache(1)
 def _parsed(text: bytes) -> Switches:
+    """A running line reads the same text twenty times a second."""
     try:
         return Switches.model_validate_json(text)
     except ValidationError:

@@ -40,6 +40,7 @@ class Dispatcher:
     ) -> None:
         self._planner = planner
         self._links = links
+        self._warning_links = {name: link for name, link in links.items() if isinstance(link, WarningLink)}
         self._events = events
         self._clock = clock
         self._timer = timer
@@ -57,7 +58,7 @@ class Dispatcher:
     def problems(self) -> dict[str, str | None]:
         problems: dict[str, str | None] = {}
         for name, link in self._links.items():
-            warning = link.warning if isinstance(link, WarningLink) else None
+            warning = self._warning_links[name].warning if name in self._warning_links else None
             problems[f"picker {name}"] = link.problem or self._answers[name].problem or warning
         return problems | {"timing": self._lateness.problem, "height": self._clearance.problem(self._clock())}
 

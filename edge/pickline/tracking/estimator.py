@@ -117,15 +117,15 @@ class PieceEstimator:
         below = np.array([self._camera.x_mm, self._camera.y_mm])
         origin_mm = below + (np.add(relief.origin_mm, seen.middle_mm) - below) / parallax.far
         x_mm, y_mm = (origin_mm - self._centre_mm(seen, parallax)).tolist()
-        relief = Relief(relief.heights_mm, (x_mm, y_mm), relief.cell_mm / parallax.far)
+        placed = Relief(relief.heights_mm, (x_mm, y_mm), relief.cell_mm / parallax.far)
         top_mm = relief.top_mm
         return replace(
             piece,
             height_mm=round(top_mm, 1),
             height_source="measured",
-            grasp_height_mm=round(min(relief.height_at(piece.shape.grasp_mm, GRASP_RADIUS_MM), top_mm), 1),
+            grasp_height_mm=round(min(placed.height_at(piece.shape.grasp_mm, GRASP_RADIUS_MM), top_mm), 1),
             volume_mm3=round(relief.mean_mm * piece.shape.area_mm2),
-            relief=relief,
+            relief=placed,
         )
 
     def _centre_mm(self, seen: Sighting, parallax: Parallax) -> tuple[float, float]:

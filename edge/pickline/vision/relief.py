@@ -1,8 +1,10 @@
 """The heights of a piece's upper surface."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from pickline.arrays import Floats
@@ -31,7 +33,7 @@ class Relief:
 
     @property
     def mean_mm(self) -> float:
-        return float(self._ascending_mm.mean())
+        return cv2.mean(self._ascending_mm)[0]
 
     @cached_property
     def _ascending_mm(self) -> Floats:
@@ -39,10 +41,11 @@ class Relief:
 
     def height_at(self, place_mm: tuple[float, float], radius_mm: float) -> float:
         """The median of the measured cells within the radius, or else of the few that are nearest."""
-        rows, columns = np.nonzero(np.isfinite(self.heights_mm))
-        along_mm = self.origin_mm[0] + columns * self.cell_mm - place_mm[0]
-        across_mm = self.origin_mm[1] + rows * self.cell_mm - place_mm[1]
-        distances_mm = np.hypot(along_mm, across_mm)
-        near = distances_mm <= max(radius_mm, distances_mm.min() + 2 * self.cell_mm)
-        heights_mm = np.sort(self.heights_mm[rows[near], columns[near]])
+        rows, columns = self.heights_mm.shape
+        along_mm = np.arange(columns, dtype=np.float32) * self.cell_mm + (self.origin_mm[0] - place_mm[0])
+        across_mm = np.arange(rows, dtype=np.float32) * self.cell_mm + (self.origin_mm[1] - place_mm[1])
+        squares_mm2 = along_mm**2 + across_mm[:, None] ** 2
+        squares_mm2[np.isnan(self.heights_mm)] = np.inf
+        reach_mm = max(radius_mm, math.sqrt(cv2.minMaxLoc(squares_mm2)[0]) + 2 * self.cell_mm)
+        heights_mm = sorted(self.heights_mm[squares_mm2 <= reach_mm**2].tolist())
         return float(heights_mm[len(heights_mm) // 2])

@@ -17,6 +17,7 @@ class ShippedVote:
         assert card.examples
         self.materials = card.materials
         self._examples = card.examples
+        self._nearest = NearestByMaterial(card.examples)
         names = list(card.examples.counts)
         self._material_columns = [names.index(name) for name in card.materials]
         self._other_columns = [column for column, name in enumerate(names) if name not in card.materials]
@@ -24,8 +25,8 @@ class ShippedVote:
         self._features_start = len(names) + (len(card.materials) if card.examples.has_head else 0)
 
     def row_of(self, output: Floats) -> Floats:
-        count = sum(self._examples.counts.values())
-        return np.concatenate([nearest_by_material(output[:count], self._examples), output[count:]])
+        count = self._nearest.count
+        return np.concatenate([self._nearest(output[:count]), output[count:]])
 
     def features(self, rows: Floats) -> Floats:
         """The embedding, and then the texture."""
@@ -61,13 +62,17 @@ class ShippedVote:
         return np.where(by_material.sum(axis=-1) > 0.5, by_material.argmax(axis=-1), len(self.materials))
 
 
-def nearest_by_material(similarities: Floats, examples: ShippedExamples) -> Floats:
-    """For each material of `examples.counts`, the similarity of its nearest example. The last axis is reduced."""
-    starts = np.cumsum([0, *examples.counts.values()])[:-1]
-    nearest = np.maximum.reduceat(similarities, starts, axis=-1)
-    unknown = list(examples.counts).index(UNKNOWN)
-    nearest[..., unknown] = np.maximum(nearest[..., unknown], examples.least_similarity)
-    return np.asarray(nearest)
+class NearestByMaterial:
+    """Reduces the similarities to all shipped examples to that of each material's nearest, along the last axis."""
+
+    def __init__(self, examples: ShippedExamples) -> None:
+        self.count = sum(examples.counts.values())
+        self._starts = np.cumsum([0, *examples.counts.values()])[:-1]
+        self._least = np.full(len(examples.counts), -np.inf, np.float32)
+        self._least[list(examples.counts).index(UNKNOWN)] = examples.least_similarity
+
+    def __call__(self, similarities: Floats) -> Floats:
+        return np.asarray(np.maximum(np.maximum.reduceat(similarities, self._starts, axis=-1), self._least))
 
 
 def softmax(logits: Floats) -> Floats:

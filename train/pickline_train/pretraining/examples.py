@@ -16,7 +16,7 @@ from pickline.datasets.labels import Dataset
 from pickline.photos import read_photo
 from pickline.vision.card import UNKNOWN, ShippedExamples
 from pickline.vision.example_embeddings import turned_views
-from pickline.vision.shipped_vote import nearest_by_material, softmax
+from pickline.vision.shipped_vote import NearestByMaterial, softmax
 from pickline_train.networks.embedder import MATERIAL_SIZE, Embedder
 from pickline_train.pretraining.close_up_batches import CLASSES, SIDE, CloseUpBatches
 from pickline_train.pretraining.loop import as_input
@@ -156,7 +156,7 @@ def _calibrated(network: Embedder, counts: dict[str, int], check: _CloseUps) -> 
         has_head=True,
         texture_size=network.texture_size,
     )
-    nearest = nearest_by_material(similarities, examples)
+    nearest = NearestByMaterial(examples)(similarities)
     rows = np.arange(len(truth))
     log_losses = [-np.log(softmax(nearest / each)[rows, truth] + 1e-9).mean() for each in TEMPERATURES]
     return examples.model_copy(update={"temperature": round(float(TEMPERATURES[np.argmin(log_losses)]), 4)})
