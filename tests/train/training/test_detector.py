@@ -103,10 +103,22 @@ def test_a_run_with_other_settings_is_not_overwritten(run, painted_photos):
         output_of(*options(painted_photos, run), "--width", 0.5)
 
 
-def test_a_run_is_not_resumed_on_changed_labels(run, painted_photos):
+def without_a_label(rows):
+    return rows[1:]
+
+
+def with_another_outline_in_the_same_box(rows):
+    material, *numbers = rows[0].split()
+    xs = sorted(numbers[0::2], key=float)
+    ys = sorted(numbers[1::2], key=float)
+    return [f"{material} {xs[0]} {ys[0]} {xs[-1]} {ys[0]} {xs[0]} {ys[-1]}", *rows[1:]]
+
+
+@pytest.mark.parametrize("change", [without_a_label, with_another_outline_in_the_same_box])
+def test_a_run_is_not_resumed_on_changed_labels(run, painted_photos, change):
     labels = painted_photos / "train/0.txt"
     original = labels.read_text()
-    labels.write_text(original.split("\n", 1)[1])
+    labels.write_text("\n".join(change(original.splitlines())))
     try:
         with pytest.raises(PicklineError, match="the labels or the starting weights differed"):
             output_of(*options(painted_photos, run))

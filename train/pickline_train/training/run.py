@@ -75,6 +75,15 @@ def curve_of(folder: Path) -> dict[str, list[float]]:
 
 
 def _digest(dataset: Dataset, init: Path | None) -> str:
+    """The outlines have a part of their own, since the plans of release 0.1.0 hold only the first."""
+    outlines = hashlib.sha256()
+    for photo in dataset.photos:
+        for label in photo.labels:
+            outlines.update(json.dumps([part.round(2).tolist() for part in label.polygons]).encode())
+    return f"{_digest_of_boxes(dataset, init)}-{outlines.hexdigest()[:16]}"
+
+
+def _digest_of_boxes(dataset: Dataset, init: Path | None) -> str:
     labels: list[Any] = [
         (photo.path.name, [(label.material, label.box) for label in photo.labels]) for photo in dataset.photos
     ]
@@ -112,11 +121,10 @@ def _epochs_done(folder: Path, plan: Plan) -> int:
     state = load_state(folder)
     if state is None:
         return 0
-    changed = [
-        "the labels or the starting weights differed" if name == "inputs" else f"{name} was {value}"
-        for name, value in Plan.read(folder)
-        if value != getattr(plan, name)
-    ]
+    earlier = Plan.read(folder)
+    changed = [f"{name} was {value}" for name, value in earlier if name != "inputs" and value != getattr(plan, name)]
+    if earlier.inputs not in (plan.inputs, plan.inputs.partition("-")[0]):
+        changed.append("the labels or the starting weights differed")
     if changed:
         raise PicklineError(
             f"{folder} holds a run with other settings: {'; '.join(changed)}.\n"
