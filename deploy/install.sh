@@ -53,7 +53,7 @@ install_release() {
         # TensorRT and PyGObject come from the system.
         "$python" -m venv --without-pip --system-site-packages "$release"
         "$scratch/tools/bin/pip" --python "$release/bin/python" install --quiet --ignore-installed \
-            --constraint "$here/constraints.txt" "$wheel" "${extras[@]}"
+            --constraint "$here/constraints.txt" "${wheel}[opcua]" "${extras[@]}"
         "$release/bin/pickline" --help >/dev/null
         if [ -e /etc/nv_tegra_release ]; then "$release/bin/python" -c 'import tensorrt, cuda.bindings.runtime'; fi
         touch "$release/complete"

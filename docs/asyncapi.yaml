@@ -539,6 +539,8 @@ channels:
               type: array
             travel_mm:
               type: number
+            total_travel_mm:
+              type: number
             speed_mm_s:
               type: number
             coverage:
@@ -584,6 +586,7 @@ channels:
           - recipe
           - recipes
           - travel_mm
+          - total_travel_mm
           - speed_mm_s
           - coverage
           - frames

@@ -136,6 +136,8 @@ def test_ribs_do_not_hide_how_far_the_belt_went_while_the_picture_was_frozen():
     assert result.line.position.losses > 0
     assert result.line.position.doubt is None
     assert result.worst_mm < 5
+    before_the_freeze_mm = result.line.belt.total_travel_mm - result.line.position.travel_mm
+    assert 0.7 * 1200 < before_the_freeze_mm < 1.3 * 1200
 
 
 def test_no_rib_is_skipped_while_the_belt_brakes_and_starts_again():

@@ -179,6 +179,7 @@ class FakeLine(Caller):
             "recipe": self.recipe,
             "recipes": self.recipes,
             "speed_mm_s": 500,
+            "total_travel_mm": 0,
             "coverage": 0.1,
             **dict.fromkeys(("under_way", "frames", "looks"), 0),
             "skipped": {},

@@ -106,6 +106,7 @@ class BeltFollower:
         self._frame_s = 0.0
         self._time_doubt: str | None = None
         self._run_is_void = False
+        self._earlier_runs_mm = 0.0
         self._looked_s = -math.inf
         self._looked_at: Thumbnail | None = None
         self.pieces = PiecesInView(bear_out_odometer=self._has_set_speed or bool(config.encoder))
@@ -117,6 +118,11 @@ class BeltFollower:
     def position(self) -> Position | None:
         """At the latest reading."""
         return self._odometer.position
+
+    @property
+    def total_travel_mm(self) -> float:
+        """Of all the runs so far."""
+        return self._earlier_runs_mm + (self.position.travel_mm if self.position else 0)
 
     @property
     def problem(self) -> str | None:
@@ -308,6 +314,7 @@ class BeltFollower:
         self._schedule.note_reading(known, position, reliable, self._odometer.sees_belt)
         if known and position.losses != known.losses:
             self.run_id = _new_run_id()
+            self._earlier_runs_mm += known.travel_mm
         self._timer("belt")
         return position
 

@@ -45,7 +45,7 @@ def bench(config: Config, live_seconds: float, listeners: Sequence[Listener] = (
                     daemon.step(frame)
             cpu_s = meter.working_s()
             status = daemon.status()
-            travel_mm = status["travel_mm"]
+            travel_mm = status["total_travel_mm"]
             stages = {name: list(each) for name, each in watch.stages.items()}
             daemon.dispatcher.take(daemon.line.finish(), daemon.line.run_id)
     around = (stages.get(name, []) for name in ("warp", "decode"))

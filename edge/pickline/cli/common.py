@@ -77,7 +77,7 @@ def counted(counts: dict[str, int]) -> str:
 
 def status_rows(status: Mapping[str, Any]) -> list[tuple[str, str]]:
     return [
-        ("belt", f"{status['travel_mm'] / 1000:.1f} m, {status['frames']} frames, {status['looks']} looks"),
+        ("belt", f"{status['total_travel_mm'] / 1000:.1f} m, {status['frames']} frames, {status['looks']} looks"),
         ("pieces", f"{status['pieces']}: {counted(status['materials'])}"),
         ("ended as", counted(status["states"])),
         *([("skipped for", counted(status["skipped"]))] if status["skipped"] else []),

@@ -115,6 +115,7 @@ class Daemon:
             "recipe": controls.recipe.name,
             "recipes": list(controls.recipes),
             "travel_mm": round(position.travel_mm, 1),
+            "total_travel_mm": round(line.belt.total_travel_mm, 1),
             "speed_mm_s": round(position.speed_mm_s, 1),
             "coverage": round(line.coverage, 4),
             "frames": line.belt.frames,

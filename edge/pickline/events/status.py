@@ -14,6 +14,7 @@ class Status(TypedDict):
     recipe: str
     recipes: list[str]
     travel_mm: float
+    total_travel_mm: float
     speed_mm_s: float
     coverage: float
     frames: int
