@@ -32,6 +32,15 @@ def test_pixels_and_points_go_through_a_warp_together(scale, angle, x, y, mirror
 def test_shrinking_averages_fine_detail_and_does_not_alias_it():
     stripes = np.tile(np.array([0, 200], np.uint8), (900, 600))
     assert np.ptp(resize(stripes, (190, 140))) <= 1
+    assert np.ptp(resize(stripes, (100, 75))) <= 1
+
+
+@pytest.mark.parametrize("shrink", [3, 5, 9, 20])
+def test_shrinking_leaves_a_piece_in_its_place(shrink):
+    image = cv2.GaussianBlur(cv2.circle(np.zeros((1080, 1440), np.uint8), (701, 433), 90, 255, -1), (0, 0), 2)
+    moments = cv2.moments(resize(image, (1440 // shrink, 1080 // shrink)))
+    centre = (np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5) * shrink
+    assert centre == pytest.approx((701.5, 433.5), abs=0.05 * shrink)
 
 
 @given(st.integers(0, 3), st.booleans(), st.lists(st.floats(-60, 60), min_size=8, max_size=8), st.floats(0.3, 0.7))

@@ -11,6 +11,8 @@ from pickline.vision.stereo import LEAST_BASELINE, TALLEST, baseline_mm
 
 ROLLED = 0.019
 """Of the window's length. Sightings further apart than this on the belt mean that the piece has moved."""
+SIDE_FACE = 0.04
+"""Of a piece's way between two looks: what its box gains or loses, if its height is this share of the camera's."""
 PARALLAX_FIT = 1 / 160
 """Of the window's length."""
 USUAL_SIZE = 1.5
@@ -61,9 +63,12 @@ def usual_sightings(track: Track) -> list[Sighting]:
 
 
 def lies_alike(seen: Sighting, other: Sighting) -> bool:
-    """By its sizes and its place across the belt. Parallax shifts it along the belt, and turns nothing."""
-    changes = seen.front - seen.tail - (other.front - other.tail), seen.y0 - other.y0, seen.y1 - other.y1
-    return max(map(abs, changes)) < ROLLED * seen.look.size_mm[0] / 2
+    """By its length and its place across the belt. Parallax shifts it along the belt, and shows a side face."""
+    most_mm = ROLLED * seen.look.size_mm[0] / 2
+    side_face_mm = SIDE_FACE * abs(seen.centre_mm - other.centre_mm)
+    longer_mm = seen.front - seen.tail - (other.front - other.tail)
+    across_mm = max(abs(seen.y0 - other.y0), abs(seen.y1 - other.y1))
+    return across_mm < most_mm and abs(longer_mm) < most_mm + side_face_mm
 
 
 def locate(track: Track, camera: Viewpoint, height_mm: float | None = None) -> Placement:
