@@ -133,7 +133,7 @@ def run_peer(video: Path, folder: Path, mode: str, exports: list[str], one_core:
     """On one core, the peer's runtime starts one thread."""
     command = [sys.executable, Path(__file__).with_name("peer.py"), video.with_suffix(".toml"), folder, mode, *exports]
     pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))] if one_core else []
-    return json.loads(subprocess.run([*pinned, *command], stdout=subprocess.PIPE, check=True).stdout)
+    return json.loads(subprocess.run([*pinned, *command], stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1])
 
 
 def start_up(video: Path) -> tuple[float, float]:

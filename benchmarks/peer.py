@@ -2,7 +2,7 @@
 
     python benchmarks/peer.py CLIP.toml PEER_FOLDER whole|window [EXPORT...]
 
-Prints one JSON object. `line.py` runs this beside pickline.
+Its last line is one JSON object. `line.py` runs this beside pickline.
 """
 
 import contextlib
