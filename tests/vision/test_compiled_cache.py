@@ -35,6 +35,13 @@ def test_a_network_from_the_cache_is_not_compiled_again_and_gives_the_same_outpu
     assert np.array_equal(output(), first)
 
 
+def test_a_cached_network_that_openvino_refuses_is_compiled_again(monkeypatch):
+    pytest.importorskip("openvino")
+    first = output()
+    monkeypatch.setattr(CompiledNetwork, "read", lambda _: b"for another processor" * 100)
+    assert np.array_equal(output(), first)
+
+
 def test_another_model_or_other_settings_do_not_get_a_cached_network():
     CompiledNetwork(b"model", (1, 96)).write(b"compiled")
     assert CompiledNetwork(b"model", (1, 96)).read() == b"compiled"

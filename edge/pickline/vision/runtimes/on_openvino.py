@@ -1,5 +1,6 @@
 """Runs a model on OpenVINO's CPU plugin."""
 
+import contextlib
 import functools
 from typing import Any
 
@@ -45,7 +46,9 @@ def _compiled(model: Model, shape: tuple[int, ...], settings: dict[str, object])
     cached = CompiledNetwork(model.onnx, (openvino.__version__, shape, settings))
     blob = cached.read()
     if blob:
-        return _core().import_model(blob, "CPU", settings)
+        # OpenVINO refuses what it compiled for another instruction set, which ONEDNN_MAX_CPU_ISA can choose.
+        with contextlib.suppress(RuntimeError):
+            return _core().import_model(blob, "CPU", settings)
     graph = _core().read_model(model.onnx)
     graph.reshape(list(shape))
     _keep_slices_before_gathers(graph)
