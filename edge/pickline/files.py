@@ -41,9 +41,16 @@ def writing_whole(path: Path) -> Iterator[BinaryIO]:
 
 def cache_folder() -> Path:
     """For what can be made again. systemd sets the first of these."""
-    own = os.environ.get("CACHE_DIRECTORY")
-    shared = os.environ.get("XDG_CACHE_HOME")
-    return Path(own) if own else Path(shared or Path.home() / ".cache") / "pickline"
+    if own := os.environ.get("CACHE_DIRECTORY"):
+        return Path(own)
+    if shared := os.environ.get("XDG_CACHE_HOME"):
+        return Path(shared, "pickline")
+    try:
+        return Path.home() / ".cache" / "pickline"
+    except RuntimeError as error:
+        raise PicklineError(
+            "This user has no home folder for pickline's cache. Set CACHE_DIRECTORY to a folder that it may write in."
+        ) from error
 
 
 def check_writable(path: Path) -> None:

@@ -1,10 +1,13 @@
 """Compiled networks on disk."""
 
 import os
+import pwd
 
 import numpy as np
 import pytest
 
+from pickline.errors import PicklineError
+from pickline.files import cache_folder
 from pickline.vision.model import Model
 from pickline.vision.runner import Runner
 from pickline.vision.runtimes import compiled_cache
@@ -54,6 +57,23 @@ def test_a_cache_that_cannot_be_written_is_done_without(cache):
     network = CompiledNetwork(b"model", ())
     network.write(b"compiled")
     assert network.read() is None
+
+
+def test_a_user_with_no_home_folder_does_without_the_cache(monkeypatch):
+    for name in ("CACHE_DIRECTORY", "XDG_CACHE_HOME", "HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    network = CompiledNetwork(b"model", ())
+    network.write(b"compiled")
+    assert network.read() is None
+    with pytest.raises(PicklineError, match="Set CACHE_DIRECTORY"):
+        cache_folder()
+
+
+def test_the_cache_works_in_a_sandbox_that_hides_the_processor(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiled_cache, "CPUINFO", tmp_path / "hidden")
+    CompiledNetwork(b"model", ()).write(b"compiled")
+    assert CompiledNetwork(b"model", ()).read() == b"compiled"
 
 
 def test_the_least_recently_used_networks_make_room(cache, monkeypatch):
