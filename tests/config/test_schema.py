@@ -82,6 +82,7 @@ def test_a_tilde_is_the_home_folder_or_else_part_of_a_name(tmp_path, monkeypatch
         ("[recipe]", '[encoder]\nurl = "serial:///a"\nmm_per_count = 1\nbits = 16\n[recipe]', "count has 32"),
         ("[recipe]", "[recipe]\narmed = true", "recipe.armed: a key belongs to the section above it. Move armed"),
         ("[recipe]", 'state_dir = "a"\n[recipe]', "picker[0].state_dir: a key belongs to the section above it"),
+        ("[camera]", '[camera]\nformat = "mjpeg"', "camera.format is not a known key. Did you mean pixel_format?"),
         ('name = "line1"', 'name = "line1"\nformat = 2', "upgrade pickline"),
     ],
 )

@@ -30,7 +30,7 @@ class Config(Section):
     """A line's config, as docs/config.md describes it."""
 
     VARIANTS: ClassVar = {"<arm>": ArmConfig, "<ejector>": EjectorConfig, "<take>": TakeConfig, "<keep>": KeepConfig}
-    TOP_KEYS: ClassVar = ("armed", "state_dir", "shifts", "format")
+    TOP_KEYS: ClassVar = ("armed", "state_dir", "shifts")
 
     format: int = Field(FORMAT, ge=1, le=FORMAT, description=f"{FORMAT}, or upgrade pickline to read a newer config")
     name: Name

@@ -44,7 +44,7 @@ class Section(BaseModel):
     VARIANTS: ClassVar[dict[str, type["Section"]]] = {}
     """The tags that pydantic puts in the way to a faulty key, where a section can be of several kinds."""
     TOP_KEYS: ClassVar[tuple[str, ...]] = ()
-    """The optional keys that stand above the file's first section."""
+    """The keys above the file's first section that users add later, and that no section's key can be mistaken for."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
