@@ -88,4 +88,4 @@ def _children_cpu_s() -> float:
 def _peak_mb(pid: int) -> float:
     """From /proc, as rusage would count the memory of the process that started it. 0 once it has ended."""
     found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) / 1000 if found else 0
+    return int(found[1]) * 1024 / 1e6 if found else 0
