@@ -29,10 +29,11 @@ def test_pixels_and_points_go_through_a_warp_together(scale, angle, x, y, mirror
     assert centre_of(moved) == pytest.approx([50.3, 48.8], abs=0.06)
 
 
-def test_shrinking_averages_fine_detail_and_does_not_alias_it():
-    stripes = np.tile(np.array([0, 200], np.uint8), (900, 600))
-    assert np.ptp(resize(stripes, (190, 140))) <= 1
-    assert np.ptp(resize(stripes, (100, 75))) <= 1
+@pytest.mark.parametrize("weave", [[0, 200], [0, 200, 200, 0], [0, 0, 200, 200]])
+@pytest.mark.parametrize("size", [(190, 140), (100, 75)])
+def test_shrinking_averages_fine_detail_and_does_not_alias_it(weave, size):
+    stripes = np.tile(np.array(weave, np.uint8), (900, 1200 // len(weave)))
+    assert np.abs(resize(stripes, size) - 100.0).max() <= 1
 
 
 @pytest.mark.parametrize("shrink", [3, 5, 9, 20])

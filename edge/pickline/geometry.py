@@ -15,8 +15,6 @@ from pickline.camera.frame import Picture
 
 STRIDE = 32
 PADDING = 114
-SPARSE_FROM_HALVINGS = 3
-"""A plane that shrinks eightfold or more has pixels to spare. Of each 4 x 4, only the middle four are read."""
 
 
 def scaling(x: float, y: float) -> Floats:
@@ -158,11 +156,7 @@ class Downsampler:
 
     def __call__(self, plane: Image) -> Image:
         plane = plane[self.rows, self.columns]
-        halvings = self.halvings
-        if halvings >= SPARSE_FROM_HALVINGS:
-            plane = cv2.resize(plane, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_LINEAR)
-            halvings -= 2
-        for _ in range(halvings):
+        for _ in range(self.halvings):
             plane = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         return plane
 
