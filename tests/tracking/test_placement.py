@@ -29,3 +29,9 @@ def seen(x_mm, y_mm, length_mm, width_mm):
 def test_a_side_face_is_told_from_a_piece_that_has_moved(later, alike):
     first = seen(320, 250, 100, 60)
     assert (lies_alike(later, first), lies_alike(first, later)) == (alike, alike)
+
+
+def test_a_thin_rod_that_has_turned_a_little_is_not_taken_to_show_a_side_face():
+    across = seen(120, 250, 12, 150)
+    assert lies_alike(seen(520, 250, 15, 150), across)
+    assert not lies_alike(seen(520, 250, 27, 150), across)

@@ -13,6 +13,8 @@ ROLLED = 0.019
 """Of the window's length. Sightings further apart than this on the belt mean that the piece has moved."""
 SIDE_FACE = 0.04
 """Of a piece's way between two looks: what its box gains or loses, if its height is this share of the camera's."""
+CAMERA_HEIGHT = 2
+"""In lengths of the window, about."""
 PARALLAX_FIT = 1 / 160
 """Of the window's length."""
 USUAL_SIZE = 1.5
@@ -64,8 +66,12 @@ def usual_sightings(track: Track) -> list[Sighting]:
 
 def lies_alike(seen: Sighting, other: Sighting) -> bool:
     """By its length and its place across the belt. Parallax shifts it along the belt, and shows a side face."""
-    most_mm = ROLLED * seen.look.size_mm[0] / 2
-    side_face_mm = SIDE_FACE * abs(seen.centre_mm - other.centre_mm)
+    window_mm = seen.look.size_mm[0]
+    most_mm = ROLLED * window_mm / 2
+    # A piece at rest is no taller than it is wide.
+    tallest_mm = min(min(each.front - each.tail, each.y1 - each.y0) for each in (seen, other))
+    height_share = min(tallest_mm / (CAMERA_HEIGHT * window_mm), SIDE_FACE)
+    side_face_mm = height_share * abs(seen.centre_mm - other.centre_mm)
     longer_mm = seen.front - seen.tail - (other.front - other.tail)
     across_mm = max(abs(seen.y0 - other.y0), abs(seen.y1 - other.y1))
     return across_mm < most_mm and abs(longer_mm) < most_mm + side_face_mm
