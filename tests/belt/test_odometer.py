@@ -3,11 +3,14 @@ import numpy as np
 import pytest
 
 from pickline.belt.odometer import Odometer
+from pickline.belt.standstill import VisibleBoxes
 from pickline.belt.window import Window
 from pickline.camera.frame import Frame, Picture
 from pickline.camera.video import video_frames
 from pickline.twin.truth import Drive
 from tests.support.painted import LENGTH, WIDTH, Painter, block, run
+
+WINDOW = Window([(0, 0), (0, WIDTH), (LENGTH, WIDTH), (LENGTH, 0)], LENGTH, WIDTH, (LENGTH, WIDTH))
 
 
 @pytest.mark.parametrize("speed", [15, 80, 400, 1500, 3000])
@@ -61,6 +64,19 @@ def test_a_change_of_speed_that_went_unseen_opens_a_new_run():
     assert result.each_once(), result.score
 
 
+@pytest.mark.parametrize(("pieces_in_view", "new_runs"), [(True, 1), (False, 0)])
+def test_pieces_that_were_placed_by_a_guess_do_not_share_a_run_with_a_measured_travel(pieces_in_view, new_runs):
+    smooth, worn = (Painter(Drive.steady(600), [], wear=wear, noise=4) for wear in (0, 1))
+    odometer = Odometer(WINDOW, None, 1500)
+    for number in range(15):
+        frame = smooth.frame(number / 30)
+        visible = VisibleBoxes([(100, 100, 140, 140)], frame.picture) if pieces_in_view else None
+        guessed = odometer.read(frame, visible)
+    measured = [odometer.read(worn.frame(number / 30)) for number in range(15, 45)][-1]
+    assert guessed.doubt
+    assert (measured.doubt, measured.losses - guessed.losses) == (None, new_runs)
+
+
 @pytest.mark.parametrize("speed", [600, None])
 def test_a_frozen_picture_does_not_leave_the_run_with_a_wrong_travel(speed):
     painter = Painter(Drive.steady(600), [block(200 * n) for n in range(1, 4)])
@@ -72,9 +88,7 @@ def test_a_frozen_picture_does_not_leave_the_run_with_a_wrong_travel(speed):
 
 def test_noise_alone_is_never_taken_for_travel():
     rng = np.random.default_rng(0)
-    odometer = Odometer(
-        Window([(0, 0), (0, WIDTH), (LENGTH, WIDTH), (LENGTH, 0)], LENGTH, WIDTH, (LENGTH, WIDTH)), None, 1500
-    )
+    odometer = Odometer(WINDOW, None, 1500)
     for index in range(300):
         dark = rng.integers(0, 30, (WIDTH, LENGTH, 1), np.uint8).repeat(3, axis=2)
         assert odometer.read(Frame(Picture((dark,)), index / 10, 0)).doubt

@@ -118,6 +118,8 @@ class Odometer:
         """Why there are no picks until `_settled_s`."""
         self._strays_mm: deque[float] = deque(maxlen=WAVERING_READINGS)
         self._missed_pieces = False
+        self._placed_by_guess = False
+        """Whether pieces have been in view while the position was lost."""
         self._void = False
         self._awaits_confirmation = False
         self._for_picks: Position | None = None
@@ -259,13 +261,21 @@ class Odometer:
             self._lose_position()
             return not was_lost
         if was_lost:
-            if self.sees_belt:
-                self._basis = Basis.PICTURE
-            return False
+            return self._recovers_from_a_guess()
         if not self.sees_belt and self._blind_for_too_long(step.elapsed_s):
             self._lose_position()
             return True
         return step.evidence is Evidence.BROKEN
+
+    def _recovers_from_a_guess(self) -> bool:
+        """Leaves `Basis.NOTHING` once the belt shows. True if a guess has placed pieces, which must not be picked."""
+        if not self.sees_belt:
+            self._placed_by_guess = self._placed_by_guess or self._missed_pieces
+            return False
+        self._basis = Basis.PICTURE
+        placed_by_guess = self._placed_by_guess
+        self._placed_by_guess = False
+        return placed_by_guess
 
     def _lose_position(self) -> None:
         self._basis = Basis.NOTHING
