@@ -95,3 +95,25 @@ def test_no_look_of_a_knocked_camera_can_lead_to_a_pick_even_once_it_is_back(sce
         assert follower.present(time_s).doubt or follower.run_id not in spoilt_runs
     assert spoilt_runs
     assert (follower.present(3).doubt, follower.problem) == (None, None)
+
+
+def test_a_view_is_kept_under_a_lamp_that_flickers_so_that_a_knock_is_noticed_there_too(scenario, tmp_path):
+    def flickering(time_s, spoil=lambda picture: picture):
+        return frame_at(scenario, time_s, lambda picture: spoil(Flicker(depth=0.4).applied_to(picture, time_s)))
+
+    monitor = CameraShiftMonitor(window_of(scenario), str(tmp_path))
+    for time_s in (0, 2.005, 4.013):
+        monitor.watch(flickering(time_s), belt_moves=True)
+    assert monitor.doubt is None
+    monitor.watch(flickering(4.047, knocked(15)), belt_moves=True)
+    assert "The camera has moved by about 30 mm" in monitor.doubt
+
+
+def test_a_belt_that_runs_beside_a_plain_rail_is_not_taken_for_the_frame():
+    grain = cv2.GaussianBlur(np.random.default_rng(0).integers(60, 200, (900, 512, 3), np.uint8), (0, 0), 1)
+    monitor = CameraShiftMonitor(Window([(150, 0), (360, 0), (360, 320), (150, 320)], 640, 420, SIZE), None)
+    for number in range(5):
+        picture = grain[100 * number :][:320].copy()
+        picture[:, :40] = 0
+        monitor.watch(Frame(Picture((picture,)), 2 * number, 0), belt_moves=True)
+        assert monitor.doubt is None

@@ -20,7 +20,8 @@ EVERY_S, WHILE_MOVED_S = 2.0, 0.25
 """Between full comparisons. Between those, a few edges are probed in every frame that is given."""
 COLUMNS, TILE = 640, 64
 MOST_SHIFT_MM, LEAST_TEXTURE, LEAST_MATCH, MOST_TILES = 3.0, 0.5, 0.3, 12
-STILL_LEVELS = 25
+STILL_LEVELS, STILL_CORRELATION = 25, 0.85
+"""A tile stands still if no pixel changes by the first or, under a lamp that flickers, its edges keep the second."""
 CHECKS = 3
 """The camera is back once so many comparisons in a row say so."""
 PROBES_A_TILE, LEAST_LIKENESS = 8, 0.8
@@ -98,8 +99,10 @@ class CameraShiftMonitor:
     def _begin(self, view: Image, before: Image) -> None:
         """The belt may run outside the window too, so only tiles that have stayed as they were are kept."""
         still = np.zeros_like(view)
+        edge_pairs = list(zip(_edges(view), _edges(before), strict=True))
         for tile in self._tiles:
-            if cv2.norm(view[tile], before[tile], cv2.NORM_INF) < STILL_LEVELS:
+            unchanged = cv2.norm(view[tile], before[tile], cv2.NORM_INF) < STILL_LEVELS
+            if unchanged or all(_correlation(now[tile], then[tile]) >= STILL_CORRELATION for now, then in edge_pairs):
                 still[tile] = np.maximum(view[tile], 1)
         self._adopt(still)
         if self._references and self._file:
@@ -190,6 +193,17 @@ def _texture(tile: Image) -> float:
     """The spread of the gradient, in levels a pixel, in the direction in which it is least."""
     smooth = cv2.blur(tile, (3, 3))
     return min(float(abs(cv2.Sobel(smooth, cv2.CV_32F, *way)[8:-8, 8:-8]).std()) / 8 for way in ((1, 0), (0, 1)))
+
+
+def _edges(view: Image) -> list[Floats]:
+    """The gradients, each way, of what is coarser than a sensor's noise and finer than a lamp's bands."""
+    levels = view.astype(np.float32)
+    detail = cv2.subtract(cv2.blur(levels, (3, 3)), cv2.blur(levels, (9, 9)))
+    return [np.asarray(cv2.Sobel(detail, cv2.CV_32F, *way), np.float32) for way in ((1, 0), (0, 1))]
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    return float(np.vdot(first, second)) / max(cv2.norm(first) * cv2.norm(second), 1)
 
 
 def _evened(tile: Image) -> Floats:
