@@ -18,7 +18,7 @@ MATERIALS := brick concrete tile wood
 # The steps, or the GFLOPs, and the options of each stage of `make models`.
 UNPRUNED := 900
 PRUNING := 1.85
-DETECTOR := 9500 --rate 0.004
+DETECTOR := 23500 --rate 0.004
 SEGMENTER := 1000
 EMBEDDER := 5000
 EXAMPLES := --pictures 20000

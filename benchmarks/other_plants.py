@@ -42,6 +42,8 @@ def on_photos(data: Path) -> None:
 def on_the_line(data: Path) -> None:
     rows: list[tuple[object, ...]] = [("\nsimulated belt", "pieces", "found", "twice", "ghosts", "right", "wrong")]
     belts = [("Cyprus photos", hard_belts.scrolled_photos(data), times) for times in (1, 4)]
+    belts.append(("the photos whole, 1024 mm wide", hard_belts.scrolled_photos(data, None), 1))
+    belts.append(("scattered, 1200 mm wide", hard_belts.wide_belt(data), 1))
     for name, overlap_mm in (("touching", 0), ("overlapping by 10 mm", 10)):
         belts += [(f"{name}, seed {n}", hard_belts.touching_rows(data, n, overlap_mm), 1) for n in range(ROWS_TRIED)]
     for name, scenario, times in belts:

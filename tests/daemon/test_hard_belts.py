@@ -12,6 +12,12 @@ def test_real_photos_are_counted_and_seldom_misnamed_with_every_length_times_fou
     assert wrong <= 0.025 * score.pieces
 
 
+def test_pieces_the_size_of_a_fist_are_found_on_a_wide_belt(real_data):
+    score, _ = hard_belts.counted(hard_belts.wide_belt(real_data, seconds=4))
+    assert score.found >= 0.95 * score.pieces > 80
+    assert score.doubled == 0
+
+
 def test_touching_pieces_of_one_material_are_counted_apart(real_data):
     score, _ = hard_belts.counted(hard_belts.touching_rows(real_data))
     assert score.found >= 19

@@ -17,7 +17,7 @@ from pickline.datasets.masks import fill
 from pickline.geometry import bounds, project, shifting, turning
 from pickline.twin.camera import Camera, Optics
 from pickline.twin.cargo import WINDOW_MM, Cargo, bare_belt, photo_belt, real_pieces
-from pickline.twin.scenario import Scenario
+from pickline.twin.scenario import Scenario, ScenarioSettings
 from pickline.twin.score import score
 from pickline.twin.simulation import recording_of, reports_in
 from pickline.twin.truth import Drive, TruePiece, Truth
@@ -27,9 +27,15 @@ BELT_PX = 240, 752
 BARE = "chevron", "splice", "rail"
 
 
-def scrolled_photos(data):
-    """The Cyprus `valid` photos, end to end."""
-    return _scenario(photo_belt(read_dataset(data / "cyprus-belt", "valid").photos, BELT_PX, 1))
+def scrolled_photos(data, columns=BELT_PX):
+    """The Cyprus `valid` photos, end to end. With no `columns` they are whole, which makes the belt twice as wide."""
+    return _scenario(photo_belt(read_dataset(data / "cyprus-belt", "valid").photos, columns, 1))
+
+
+def wide_belt(data, seconds=10):
+    """Real pieces, about 70 mm long, scattered on a drawn belt that is 1.2 m wide."""
+    settings = ScenarioSettings(seconds, SPEED_MM_S, width_mm=1200, per_metre=42, pieces=data / "cyprus-belt")
+    return Scenario.of(settings, Optics((1280, 720)))
 
 
 def touching_rows(data, seed=0, overlap_mm=0):

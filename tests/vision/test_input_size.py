@@ -19,7 +19,8 @@ def belt(width_mm=512, width_px=512, **keys):
 @pytest.mark.parametrize(
     ("window", "size"),
     [
-        (belt(), (320, 256)),
+        (belt(), (200, 160)),
+        (belt(width_mm=960), (240, 192)),
         (belt(width_mm=2048), (320, 256)),
         (belt(min_piece_mm=32), (160, 128)),
         (belt(min_piece_mm=8), (640, 512)),
@@ -41,4 +42,7 @@ def test_a_piece_too_small_for_any_input_is_refused_with_the_least_that_will_do(
 def test_a_detector_of_materials_keeps_its_scale_and_has_no_smallest_piece_unless_one_is_set():
     assert [window_size(each, OF_MATERIALS) for each in (belt(), belt(min_piece_mm=5))] == [(320, 256)] * 2
     assert [min_piece_mm(each, OF_MATERIALS) for each in (belt(), belt(min_piece_mm=5))] == [None, 5]
-    assert min_piece_mm(belt(600), AGNOSTIC) == 20
+
+
+def test_the_smallest_piece_is_40_mm_unless_the_belt_is_narrow_or_very_wide():
+    assert [min_piece_mm(belt(width_mm), AGNOSTIC) for width_mm in (500, 800, 1200, 1800)] == [25, 40, 40, 60]

@@ -31,7 +31,10 @@ def try_video(
         str | None, typer.Option(help="Where the belt runs: left, right, up, down, or degrees clockwise from right.")
     ] = None,
     min_piece_mm: Annotated[
-        float | None, typer.Option(help="The smallest piece that matters. Default: a thirtieth of the belt's width.")
+        float | None,
+        typer.Option(
+            help="The smallest piece that matters. Default: 40, kept between a thirtieth and a twentieth of the width."
+        ),
     ] = None,
     seconds: Annotated[
         float | None,

@@ -11,8 +11,10 @@ from pickline.vision.card import Card
 
 log = logging.getLogger(__name__)
 
-PIECES_ACROSS = 30
-"""By default, the smallest piece that matters fits this many times across the belt."""
+USUAL_MIN_PIECE_MM = 40
+FEWEST_ACROSS, MOST_ACROSS = 20, 30
+"""By default, the smallest piece that matters fits between so many times across the belt. At a finer scale, a plank
+across the belt would be beyond the detector's reach."""
 MOST_ENLARGEMENT = 1.5
 """Of the camera's own pixels. More costs time and shows nothing new."""
 MOST_PIXELS = 2048 * 2048
@@ -21,7 +23,7 @@ MOST_PIXELS = 2048 * 2048
 def min_piece_mm(belt: BeltConfig, detector: Card) -> float | None:
     """The smallest piece that matters. A detector of materials has no default, as it has a scale of its own."""
     if belt.min_piece_mm is None and detector.class_agnostic:
-        return belt.width_mm / PIECES_ACROSS
+        return min(max(USUAL_MIN_PIECE_MM, belt.width_mm / MOST_ACROSS), belt.width_mm / FEWEST_ACROSS)
     return belt.min_piece_mm
 
 

@@ -24,8 +24,8 @@ DETECTOR = Architecture(width=0.5, activation="relu")
 OUTLINED = PIECE, SEAM
 DETECTOR_PHOTO_SIDE = 352
 SEGMENTER_PHOTO_SIDE = 512
-SMALLEST_PX = 192 / 30
-"""By default the belt is then 192 pixels wide. At a finer scale, a rod across it is beyond the detector's reach."""
+SMALLEST_PX = 9.6
+"""The length of the smallest piece that the detector is relied on to find."""
 SEGMENTER_RATE = 0.004
 CLASS_WEIGHTS = (1.0, 1.0, 2.5)
 """Of the belt, a piece and a seam. One gap in a seam joins two pieces."""

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from pickline.arrays import Image
 from pickline.datasets.synthetic.camera import photograph
 from pickline.datasets.synthetic.composer import Composer
+from pickline.datasets.synthetic.sampling import weighted
 from pickline.datasets.synthetic.scenes import Scene
 from pickline.geometry import PADDING
 from pickline_train.data.augment import new_generator
@@ -19,9 +20,10 @@ from pickline_train.pretraining.loop import Batch
 from pickline_train.pretraining.sources import Sources
 
 SIDE = 256
-REAL_SHARE = 0.13
+REAL_SHARE = 0.17
 """Of the scenes, those that are crops of the real belt's photos."""
-REAL_PHOTO_SIDE = 448
+REAL_PHOTO_SIDES = {448: 2, 170: 1}
+"""With how often each comes. At the second, the pieces are about as small as the detector is to find."""
 COLOURED_SHARE = 0.1
 BLUR_PX = 7
 LEAST_BOX_PX = 2
@@ -36,8 +38,11 @@ class SceneBatches(torch.utils.data.IterableDataset[Batch]):
 
     def __init__(self, sources: Sources, batch: int, with_classes: bool = False) -> None:
         photos, _ = sources.belt_photos
-        self._real = Scenes(photos, SceneSettings(SIDE, REAL_PHOTO_SIDE), BoxTargets(photos.materials))
-        self._real.mosaic = False
+        self._real: dict[Scenes, float] = {}
+        for photo_side, weight in REAL_PHOTO_SIDES.items():
+            scenes = Scenes(photos, SceneSettings(SIDE, photo_side), BoxTargets(photos.materials))
+            scenes.mosaic = False
+            self._real[scenes] = weight
         self._library = sources.library
         self._batch = batch
         self._with_classes = with_classes
@@ -50,7 +55,7 @@ class SceneBatches(torch.utils.data.IterableDataset[Batch]):
 
     def _scene(self, rng: Generator, composer: Composer) -> Scene:
         real = rng.random() < REAL_SHARE
-        scene = self._real[int(rng.integers(len(self._real)))] if real else composer.scene()
+        scene = self._real_scene(rng) if real else composer.scene()
         if real and rng.random() < 0.3:
             composer.add_pieces(scene)
         if not real or rng.random() < 0.3:
@@ -58,6 +63,10 @@ class SceneBatches(torch.utils.data.IterableDataset[Batch]):
         if rng.random() < 0.25:
             _cut_off(scene, int(rng.integers(1, 32)), PADDING if rng.random() < 0.7 else 0)
         return scene
+
+    def _real_scene(self, rng: Generator) -> Scene:
+        scenes = weighted(rng, self._real)
+        return scenes[int(rng.integers(len(scenes)))]
 
     def _collated(self, scenes: list[Scene]) -> Batch:
         batch = {"pixels": torch.from_numpy(np.stack([scene.image for scene in scenes]))}

@@ -37,7 +37,7 @@ def draw_any_belt(rng: Generator, library: Library, side: int) -> Image:
         (0.35, _add_dust),
         (0.3, _add_stains),
         (0.4, _add_scratches),
-        (0.25, _add_scuff),
+        (0.45, _add_scuffs),
         (0.4, _add_crumbs),
         (0.06, _add_lettering),
         (0.5, _add_glare),
@@ -168,20 +168,25 @@ def _add_scratches(rng: Generator, belt: Floats) -> None:
     _tint(belt, worn, 1, log_uniform(rng, 10, 120) if rng.random() < 0.85 else -25)
 
 
+def _add_scuffs(rng: Generator, belt: Floats) -> None:
+    for _ in range(rng.integers(1, 4)):
+        _add_scuff(rng, belt)
+
+
 def _add_scuff(rng: Generator, belt: Floats) -> None:
     """Powder of any colour, rubbed into the belt in one place where a piece has been dragged."""
     side = len(belt)
     steps = np.arange(side, dtype=np.float32)
-    length = log_uniform(rng, 12, 70)
-    width = log_uniform(rng, 8, 35)
+    length = log_uniform(rng, 6, 75)
+    width = length * log_uniform(rng, 0.3, 1.1)
     along = (steps - rng.uniform(0, side)) / length
     across = (steps[:, None] - rng.uniform(0, side)) / width
     patch = np.exp(-(along**4) - across**4).astype(np.float32)
     strokes = rng.standard_normal((int(side / rng.uniform(1.3, 3)), int(side / log_uniform(rng, 3, 25))), np.float32)
     level = cv2.resize(strokes, (side, side)) + 0.6 * clouds(rng, (side, side), log_uniform(rng, 2, 10))
     powder = colour(rng, (0, 50), (0, 0.9), (0.3, 0.9))
-    cover = np.clip(patch * (rng.uniform(0, 0.4) + np.maximum(level, 0) * rng.uniform(0.2, 0.7)), 0, 1)
-    opacity = rng.uniform(0.3, 0.8)
+    cover = np.clip(patch * (rng.uniform(0, 0.55) + np.maximum(level, 0) * rng.uniform(0.15, 0.7)), 0, 1)
+    opacity = rng.uniform(0.2, 0.8)
     _tint(belt, cover, 1 - opacity, opacity * powder)
 
 

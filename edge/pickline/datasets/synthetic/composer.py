@@ -36,7 +36,11 @@ MIX = {
 }
 """How often each material comes."""
 SHORTEST_PX = 6.5
-MOST_PIECES = 18
+SMALL_PX = 16
+USUAL_LENGTHS_PX = {(7, SMALL_PX): 3, (SMALL_PX, 45): 1.7, (45, 90): 2.7, (90, 150): 2.6}
+"""The range of a scene's usual piece, with how often it comes."""
+MOST_PIECES, MOST_SMALL_PIECES = 18, 60
+"""A small piece lies under few of a detector's anchors, so it takes many to weigh as much in its loss."""
 LONG_SHARE = 0.2
 DRAWN_LENGTHS_PX = (48, 96, 192)
 POOL = 24
@@ -108,10 +112,11 @@ class Composer:
         """Of about one size, apart or in piles, mixed or of one material."""
         rng = self._rng
         lighting = Lighting.random(self._rng)
-        usual_px = log_uniform(rng, 11, 45) if rng.random() < 0.28 else rng.uniform(35, 150)
-        count = min(math.ceil(log_uniform(rng, 0.2, 2.6) * (self._side / usual_px) ** 2), MOST_PIECES)
+        usual_px = log_uniform(rng, *weighted(rng, USUAL_LENGTHS_PX))
+        most = MOST_SMALL_PIECES if usual_px < SMALL_PX else MOST_PIECES
+        count = min(math.ceil(log_uniform(rng, 0.2, 2.6) * (self._side / usual_px) ** 2), most)
         count = int(rng.integers(math.ceil(count / 3), count + 1))
-        piled = weighted(rng, {0.0: 3, 0.3: 4, 0.8: 3})
+        piled = weighted(rng, {0.0: 6, 0.3: 4} if usual_px < SMALL_PX else {0.0: 3, 0.3: 4, 0.8: 3})
         only = self.any_material() if rng.random() < 0.2 else None
         for _ in range(count):
             length_px = usual_px * math.exp(rng.normal(0, 0.33))
@@ -122,7 +127,7 @@ class Composer:
         if rng.random() < LONG_SHARE:
             self._add_long_piece(scene, lighting)
         for _ in range(weighted(rng, {0: 5, 1: 3, 2: 2})):
-            self._add_row(scene, log_uniform(rng, 18, 55), lighting)
+            self._add_row(scene, log_uniform(rng, 14, 55), lighting)
 
     def pose(self, cutout: Cutout, length_px: float) -> Floats:
         """Turns, mirrors and scales a piece, and brings its middle to the origin."""
