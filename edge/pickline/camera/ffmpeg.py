@@ -104,7 +104,7 @@ def _packets(video: av.VideoStream, copied: bool) -> Iterator[tuple["av.Packet[A
 def _copy_of(packet: "av.Packet[Any]") -> "av.Packet[Any]":
     copy = av.Packet(packet.size)
     if packet.size:
-        copy.update(packet)  # type: ignore[arg-type]
+        copy.update(packet)  # type: ignore[arg-type, unused-ignore]
     copy.pts = packet.pts
     copy.dts = packet.dts
     copy.duration = packet.duration

@@ -92,6 +92,7 @@ class Peer:
                     if frame is None:
                         return
                     image = self._view(frame.to_ndarray(format="bgr24", threads=1))
+                assert frame.time is not None
                 yield frame.time, image
 
     def _view(self, image: Image) -> Image:
