@@ -75,7 +75,7 @@ _EMBEDDER = f"""{_HEAD} embedder (uint8[1, {SIDE}, {SIDE}, 3] pixels) => (float[
 
 def write_colour_models(folder):
     """As detector.onnx, segmenter.onnx and embedder.onnx, so that the folder can stand in for the shipped models."""
-    agnostic = {"network": "colours", "photo_side": 320, "mm_per_px": None, "smallest_px": 4}
+    agnostic = {"network": "colours", "photo_side": 320, "mm_per_px": None, "smallest_px": 6}
     _write(folder / "detector.onnx", _DETECTOR, Card(materials=(PIECE,), **agnostic))
     _write(folder / "segmenter.onnx", _SEGMENTER, Card(task="segment", materials=(PIECE, SEAM), **agnostic))
     write_embedder(folder / "embedder.onnx")
