@@ -37,8 +37,8 @@ def write_clips(scenario: Scenario, folder: Path) -> None:
         for name, (codec, pixel_format, options) in STREAMS.items():
             container = stack.enter_context(av.open(str(folder / name), "w"))
             stream = container.add_stream(codec, FPS, options)
-            stream.width, stream.height = SIZE
-            stream.pix_fmt = pixel_format
+            stream.codec_context.width, stream.codec_context.height = SIZE
+            stream.codec_context.pix_fmt = pixel_format
             streams.append(stream)
         for _, picture in scenario.pictures():
             for stream in streams:
@@ -50,7 +50,7 @@ def write_clips(scenario: Scenario, folder: Path) -> None:
 def decoding_every_frame_s(video: Path) -> float:
     started_s = time.process_time()
     with av.open(str(video)) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         for _ in container.decode(video=0):
             pass
     return time.process_time() - started_s

@@ -122,7 +122,7 @@ def run_pickline(video: Path, one_core: bool = False) -> Result:
 
 def decoding_alone_s(video: Path) -> float:
     with av.open(video) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         started_s = time.process_time()
         for _ in container.decode(video=0):
             pass

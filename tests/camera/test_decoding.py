@@ -35,8 +35,8 @@ def woven(time_s, downwards):
 def write(path, pictures, codec="libx264", pixels="yuv420p", **options):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, FPS, options)
-        stream.width, stream.height = SIZE
-        stream.pix_fmt = pixels
+        stream.codec_context.width, stream.codec_context.height = SIZE
+        stream.codec_context.pix_fmt = pixels
         for picture in pictures:
             frame = av.VideoFrame.from_ndarray(picture, format="bgr24")
             container.mux(stream.encode(frame))
@@ -101,8 +101,8 @@ def test_a_video_whose_tags_are_not_in_utf_8_is_read(tmp_path):
 def write_jpegs(path, jpegs):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mjpeg", FPS)
-        stream.width, stream.height = SIZE
-        stream.pix_fmt = "yuvj420p"
+        stream.codec_context.width, stream.codec_context.height = SIZE
+        stream.codec_context.pix_fmt = "yuvj420p"
         for number, jpeg in enumerate(jpegs):
             packet = av.Packet(jpeg)
             packet.stream = stream

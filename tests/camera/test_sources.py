@@ -32,7 +32,8 @@ def all_frames(source):
 def write_video(path, times_ms, rotation=0):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 25)
-        stream.width, stream.height, stream.codec_context.time_base = 64, 48, Fraction(1, 1000)
+        stream.codec_context.width, stream.codec_context.height = 64, 48
+        stream.codec_context.time_base = Fraction(1, 1000)
         for time_ms in times_ms:
             frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), 99, np.uint8), format="bgr24")
             frame.pts, frame.time_base = time_ms, Fraction(1, 1000)
@@ -103,7 +104,7 @@ def test_a_grey_16_bit_or_transparent_video_gives_the_clean_picture(tmp_path, na
     clean = np.broadcast_to(np.atleast_3d(clean), COLOUR.shape).copy()
     with av.open(str(tmp_path / "a.mkv"), "w") as container:
         stream = container.add_stream("ffv1", 25)
-        stream.width, stream.height, stream.pix_fmt = 64, 48, name
+        stream.codec_context.width, stream.codec_context.height, stream.codec_context.pix_fmt = 64, 48, name
         container.mux([*stream.encode(av.VideoFrame.from_ndarray(clean, format="bgr24")), *stream.encode(None)])
     (frame,) = all_frames(source_of(tmp_path / "a.mkv"))
     assert cv2.norm(Warp((64, 48), np.eye(3), (64, 48)).colour(frame.picture), clean, cv2.NORM_INF) <= 2

@@ -24,9 +24,9 @@ def transcode(clip, video, codec, pixel_format, options):
     with av.open(str(clip)) as original, av.open(str(video), "w") as copy:
         frames = original.streams.video[0]
         stream = copy.add_stream(codec, frames.average_rate, options)
-        stream.width = frames.width
-        stream.height = frames.height
-        stream.pix_fmt = pixel_format
+        stream.codec_context.width = frames.width
+        stream.codec_context.height = frames.height
+        stream.codec_context.pix_fmt = pixel_format
         for frame in original.decode(frames):
             frame.pict_type = av.video.frame.PictureType.NONE
             copy.mux(stream.encode(frame))

@@ -82,7 +82,7 @@ def write_video(pictures: Iterator[tuple[float, np.ndarray]], video: Path, crf: 
         stream.codec_context.time_base = CLOCK
         for number, (time_s, picture) in enumerate(pictures):
             if number == 0:
-                stream.height, stream.width = picture.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
             frame = av.VideoFrame.from_ndarray(picture, format="bgr24")
             frame.pts, frame.time_base = round(time_s / CLOCK), CLOCK
             container.mux(stream.encode(frame))

@@ -54,7 +54,7 @@ def opened(url: str, demuxer: str, options: dict[str, str]) -> Iterator[av.Video
                 raise CameraFault("sends no video")
             video = container.streams.video[0]
             # Decoding several frames at once would delay each by as many.
-            video.thread_type = "SLICE"
+            video.codec_context.thread_type = "SLICE"
             yield video
     except av.ExitError as error:
         raise CameraFault("does not answer") from error

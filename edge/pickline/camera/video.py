@@ -32,8 +32,8 @@ def video_frames(path: Path, threads: int, skipper: FrameSkipper | None = None) 
             if not container.streams.video:
                 return
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
-            stream.thread_count = threads
+            stream.codec_context.thread_type = "AUTO"
+            stream.codec_context.thread_count = threads
             decoder = Decoder(stream, skipper or FrameSkipper())
             pictures = (picture for packet in container.demux(stream) for picture in decoder.pictures(packet))
             for frame in _from_zero(pictures, 1 / float(stream.guessed_rate or USUAL_FPS)):

@@ -40,7 +40,7 @@ class VideoWriter:
         self._name = name
         self._container = av.open(file, "w", "mp4", container_options=options[1])
         self._stream = self._container.add_stream("libx264", 30, options[0])
-        self._stream.width, self._stream.height = size
+        self._stream.codec_context.width, self._stream.codec_context.height = size
         self._stream.time_base = TICK_S
         self._stream.codec_context.time_base = TICK_S
         self._stream.codec_context.colorspace = BT601

@@ -1,5 +1,6 @@
 """Saves a simulated line as a video, with the config that runs it and the truth to score it by."""
 
+import math
 from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
@@ -34,8 +35,8 @@ def save_clip(scenario: Scenario, pictures: Iterable[tuple[float, Image]], video
             if optics.artefacts.interlaced:
                 options["x264-params"] = "tff=1"
             stream = container.add_stream("libx264", rate, options)
-            stream.width, stream.height = optics.size
-            stream.bit_rate = round(BITS_PER_PIXEL * stream.width * stream.height * optics.fps)
+            stream.codec_context.width, stream.codec_context.height = optics.size
+            stream.codec_context.bit_rate = round(BITS_PER_PIXEL * math.prod(optics.size) * optics.fps)
             for _, picture in pictures:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="bgr24")))
             container.mux(stream.encode(None))

@@ -84,7 +84,7 @@ class Peer:
     def frames(self, meter: CpuMeter) -> Iterator[tuple[float, Image]]:
         """The conversion to BGR, and the straightening of a slanted window, count as decoding, in the peer's favour."""
         with av.open(self._config.camera.source) as container:
-            container.streams.video[0].thread_count = 1
+            container.streams.video[0].codec_context.thread_count = 1
             decoder = container.decode(video=0)
             while True:
                 with meter.decoding():
