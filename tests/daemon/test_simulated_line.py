@@ -83,3 +83,14 @@ def test_one_poor_reading_after_a_freeze_does_not_trim_the_set_speed():
     episode = Episode.drawn(2009, 18, faults=[Fault("camera frozen", 11.42, 12.49)])
     assert (episode.belt, episode.camera, episode.travel) == ("ribs 60", "compressed", "set speed")
     assert not run(episode).breaches
+
+
+def test_a_rib_that_passes_for_another_as_the_belt_comes_to_rest_misplaces_no_pick():
+    episode = Episode.drawn(7008, 18, faults=Episode.drawn(7008, 60).faults[:1])
+    assert (episode.belt, episode.travel, episode.faults[0].name) == ("ribs 60", "picture", "belt stops")
+    assert not run(episode).breaches
+
+
+def test_ribs_that_seem_to_run_backwards_as_the_belt_starts_misplace_no_pick():
+    episode = Episode.drawn(5, 24, belt="ribs 60", travel="picture", faults=[Fault("belt stops", 10, 12)])
+    assert not run(episode).breaches

@@ -129,6 +129,10 @@ class Odometer:
     def sees_belt(self) -> bool:
         return self._evidence is not Evidence.NONE
 
+    @property
+    def _follows_pattern(self) -> bool:
+        return self._basis is Basis.PICTURE and self.visual.follows_ribs
+
     def note_drive(self, drive: DriveState) -> None:
         """Takes the run signal. A drive that is switched off coasts, so only the picture can follow it."""
         self._drive = drive
@@ -187,13 +191,16 @@ class Odometer:
             self._upset = JERKS if surely else UNSEEN
         stray_mm = step.seen_mm - before.speed_mm_s * step.elapsed_s
         as_foretold = abs(stray_mm) < STEADY_MM * self._scale
-        if self._misreads_pattern(stray_mm):
+        travel_mm = 0 if lost else before.travel_mm + moved_mm
+        # A steady belt's first stray reading is held back from the picks, as the next may undo it.
+        skipped_ribs = not (lost or before.steady) and self._has_skipped_ribs(frame.time_s, travel_mm)
+        if self._misreads_pattern(stray_mm) or skipped_ribs:
             self._void = True
             self._settled_s = frame.time_s + SETTLING_S
             self._upset = UNSEEN
         self.position = Position(
             time_s=frame.time_s,
-            travel_mm=0 if lost else before.travel_mm + moved_mm,
+            travel_mm=travel_mm,
             speed_mm_s=speed_mm_s,
             losses=before.losses + lost,
             doubt=self._doubt(frame.time_s),
@@ -248,7 +255,9 @@ class Odometer:
             reversal.seconds += elapsed_s
         elif reversal.seconds:
             # What went upstream only briefly was not the belt, so the travel has gone wrong by that much.
-            if reversal.off_grain_mm > LONGEST_GUESS_MM * self._scale and not reversal.is_sure(self._length_mm):
+            # On ribs it may be wrong by a whole rib more.
+            misled = self._follows_pattern or reversal.off_grain_mm > LONGEST_GUESS_MM * self._scale
+            if misled and not reversal.is_sure(self._length_mm):
                 self.start_again()
             self._reversal = _Reversal()
 
@@ -322,8 +331,7 @@ class Odometer:
 
     def _misreads_pattern(self, stray_mm: float) -> bool:
         """Evenly spaced pieces are misread when the belt moves by nearly their spacing between two keyframes."""
-        patterned = self._basis is Basis.PICTURE and self.visual.follows_ribs
-        self._strays_mm.append(stray_mm if patterned else 0)
+        self._strays_mm.append(stray_mm if self._follows_pattern else 0)
         # A belt that brakes or starts strays one way only.
         most_mm = 2 * STEADY_MM * self._scale
         ahead = sum(each > most_mm for each in self._strays_mm)
@@ -332,6 +340,14 @@ class Odometer:
         if misread:
             self._strays_mm.clear()
         return misread
+
+    def _has_skipped_ribs(self, time_s: float, travel_mm: float) -> bool:
+        """Whether the travel has jumped as no belt's can, because one rib has passed for another."""
+        trusted = self._for_picks
+        if not trusted or trusted.doubt or not self._follows_pattern:
+            return False
+        most_mm = 2 * OUTLIER_MM + HARDEST_MM_S2 * (time_s - trusted.time_s) ** 2 / 2
+        return abs(travel_mm - trusted.travel_at(time_s)) > most_mm * self._scale
 
     def _speed_jumped(self, before_mm_s: float, speed_mm_s: float, elapsed_s: float) -> bool:
         most_mm_s = HARDEST_MM_S2 * self._scale * (elapsed_s + SPEED_SPAN_S / 5)
