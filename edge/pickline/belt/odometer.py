@@ -1,12 +1,12 @@
 """The belt's position from a set speed, or from the picture alone."""
 
 import math
-from collections import deque
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from pickline.belt.parallax import USUAL_PARALLAX, most_parallax
-from pickline.belt.position import STEADY_MM, Position
+from pickline.belt.pattern_check import PatternCheck
+from pickline.belt.position import HARDEST_MM_S2, OUTLIER_MM, STEADY_MM, Position
 from pickline.belt.set_speed import SetSpeed
 from pickline.belt.standstill import VisibleBoxes
 from pickline.belt.visual_odometer import SPEED_SPAN_S, Evidence, VisualOdometer
@@ -15,7 +15,6 @@ from pickline.camera.frame import Frame
 
 FASTEST_MM_S = 5000
 STALE_S = 1.0
-HARDEST_MM_S2 = 4000.0
 MOST_AFTER_FREEZE_MM = 20.0
 """A belt that really stood still has gone no further by the next frame."""
 LONGEST_GAP_S = 0.5
@@ -28,10 +27,6 @@ SETTLING_S = 1.4 * SPEED_SPAN_S
 """The speed is measured over a while, so whatever upset one reading is in the next ones too."""
 SURELY_BACKWARDS, SURELY_BACKWARDS_S = 0.6, 0.5
 """Of the window, and for this long. A shadow, or a piece that is tossed on, goes upstream for less."""
-OUTLIER_MM = 6.0
-"""A steady belt cannot stray so far from one reading to the next."""
-WAVERING_READINGS = 8
-"""A pattern is being misread if so many readings stray both ways from where they were expected."""
 
 UNSEEN = (
     "The picture does not show how the belt moves. If it is not empty, check the lens and the light. "
@@ -116,7 +111,7 @@ class Odometer:
         self._settled_s = -math.inf
         self._upset = UNSEEN
         """Why there are no picks until `_settled_s`."""
-        self._strays_mm: deque[float] = deque(maxlen=WAVERING_READINGS)
+        self._pattern_check = PatternCheck(self._scale)
         self._missed_pieces = False
         self._placed_by_guess = False
         """Whether pieces have been in view while the position was lost."""
@@ -192,9 +187,7 @@ class Odometer:
         stray_mm = step.seen_mm - before.speed_mm_s * step.elapsed_s
         as_foretold = abs(stray_mm) < STEADY_MM * self._scale
         travel_mm = 0 if lost else before.travel_mm + moved_mm
-        # A steady belt's first stray reading is held back from the picks, as the next may undo it.
-        skipped_ribs = not (lost or before.steady) and self._has_skipped_ribs(frame.time_s, travel_mm)
-        if self._misreads_pattern(stray_mm) or skipped_ribs:
+        if self._misreads_pattern(frame.time_s, travel_mm, stray_mm, may_skip=not (lost or before.steady)):
             self._void = True
             self._settled_s = frame.time_s + SETTLING_S
             self._upset = UNSEEN
@@ -329,25 +322,14 @@ class Odometer:
             return False
         return set_speed.agrees_with(self.visual.speed_mm_s, step.parallax)
 
-    def _misreads_pattern(self, stray_mm: float) -> bool:
-        """Evenly spaced pieces are misread when the belt moves by nearly their spacing between two keyframes."""
-        self._strays_mm.append(stray_mm if self._follows_pattern else 0)
-        # A belt that brakes or starts strays one way only.
-        most_mm = 2 * STEADY_MM * self._scale
-        ahead = sum(each > most_mm for each in self._strays_mm)
-        behind = sum(each < -most_mm for each in self._strays_mm)
-        misread = min(ahead, behind) >= 2
-        if misread:
-            self._strays_mm.clear()
-        return misread
-
-    def _has_skipped_ribs(self, time_s: float, travel_mm: float) -> bool:
-        """Whether the travel has jumped as no belt's can, because one rib has passed for another."""
+    def _misreads_pattern(self, time_s: float, travel_mm: float, stray_mm: float, may_skip: bool) -> bool:
+        """`may_skip` is false for a steady belt's first stray reading, as the next one may undo it."""
+        if self._pattern_check.wavers(stray_mm if self._follows_pattern else 0):
+            return True
         trusted = self._for_picks
-        if not trusted or trusted.doubt or not self._follows_pattern:
+        if not (may_skip and self._follows_pattern and trusted) or trusted.doubt:
             return False
-        most_mm = 2 * OUTLIER_MM + HARDEST_MM_S2 * (time_s - trusted.time_s) ** 2 / 2
-        return abs(travel_mm - trusted.travel_at(time_s)) > most_mm * self._scale
+        return self._pattern_check.has_skipped(trusted, time_s, travel_mm)
 
     def _speed_jumped(self, before_mm_s: float, speed_mm_s: float, elapsed_s: float) -> bool:
         most_mm_s = HARDEST_MM_S2 * self._scale * (elapsed_s + SPEED_SPAN_S / 5)

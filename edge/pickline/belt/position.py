@@ -6,6 +6,9 @@ READ_EVERY_S = 0.1
 READ_EVERY = 1 / 10
 """Of the window."""
 STEADY_MM = 1.5
+OUTLIER_MM = 6.0
+"""A steady belt cannot stray so far from one reading to the next."""
+HARDEST_MM_S2 = 4000.0
 
 
 @dataclass(frozen=True, slots=True)
