@@ -94,3 +94,9 @@ def test_a_rib_that_passes_for_another_as_the_belt_comes_to_rest_misplaces_no_pi
 def test_ribs_that_seem_to_run_backwards_as_the_belt_starts_misplace_no_pick():
     episode = Episode.drawn(5, 24, belt="ribs 60", travel="picture", faults=[Fault("belt stops", 10, 12)])
     assert not run(episode).breaches
+
+
+def test_noise_that_passes_for_grain_on_a_smooth_belt_does_not_trim_the_set_speed():
+    episode = Episode.drawn(9030, 24, faults=[])
+    assert (episode.belt, episode.camera, episode.travel) == ("smooth", "distorting", "set speed")
+    assert not run(episode).breaches

@@ -12,6 +12,8 @@ TRIM_OVER_MM, TRIM_PAST, MOST_TRIM = 250.0, 0.004, 0.06
 """A set speed that the belt's grain shows to be a little off, over this distance, is trimmed to it."""
 TRIM_BY = 3
 """So many of the latest such measurements count."""
+GRAIN_READINGS, LEAST_GRAIN = 30, 0.8
+"""The grain must have shown in this share of the latest readings. On a smooth belt, noise passes for it at times."""
 
 
 class SetSpeed:
@@ -27,6 +29,7 @@ class SetSpeed:
         """Whether the latest reading slipped too far, and the next is to confirm that."""
         self._on_grain_mm = 0.0
         self._on_grain_s = 0.0
+        self._showed_grain: deque[bool] = deque(maxlen=GRAIN_READINGS)
         self._measured_mm_s = deque([mm_s] * TRIM_BY, TRIM_BY)
 
     def agrees_with(self, seen_mm_s: float, parallax: float) -> bool:
@@ -63,7 +66,9 @@ class SetSpeed:
 
     def trim(self, seen_mm: float, elapsed_s: float, grain_mm_s: float | None) -> None:
         """Takes a reading. `grain_mm_s` is its speed, if it followed the belt's grain."""
-        if grain_mm_s is None or abs(grain_mm_s / self.configured_mm_s - 1) > MOST_TRIM:
+        self._showed_grain.append(grain_mm_s is not None)
+        has_grain = sum(self._showed_grain) >= LEAST_GRAIN * len(self._showed_grain)
+        if grain_mm_s is None or not has_grain or abs(grain_mm_s / self.configured_mm_s - 1) > MOST_TRIM:
             self._on_grain_mm = self._on_grain_s = 0
             return
         self._on_grain_mm += seen_mm
