@@ -100,3 +100,9 @@ def test_noise_that_passes_for_grain_on_a_smooth_belt_does_not_trim_the_set_spee
     episode = Episode.drawn(9030, 24, faults=[])
     assert (episode.belt, episode.camera, episode.travel) == ("smooth", "distorting", "set speed")
     assert not run(episode).breaches
+
+
+def test_a_smooth_belt_that_seems_to_stop_dead_as_it_goes_empty_misplaces_no_pick():
+    episode = Episode.drawn(11134, 60)
+    assert (episode.belt, episode.travel, episode.load) == ("smooth", "picture", "sparse")
+    assert not run(episode).breaches

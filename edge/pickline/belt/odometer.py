@@ -169,6 +169,7 @@ class Odometer:
         """`after_freeze` says that the picture stood still for a while, in which the belt may have gone anywhere."""
         before = self.position or Position(frame.time_s, 0, 0)
         was_on_grain = self._evidence is Evidence.GRAIN
+        was_blind = not self.sees_belt
         was_set = self._basis is Basis.SET_SPEED
         was_lost = self._basis is Basis.NOTHING
         step = self._measure(frame, visible, frame.time_s - before.time_s)
@@ -179,6 +180,9 @@ class Odometer:
         is_set = self._basis is Basis.SET_SPEED
         speed_mm_s = self._set_speed.mm_s if self._set_speed and is_set else self.visual.speed_mm_s
         jumped = self._speed_jumped(before.speed_mm_s, speed_mm_s, step.elapsed_s)
+        if jumped and was_blind and not (was_lost or lost):
+            # A smooth belt that has just gone empty can seem to stand still, while its travel goes uncounted.
+            self.start_again()
         found_by_pieces = was_lost and self._basis is Basis.PICTURE and step.evidence is not Evidence.GRAIN
         if lost or after_freeze or jumped or found_by_pieces:
             self._settled_s = frame.time_s + SETTLING_S
