@@ -98,12 +98,15 @@ class CameraShiftMonitor:
 
     def _begin(self, view: Image, before: Image) -> None:
         """The belt may run outside the window too, so only tiles that have stayed as they were are kept."""
+        unchanged = [tile for tile in self._tiles if cv2.norm(view[tile], before[tile], cv2.NORM_INF) < STILL_LEVELS]
+        self._keep(view, unchanged)
+        if self.state is CameraState.UNKNOWN:
+            self._keep(view, _with_same_edges(self._tiles, view, before))
+
+    def _keep(self, view: Image, tiles: list[Tile]) -> None:
         still = np.zeros_like(view)
-        edge_pairs = list(zip(_edges(view), _edges(before), strict=True))
-        for tile in self._tiles:
-            unchanged = cv2.norm(view[tile], before[tile], cv2.NORM_INF) < STILL_LEVELS
-            if unchanged or all(_correlation(now[tile], then[tile]) >= STILL_CORRELATION for now, then in edge_pairs):
-                still[tile] = np.maximum(view[tile], 1)
+        for tile in tiles:
+            still[tile] = np.maximum(view[tile], 1)
         self._adopt(still)
         if self._references and self._file:
             with contextlib.suppress(OSError):  # the journal raises the alarm for a full disk
@@ -193,6 +196,14 @@ def _texture(tile: Image) -> float:
     """The spread of the gradient, in levels a pixel, in the direction in which it is least."""
     smooth = cv2.blur(tile, (3, 3))
     return min(float(abs(cv2.Sobel(smooth, cv2.CV_32F, *way)[8:-8, 8:-8]).std()) / 8 for way in ((1, 0), (0, 1)))
+
+
+def _with_same_edges(tiles: list[Tile], view: Image, before: Image) -> list[Tile]:
+    """The tiles that have stayed as they were, but for the light."""
+    pairs = list(zip(_edges(view), _edges(before), strict=True))
+    return [
+        tile for tile in tiles if all(_correlation(now[tile], then[tile]) >= STILL_CORRELATION for now, then in pairs)
+    ]
 
 
 def _edges(view: Image) -> list[Floats]:
