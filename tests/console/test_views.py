@@ -227,7 +227,9 @@ def test_history_can_be_read_adds_up_and_shows_only_the_period_chosen(line, page
 
     for width in (768, 1280):
         page.set_viewport_size({"width": width, "height": 900})
-        page.wait_for_function(f"() => Math.abs(throughput.firstChild.getAttribute('width') - {width}) < 100")
+        page.wait_for_function(
+            f"() => innerWidth == {width} && throughput.firstChild.getAttribute('width') == throughput.clientWidth"
+        )
         boxes = page.eval_on_selector_all(
             "#throughput text", "all => all.map(t => t.getBBox()).map(b => [b.x, b.y, b.width])"
         )
